@@ -1,0 +1,36 @@
+"""What a briefing is asked for, and what comes back."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from wakeline.model.durations import Micros
+from wakeline.model.events import Position
+from wakeline.model.selection import SourceView
+from wakeline.model.triggers import DEFAULT_BUDGET, TriggerSpec
+
+
+@dataclass(frozen=True)
+class Cause:
+    """Why a trigger fired."""
+
+    trigger: TriggerSpec
+    key: str
+    observed: float | None  # None for a schedule
+    window_end: Micros  # the event time at which the condition held
+
+
+@dataclass(frozen=True)
+class BriefingRequest:
+    sources: tuple[SourceView, ...]  # all that may be shown, and nothing else
+    selector: dict[str, str]  # the entity, as field to value; empty for a schedule
+    at: Micros  # the moment that offsets count from, and the window's end
+    window: Micros
+    upto: Position  # later arrivals are ignored, so the same request gives the same text
+    budget: int = DEFAULT_BUDGET
+    cause: Cause | None = None  # None for a read
+
+
+@dataclass(frozen=True)
+class Briefing:
+    text: str
+    data: dict[str, Any]  # the same content, as JSON

@@ -1,0 +1,1 @@
+"""What the user has declared: validated, applied, stored and exported."""

@@ -1,0 +1,1 @@
+"""The command line: starts the server, and is otherwise its HTTP client."""

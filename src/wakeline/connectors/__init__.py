@@ -1,0 +1,1 @@
+"""One module a connector: its config model, and outside data turned into records."""

@@ -1,0 +1,151 @@
+"""What a connector is. It turns outside data into records, and knows nothing of the stores."""
+
+from abc import ABC, abstractmethod
+from collections.abc import AsyncGenerator, Awaitable, Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Generic, TypeVar
+
+import msgspec
+from pydantic import ConfigDict, Field, SecretStr
+
+from wakeline.model.clock import Clock
+from wakeline.model.documents import Document
+from wakeline.model.durations import SECOND, Micros
+from wakeline.model.errors import Invalid
+from wakeline.model.events import Identity
+from wakeline.model.labels import Labels
+from wakeline.model.problems import Problems
+from wakeline.model.secrets import is_secret_name, url_secrets
+from wakeline.model.spec import Spec
+from wakeline.net.client import Http
+
+
+class Record(msgspec.Struct, gc=False):
+    """One future event. Ingest adds the declared labels, which it reads from `item`."""
+
+    item: Document  # a JSON object; its `raw` is stored as the payload
+    event_type: str
+    text: str
+    key: str  # the entity, unless a primary label gives one
+    event_time: Micros | None = None
+    identity: Identity | None = None  # a record with a known identity is not stored again
+    labels: dict[str, str] | None = None  # set without being declared
+    numbers: dict[str, float] | None = None
+
+
+class ConnectorConfig(Spec):
+    """The one description of a connector's settings. A secret field is a `SecretStr`."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    labels: Labels = Field([], description="Payload fields to use as labels.")
+
+    def destination(self) -> str | None:
+        """Who is sent the secrets. When this changes, they must be entered again."""
+        return None
+
+    def label_fallbacks(self) -> dict[str, str]:
+        """What a label reads when the payload lacks its field."""
+        return {}
+
+    def secrets(self) -> list[str]:
+        """Every value that must appear in no error, log or event."""
+        found: list[str] = []
+        for _, value in self:
+            if isinstance(value, SecretStr):
+                found += [value.get_secret_value(), *url_secrets(value.get_secret_value())]
+            else:
+                found += _embedded_secrets(value)
+        return found
+
+
+def _embedded_secrets(value: object) -> list[str]:
+    """Secrets that users put in plain settings: in a URL, a header or a request body."""
+    if isinstance(value, str):
+        return url_secrets(value) if "://" in value else []
+    found: list[str] = []
+    for name, inner in value.items() if isinstance(value, dict) else ():
+        is_secret = isinstance(inner, str) and is_secret_name(str(name))
+        found += [inner] if is_secret else _embedded_secrets(inner)
+    return found
+
+
+C = TypeVar("C", bound=ConnectorConfig)
+
+
+class Connector(ABC, Generic[C]):
+    """One instance serves one source, until its config changes."""
+
+    title: ClassVar[str]
+    description: ClassVar[str]
+    source_type: ClassVar[str] = "event_stream"
+    config_model: ClassVar[type[ConnectorConfig]]
+
+    def __init__(self, source: str, config: C) -> None:
+        self.source = source
+        self.config = config
+
+
+@dataclass(frozen=True, slots=True)
+class Push:
+    """A request to a source's ingest URL."""
+
+    body: bytes  # after decompression
+    wire_body: bytes  # as sent, which is what senders sign
+    headers: Mapping[str, str]  # names in lower case
+
+
+class PushConnector(Connector[C]):
+    @property
+    def is_signed(self) -> bool:
+        """Whether a request must be signed. A valid signature then stands in for an API key."""
+        return False
+
+    def has_valid_signature(self, push: Push) -> bool:
+        return False
+
+    @abstractmethod
+    def records(self, push: Push, problems: Problems) -> list[Record]:
+        """Raises Invalid for a body that cannot be read."""
+
+
+@dataclass(frozen=True)
+class Poll:
+    """What one poll has to work with."""
+
+    http: Http
+    clock: Clock
+    cursor: Any  # from the last stored page; None at first
+    known: Callable[[Collection[Identity]], Awaitable[set[Identity]]]  # those already stored
+    problems: Problems = field(default_factory=Problems)
+
+
+@dataclass(frozen=True)
+class Page:
+    """Its new records are stored, then its cursor, before the next page is asked for."""
+
+    records: list[Record]
+    cursor: Any = None  # JSON
+    # Identities that no page has returned since this time can be forgotten.
+    forget_before: Micros | None = None
+    # False while a backlog remains, so that the wait does not make its events count as late.
+    caught_up: bool = True
+    # Facts for the source's health, such as lag.
+    notes: Mapping[str, Any] = field(default_factory=dict)
+
+
+class PollConnector(Connector[C]):
+    shortest_poll: ClassVar[Micros] = SECOND
+
+    @abstractmethod
+    def stream(self) -> str:
+        """Names what is read, without secrets. When it changes, the cursor starts afresh."""
+
+    @abstractmethod
+    def poll(self, poll: Poll) -> AsyncGenerator[Page]:
+        """Raises RemoteError, in words for the source's health."""
+
+    @classmethod
+    async def discover(cls, config: dict[str, Any], http: Http) -> dict[str, Any]:
+        """Look at the other side with a partial config, and propose the rest."""
+        raise Invalid(f"{cls.title} has no discovery", field="connector")

@@ -1,0 +1,1 @@
+"""Getting each firing to each subscriber."""

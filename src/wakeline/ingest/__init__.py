@@ -1,0 +1,1 @@
+"""Records become stored events: mapping, the writer, polls and source health."""

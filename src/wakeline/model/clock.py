@@ -1,0 +1,24 @@
+"""The one source of time, injected so that tests of windows and back-off never sleep."""
+
+import asyncio
+import contextlib
+import time
+
+from wakeline.model.durations import SECOND, Micros
+
+# The loop's timers ignore suspend and clock changes, so a long wait looks at the time again.
+_LONGEST_NAP_SECONDS = 30
+
+
+class Clock:
+    def now(self) -> Micros:
+        return time.time_ns() // 1000
+
+    async def wait(self, nudge: asyncio.Event, until: Micros | None = None) -> None:
+        """Return once `nudge` is set or the time `until` has come, and clear `nudge`."""
+        while not nudge.is_set() and (until is None or self.now() < until):
+            nap = None if until is None else (until - self.now()) / SECOND
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(nap and min(nap, _LONGEST_NAP_SECONDS)):
+                    await nudge.wait()
+        nudge.clear()

@@ -1,0 +1,108 @@
+"""JSON bodies split into documents, each parsed and also kept exactly as it was written."""
+
+import json
+import re
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import msgspec
+
+from wakeline.model.errors import Invalid, TooLarge
+from wakeline.model.paths import MISSING, follow, readings
+
+MAX_DEPTH = 100
+MAX_VALUES = 2_000_000
+
+_decode = msgspec.json.Decoder(float_hook=float).decode  # the hook lets 1e999 through
+_split_array = msgspec.json.Decoder(list[msgspec.Raw]).decode
+_split_object = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+_NOT_STRUCTURE = re.compile(r'"(?:[^"\\]++|\\.)*+"|[^\[\]{}"]+')
+# Senders that cut a string in the middle of an emoji leave half a surrogate pair behind.
+_ESCAPES = re.compile(r"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w", re.IGNORECASE)
+_TOO_DEEP = f"the JSON is nested more than {MAX_DEPTH} levels deep"
+
+
+class Document(NamedTuple):
+    """`raw` keeps every digit and the order of keys; `value` is for reading fields."""
+
+    raw: str
+    value: Any
+
+    @classmethod
+    def of(cls, value: Any) -> "Document":
+        return cls(msgspec.json.encode(value).decode(), value)
+
+    def at(self, name: str) -> "Document | None":
+        """The part that a dotted name points at."""
+        for chain in readings(name):
+            if (value := follow(self.value, chain)) is not MISSING:
+                raw = msgspec.Raw(self.raw.encode())
+                for depth, key in enumerate(chain):
+                    in_list = isinstance(follow(self.value, chain[:depth]), list)
+                    raw = _split_array(raw)[int(key)] if in_list else _split_object(raw)[key]
+                return Document(str(raw, "utf-8"), value)
+        return None
+
+    def items(self) -> list["Document"]:
+        """One object for each entry of a list, or this alone. Others become `{"value": x}`."""
+        if not isinstance(self.value, list):
+            return [_item(self.raw, self.value)]
+        entries = zip(_split_array(self.raw), self.value, strict=True)
+        return [_item(str(raw, "utf-8"), value) for raw, value in entries]
+
+
+def decode_text(body: bytes) -> str:
+    encoding = json.detect_encoding(body)
+    try:
+        return body.decode(encoding)
+    except UnicodeDecodeError as error:
+        raise Invalid(
+            f"the body is not valid {error.encoding.upper()} at byte {error.start}; "
+            "send JSON encoded as UTF-8"
+        ) from None
+
+
+def parse_document(text: str) -> Document:
+    """Exactly one JSON value."""
+    _refuse_too_many_values(text)
+    if "\\ud" in text or "\\uD" in text:
+        text = _ESCAPES.sub(lambda match: match[1] or "\\ufffd", text)
+    try:
+        return Document(text.strip(), _decode(text))
+    except RecursionError:
+        raise Invalid(_TOO_DEEP) from None
+    except msgspec.DecodeError as error:
+        reason = str(error).removeprefix("JSON is malformed: ")
+        raise Invalid(f"not valid JSON: {reason}") from None
+
+
+def parse_items(text: str) -> list[Document]:
+    """The objects in one JSON value, or in NDJSON. A blank text has none."""
+    try:
+        return parse_document(text).items() if text.strip() else []
+    except Invalid as error:
+        if "trailing characters" not in error.message:
+            raise
+    items = []
+    for number, line in enumerate(text.split("\n"), start=1):
+        try:
+            items += parse_document(line).items() if line.strip() else []
+        except Invalid as error:
+            raise Invalid(f"line {number}: {error.message}") from None
+    return items
+
+
+def _refuse_too_many_values(text: str) -> None:
+    # Parsed, the smallest values take over twenty times the room of their text.
+    if len(text) > MAX_VALUES and text.count(",") + text.count("\n") > MAX_VALUES:
+        raise TooLarge(f"the JSON holds over {MAX_VALUES:,} values; send it in several parts")
+
+
+def _item(raw: str, value: Any) -> Document:
+    if raw.count("{") + raw.count("[") > MAX_DEPTH:
+        steps = (1 if bracket in "[{" else -1 for bracket in _NOT_STRUCTURE.sub("", raw))
+        if max(accumulate(steps), default=0) > MAX_DEPTH:
+            raise Invalid(_TOO_DEEP)
+    if isinstance(value, dict):
+        return Document(raw, value)
+    return Document(f'{{"value": {raw}}}', {"value": value})

@@ -1,0 +1,68 @@
+"""The one family of errors. Doors render them; nothing else leaves a package."""
+
+
+class WakelineError(Exception):
+    """A failure in words that a user can act on, with the field at fault if there is one."""
+
+    code = "error"
+
+    def __init__(self, message: str, *, field: str | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.field = field
+
+    def __str__(self) -> str:
+        return f"{self.field}: {self.message}" if self.field else self.message
+
+
+class Invalid(WakelineError, ValueError):
+    """Bad input. It is a ValueError, so a pydantic validator may raise it."""
+
+    code = "invalid"
+
+
+class TooLarge(Invalid):
+    code = "too_large"
+
+
+class Unauthorized(WakelineError):
+    code = "unauthorized"
+
+
+class Forbidden(WakelineError):
+    code = "forbidden"
+
+
+class NotFound(WakelineError):
+    code = "not_found"
+
+
+class Conflict(WakelineError):
+    code = "conflict"
+
+
+class Unavailable(WakelineError):
+    """Wakeline cannot do it now, and the same call may work in a moment."""
+
+    code = "unavailable"
+
+
+class QueryTooCostly(Unavailable):
+    code = "query_too_costly"
+
+
+class CannotStart(WakelineError):
+    code = "cannot_start"
+
+
+class RemoteError(WakelineError):
+    """A system that Wakeline called failed. `transient` says whether waiting may cure it."""
+
+    code = "remote"
+
+    def __init__(
+        self, message: str, *, transient: bool = False, retry_after: int | None = None
+    ) -> None:
+        super().__init__(message)
+        self.transient = transient
+        self.retry_after = retry_after  # microseconds

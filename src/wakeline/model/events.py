@@ -1,0 +1,63 @@
+"""The event, before and after it is stored."""
+
+import hashlib
+import re
+
+import msgspec
+
+from wakeline.model.durations import Micros
+from wakeline.model.errors import Invalid
+
+MAX_TEXT_LENGTH = 2000
+
+Position = int  # the order of arrival; never reused
+Identity = int  # a 64-bit hash of what makes an item the same item
+
+
+class Event(msgspec.Struct, gc=False):
+    """An event on its way to the store, which adds its position and arrival time."""
+
+    source: str
+    event_time: Micros | None  # None, or a time in the future, becomes the arrival time
+    event_type: str
+    key: str
+    text: str
+    labels: dict[str, str]
+    numbers: dict[str, float]
+    payload: str  # JSON, as received
+    identity: Identity | None = None
+    mapping: int = 0  # the version of the source's labels that made it
+    waited: Micros = 0  # how long its source went unpolled; this does not count as lateness
+
+
+class StoredEvent(msgspec.Struct, frozen=True):
+    position: Position
+    source: str
+    event_time: Micros
+    arrival: Micros
+    event_type: str
+    key: str
+    text: str
+    labels: dict[str, str]
+    numbers: dict[str, float]
+    payload: str | None  # only when asked for
+
+    @property
+    def id(self) -> str:
+        return event_id(self.position)
+
+
+def event_id(position: Position) -> str:
+    return f"e{position}"
+
+
+def parse_event_id(text: str, field: str | None = None) -> Position:
+    match = re.fullmatch(r"[eE]?([0-9]{1,18})", text.strip())
+    if not match:
+        raise Invalid(f"{text[:40]!r} is not an event id, which looks like e1234", field=field)
+    return int(match[1])
+
+
+def identity_of(text: str) -> Identity:
+    digest = hashlib.blake2b(text.encode(), digest_size=8).digest()
+    return int.from_bytes(digest, signed=True)

@@ -1,0 +1,73 @@
+"""Keeping the secrets that users give Wakeline out of everything that it shows."""
+
+import base64
+import json
+import re
+from collections.abc import Iterable
+from urllib.parse import quote, quote_plus, unquote, urlsplit
+
+MASK = "••••••••"
+
+_SECRET_NAME = re.compile(
+    r"authorization|cookie|secret|passw|credential|signature|api.?key|access.?key|private.?key"
+    r"|(?<!page)(?<!page_)(?<!next)(?<!next_)token$|appid"
+    r"|(^|[-_])(key|auth|sig|code|pwd|pass)$",
+    re.IGNORECASE,
+)
+_URL_PASSWORD = re.compile(r"^(\w+://(?:[^/?#:]*:)?)([^/?#]+)(@[^/?#@]*)")
+_URL_PARAMETER = re.compile(r"(?<=[?&])([^=&#]+)=([^&#]+)")
+_TOKEN_IN_PATH = re.compile(r"(?<=/)(?=[\w:-]*[A-Za-z])(?=[\w:-]*[\dA-Z])[\w:-]{24,}(?=[/?#]|$)")
+# Replacing anything shorter would shred ordinary words.
+_SHORTEST_SCRUBBED = 4
+
+
+def is_secret_name(name: str) -> bool:
+    """Whether a header, query parameter or key of this name usually holds a secret."""
+    return bool(_SECRET_NAME.search(name))
+
+
+def url_secrets(url: str) -> list[str]:
+    """The URL's password, and the values of query parameters that are named like secrets."""
+    found = [value for name, value in _URL_PARAMETER.findall(url) if is_secret_name(name)]
+    if login := _URL_PASSWORD.match(url):
+        user = login[1].partition("://")[2] or f"{login[2]}:"
+        basic = unquote(user + (login[2] if login[1].endswith(":") else ""))
+        found += [login[2], base64.b64encode(basic.encode()).decode()]
+    return [unquote(secret) for secret in found]
+
+
+def mask_url(url: str) -> str:
+    url = _URL_PASSWORD.sub(lambda match: match[1] + MASK + match[3], url)
+    return _URL_PARAMETER.sub(
+        lambda match: f"{match[1]}={MASK}" if is_secret_name(match[1]) else match[0], url
+    )
+
+
+def mask_endpoint(url: str) -> str:
+    """As `mask_url`, and also a token in the path, where webhook receivers often put one."""
+    masked = mask_url(url)
+    start = masked.find("/", masked.find("://") + 3)
+    return masked if start < 0 else masked[:start] + _TOKEN_IN_PATH.sub(MASK, masked[start:])
+
+
+def origin_of(url: str) -> str:
+    """Scheme, host and port: the party that a credential sent to this URL would reach."""
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2].lower()}".removesuffix(
+        {"http": ":80", "https": ":443"}.get(parts.scheme, "")
+    )
+
+
+def spellings(secrets: Iterable[str]) -> list[str]:
+    """The forms in which another system may echo these secrets, longest first."""
+    forms: set[str] = set()
+    for secret in secrets:
+        for part in (secret, secret.rpartition(" ")[2]):  # "Bearer abc" comes back as "abc"
+            forms |= {part, quote(part, safe=""), quote_plus(part), json.dumps(part)[1:-1]}
+    return sorted((f for f in forms if len(f) >= _SHORTEST_SCRUBBED), key=lambda f: (-len(f), f))
+
+
+def scrub(text: str, secrets: Iterable[str]) -> str:
+    for form in spellings(secrets):
+        text = text.replace(form, MASK)
+    return text

@@ -1,0 +1,33 @@
+"""Which stored events a query is about."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from wakeline.model.durations import Micros
+from wakeline.model.events import Position
+from wakeline.model.filters import Filter
+from wakeline.model.labels import Label
+
+
+@dataclass(frozen=True)
+class SourceView:
+    """A source as the store must know it to read its events with today's labels."""
+
+    name: str
+    labels: tuple[Label, ...] = ()
+    # Events with an older mapping get their labels from the payload. 0 if there can be none.
+    relabel_before: int = 0
+    # What a label reads when the payload lacks its field.
+    fallbacks: Mapping[str, str] = field(default_factory=dict, hash=False)
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Events with `start < event_time <= end` and `after < position <= upto`."""
+
+    sources: tuple[SourceView, ...]
+    start: Micros | None = None
+    end: Micros | None = None
+    after: Position | None = None
+    upto: Position | None = None
+    filters: tuple[Filter, ...] = ()

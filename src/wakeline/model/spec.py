@@ -1,0 +1,105 @@
+"""What every model of user input shares."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, model_validator
+
+from wakeline.model.errors import Invalid
+
+Location = tuple[str | int, ...]
+
+
+class Spec(BaseModel):
+    """Immutable input, in which null, "" and [] mean "not set" for an optional field."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        coerce_numbers_to_str=True,
+        hide_input_in_errors=True,
+        validate_by_name=True,
+        serialize_by_alias=True,
+        defer_build=True,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_unset(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        known = {field.alias or name: field for name, field in cls.model_fields.items()}
+        if cls.model_config.get("extra") == "forbid":
+            for key in data:
+                if key not in known and key not in cls.model_fields:
+                    raise Invalid(f"unknown key; {choices(str(key), known)}", field=str(key))
+        return {
+            key: value
+            for key, value in data.items()
+            if value not in (None, "", []) or (key in known and known[key].is_required())
+        }
+
+
+def choices(wrong: str, known: Iterable[str]) -> str:
+    """Advice for a name that is not one of `known`."""
+    names = list(known)
+    if close := get_close_matches(wrong.lower(), names, n=1):
+        return f"did you mean {close[0]!r}?"
+    return f"use one of: {', '.join(names[:30])}" if names else "there are none yet"
+
+
+def dotted(location: Location) -> str:
+    """("labels", 0, "name") as `labels[0].name`."""
+    steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in location)
+    return "".join(steps).removeprefix(".")
+
+
+class InvalidSpec(Invalid):
+    """Input that is wrong at one or more known places."""
+
+    def __init__(self, faults: list[tuple[Location, str]]) -> None:
+        (first, message), *others = faults
+        message += "".join(f"; {dotted(place)}: {text}" for place, text in others[:9])
+        super().__init__(message, field=dotted(first) or None)
+        self.faults = faults
+
+    @classmethod
+    def at(cls, *location: str | int, message: str) -> "InvalidSpec":
+        return cls([(location, message)])
+
+    @classmethod
+    def of(cls, error: ValidationError) -> "InvalidSpec":
+        faults: list[tuple[Location, str]] = []
+        for entry in error.errors():
+            place = entry["loc"]
+            cause = entry.get("ctx", {}).get("error")
+            if isinstance(cause, InvalidSpec):
+                faults += cause.under(*place).faults
+            elif isinstance(cause, Invalid):
+                faults.append(((*place, cause.field) if cause.field else place, cause.message))
+            elif entry["type"] == "missing":
+                faults.append((place, "is required"))
+            elif entry["type"] == "model_type":
+                faults.append((place, "should be a mapping of keys to values"))
+            else:
+                message = entry["msg"].removeprefix("Value error, ").removeprefix("Input ")
+                faults.append((place, message))
+        return cls(faults)
+
+    def under(self, *parent: str | int) -> "InvalidSpec":
+        return InvalidSpec([((*parent, *place), text) for place, text in self.faults])
+
+
+def _checked_name(name: str) -> str:
+    name = name.strip()
+    if not 0 < len(name) <= 128 or not name.isprintable() or "/" in name or not name.strip("."):
+        raise Invalid("must be 1 to 128 printable characters on one line, without a slash")
+    return name
+
+
+Name = Annotated[str, AfterValidator(_checked_name)]
+
+
+def lower_case(value: object) -> object:
+    """For a BeforeValidator on a keyword: `Max` and `max` are the same."""
+    return value.strip().lower() if isinstance(value, str) else value

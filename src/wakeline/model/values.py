@@ -1,0 +1,39 @@
+"""JSON values as text and as numbers."""
+
+import re
+
+import msgspec
+
+# Beyond this, sums of squares overflow a double.
+LARGEST_NUMBER = 1e100
+
+# Control characters, every kind of line break, and the marks that reorder text on screen.
+_NOT_ONE_LINE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]+")
+
+
+def as_text(value: object) -> str:
+    """A string as it is; anything else as JSON spells it."""
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
+
+
+def as_number(value: object) -> float | None:
+    """A finite number, also from a string such as "12.5"; None for anything else."""
+    if isinstance(value, bool) or not isinstance(value, int | float | str):
+        return None
+    try:
+        number = float(value)
+    except (ValueError, OverflowError):
+        return None
+    return number if -LARGEST_NUMBER < number < LARGEST_NUMBER else None
+
+
+def plain_number(number: float) -> int | float:
+    """30.0 as 30, so that it prints the way that it was sent."""
+    return int(number) if number.is_integer() and abs(number) < 2**53 else number
+
+
+def one_line(text: str, limit: int) -> str:
+    """Text that cannot start a line of its own, cut with a visible mark."""
+    if len(text) > limit:
+        text = text[: limit - 1] + "…"
+    return text if text.isprintable() else _NOT_ONE_LINE.sub(" ", text)

@@ -1,0 +1,1 @@
+"""The control store: catalog, checkpoints, firings and outbox in SQLite."""

@@ -1,0 +1,1 @@
+"""The event store: immutable events in DuckDB."""

@@ -1,0 +1,108 @@
+"""Looking at stored events."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from wakeline.model.durations import Micros
+from wakeline.model.events import Position, StoredEvent
+from wakeline.model.selection import Selection
+from wakeline.store.events.database import Database
+from wakeline.store.events.sql import Query
+
+Order = Literal["newest_time", "newest_arrival", "oldest_arrival"]
+_ORDERS = {
+    "newest_time": "event_time DESC, position DESC",
+    "newest_arrival": "position DESC",
+    "oldest_arrival": "position",
+}
+
+
+class ValueCount(NamedTuple):
+    value: str
+    events: int
+    last_arrival: Micros
+
+
+class ValueChange(NamedTuple):
+    value: str
+    now: int
+    before: int
+
+
+class Changes(NamedTuple):
+    rows: list[ValueChange]
+    values: int  # how many there are in all
+    now: int
+    before: int
+
+
+class EventReads:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def events(
+        self,
+        selection: Selection,
+        order: Order,
+        limit: int,
+        *,
+        offset: int = 0,
+        payloads: bool = False,
+    ) -> list[StoredEvent]:
+        # Positions first: sorting whole rows would unpack every payload in the selection.
+        query = Query(selection)
+        rows = self._database.rows(
+            f"""SELECT position FROM {query.events()}
+                ORDER BY {_ORDERS[order]} LIMIT {int(limit)} OFFSET {int(offset)}""",
+            query.parameters,
+        )
+        return self.at(Selection(selection.sources), [row[0] for row in rows], payloads=payloads)
+
+    def at(
+        self, selection: Selection, positions: Sequence[Position], *, payloads: bool = False
+    ) -> list[StoredEvent]:
+        """The selected events at these positions, in the order given."""
+        if not positions:
+            return []
+        query = Query(selection)
+        rows = self._database.rows(
+            f"""SELECT position, source, event_time, arrival, event_type, key, text, labels,
+                       numbers, {"payload" if payloads else "NULL"}
+                FROM {query.events()}
+                WHERE position BETWEEN {min(positions):d} AND {max(positions):d}
+                  AND position IN ({", ".join(f"{position:d}" for position in positions)})""",
+            query.parameters,
+        )
+        found = {row[0]: StoredEvent(*row) for row in rows}
+        return [found[position] for position in positions if position in found]
+
+    def count_by_source(self, selection: Selection) -> dict[str, int]:
+        query = Query(selection)
+        sql = f"SELECT source, count(*) FROM {query.events()} GROUP BY source ORDER BY source"
+        return dict(self._database.rows(sql, query.parameters))
+
+    def values(self, selection: Selection, field: str, limit: int) -> tuple[list[ValueCount], int]:
+        """The field's most frequent values, and how many values there are."""
+        query = Query(selection)
+        rows = self._database.rows(
+            f"""SELECT value, count(*) AS events, max(arrival), count(*) OVER ()
+                FROM (SELECT {query.text(field)} AS value, arrival FROM {query.events()})
+                WHERE value IS NOT NULL GROUP BY value
+                ORDER BY events DESC, value LIMIT {int(limit)}""",
+            query.parameters,
+        )
+        return [ValueCount(*row[:3]) for row in rows], rows[0][3] if rows else 0
+
+    def changes(self, selection: Selection, field: str, split: Micros, limit: int) -> Changes:
+        """Counts for each value of the field, after `split` and up to it, largest change first."""
+        query = Query(selection)
+        rows = self._database.rows(
+            f"""SELECT *, count(*) OVER (), sum(later) OVER (), sum(earlier) OVER ()
+                FROM (SELECT value, count(*) FILTER (event_time > {split:d}) AS later,
+                             count(*) FILTER (event_time <= {split:d}) AS earlier
+                      FROM (SELECT {query.text(field)} AS value, event_time FROM {query.events()})
+                      WHERE value IS NOT NULL GROUP BY value)
+                ORDER BY abs(later - earlier) DESC, later DESC, value LIMIT {int(limit)}""",
+            query.parameters,
+        )
+        return Changes([ValueChange(*row[:3]) for row in rows], *(rows[0][3:] if rows else [0] * 3))

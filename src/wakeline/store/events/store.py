@@ -1,0 +1,19 @@
+"""The event store, as the rest of Wakeline sees it. Every call blocks, so use a thread."""
+
+from pathlib import Path
+
+from wakeline.store.events.database import Database
+from wakeline.store.events.log import EventLog
+from wakeline.store.events.reads import EventReads
+from wakeline.store.events.windows import EventWindows
+
+
+class EventStore:
+    def __init__(self, path: Path, memory_limit: str = "512MB") -> None:
+        self._database = Database(path, memory_limit)
+        self.log = EventLog(self._database)
+        self.reads = EventReads(self._database)
+        self.windows = EventWindows(self._database)
+
+    def close(self) -> None:
+        self._database.close()
