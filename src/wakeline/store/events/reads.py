@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from wakeline.model.durations import Micros
 from wakeline.model.events import Position, StoredEvent
 from wakeline.model.selection import Selection
-from wakeline.store.events.database import Database
+from wakeline.store.events.database import QUERY_SECONDS, Database
 from wakeline.store.events.sql import Query
 
 Order = Literal["newest_time", "newest_arrival", "oldest_arrival"]
@@ -59,7 +59,12 @@ class EventReads:
         return self.at(Selection(selection.sources), [row[0] for row in rows], payloads=payloads)
 
     def at(
-        self, selection: Selection, positions: Sequence[Position], *, payloads: bool = False
+        self,
+        selection: Selection,
+        positions: Sequence[Position],
+        *,
+        payloads: bool = False,
+        seconds: float = QUERY_SECONDS,
     ) -> list[StoredEvent]:
         """The selected events at these positions, in the order given."""
         if not positions:
@@ -72,6 +77,7 @@ class EventReads:
                 WHERE position BETWEEN {min(positions):d} AND {max(positions):d}
                   AND position IN ({", ".join(f"{position:d}" for position in positions)})""",
             query.parameters,
+            seconds,
         )
         found = {row[0]: StoredEvent(*row) for row in rows}
         return [found[position] for position in positions if position in found]
@@ -93,7 +99,14 @@ class EventReads:
         )
         return [ValueCount(*row[:3]) for row in rows], rows[0][3] if rows else 0
 
-    def changes(self, selection: Selection, field: str, split: Micros, limit: int) -> Changes:
+    def changes(
+        self,
+        selection: Selection,
+        field: str,
+        split: Micros,
+        limit: int,
+        seconds: float = QUERY_SECONDS,
+    ) -> Changes:
         """Counts for each value of the field, after `split` and up to it, largest change first."""
         query = Query(selection)
         rows = self._database.rows(
@@ -104,5 +117,6 @@ class EventReads:
                       WHERE value IS NOT NULL GROUP BY value)
                 ORDER BY abs(later - earlier) DESC, later DESC, value LIMIT {int(limit)}""",
             query.parameters,
+            seconds,
         )
         return Changes([ValueChange(*row[:3]) for row in rows], *(rows[0][3:] if rows else [0] * 3))

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from wakeline.store.events.database import Database
+from wakeline.store.events.folds import EventFolds
 from wakeline.store.events.log import EventLog
 from wakeline.store.events.reads import EventReads
 from wakeline.store.events.windows import EventWindows
@@ -13,6 +14,7 @@ class EventStore:
         self._database = Database(path, memory_limit)
         self.log = EventLog(self._database)
         self.reads = EventReads(self._database)
+        self.folds = EventFolds(self._database)
         self.windows = EventWindows(self._database)
 
     def close(self) -> None:

@@ -1,0 +1,62 @@
+"""Event text made safe to show, and times and numbers as a briefing writes them."""
+
+import unicodedata
+
+from wakeline.model.durations import DAY, HOUR, MINUTE, SECOND, Micros
+from wakeline.model.redaction import redact, redact_field
+from wakeline.model.times import to_datetime
+
+SEPARATOR = "  ·  "
+NAME_LENGTH = 80
+
+
+def safe(text: str, limit: int = NAME_LENGTH) -> str:
+    """Redacted, on one line, with nothing invisible and none of a briefing's own separators."""
+    return _cut(redact(_visible(text)), limit)
+
+
+def safe_value(name: str, value: str, limit: int = NAME_LENGTH) -> str:
+    return _cut(redact_field(name, _visible(value)), limit)
+
+
+def pair(name: str, value: str) -> str:
+    return f"{safe(name)}={safe_value(name, value)}"
+
+
+def offset(instant: Micros, at: Micros) -> str:
+    """Such as T-9s, T-2m05s or T-3h10m."""
+    sign, distance = "-" if instant <= at else "+", abs(at - instant)
+    for large, small, names in ((DAY, HOUR, "dh"), (HOUR, MINUTE, "hm"), (MINUTE, SECOND, "ms")):
+        if distance >= large:
+            rest = distance % large // small
+            return f"T{sign}{distance // large}{names[0]}" + (f"{rest:02}{names[1]}" * bool(rest))
+    return f"T{sign}{distance // SECOND}s"
+
+
+def utc(instant: Micros, at: Micros | None = None) -> str:
+    """The time of day, with the date unless it is that of `at`."""
+    same_day = at is not None and instant // DAY == at // DAY
+    return to_datetime(instant).strftime("%H:%M:%SZ" if same_day else "%Y-%m-%dT%H:%M:%SZ")
+
+
+def figure(number: float) -> str:
+    """Three digits that matter, without an exponent in the everyday range."""
+    return f"{number:,.0f}" if 100 <= abs(number) < 1e15 else f"{number:.3g}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + "s" * (count != 1)
+
+
+def _visible(text: str) -> str:
+    if not text.isprintable():
+        # Format characters go without a trace, so that one cannot split a secret's name in two.
+        text = "".join(
+            char if char.isprintable() else "" if unicodedata.category(char) == "Cf" else " "
+            for char in text
+        )
+    return text.replace("·", "-")
+
+
+def _cut(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
