@@ -1,0 +1,218 @@
+"""The one HTTP client: a deadline, a size cap, careful redirects, and errors without secrets."""
+
+import asyncio
+import base64
+import gzip
+import io
+import os
+import ssl
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import httpcore
+import httpx
+
+from wakeline import __version__
+from wakeline.model.clock import Clock
+from wakeline.model.errors import Invalid, RemoteError
+from wakeline.model.secrets import url_secrets
+from wakeline.net.connections import Connections
+from wakeline.net.guard import Guard
+from wakeline.net.reply import Reply
+from wakeline.net.urls import may_carry_credentials, origin, parse_url
+
+__all__ = ["MAX_REPLY_BYTES", "Http", "Reply"]
+
+MAX_REPLY_BYTES = 32 * 2**20
+MAX_REDIRECTS = 10
+
+_REDIRECTS = (301, 302, 303, 307, 308)
+# Only the client knows how it frames a request and which compression it can read.
+_OWN_HEADERS = ("accept-encoding", "connection", "content-length", "transfer-encoding")
+_TIMEOUTS = (TimeoutError, httpcore.TimeoutException)
+_BROKEN = (OSError, httpcore.NetworkError, httpcore.ProtocolError, httpcore.ProxyError)
+
+
+@dataclass(frozen=True)
+class _Hop:
+    """One request in a chain of redirects."""
+
+    method: str
+    url: httpx.URL  # without a login
+    headers: dict[str, str]  # the caller's
+    body: bytes | None
+
+
+@dataclass(frozen=True)
+class _Limits:
+    seconds: float
+    deadline: float  # on the loop's clock
+    max_bytes: int
+    truncate: bool
+    public_only: bool
+
+
+class Http:
+    def __init__(self, clock: Clock, *, allow_link_local: bool = False) -> None:
+        self.guard = Guard(allow_link_local=allow_link_local)
+        self._clock = clock
+        self._connections = Connections(self.guard)
+
+    async def aclose(self) -> None:
+        self.guard.close()
+
+    async def request(
+        self,
+        method: str,
+        url: str,
+        *,
+        headers: Mapping[str, str] | None = None,
+        body: bytes | None = None,
+        seconds: float = 20,
+        max_bytes: int = MAX_REPLY_BYTES,
+        follow_redirects: bool = True,
+        truncate: bool = False,
+        public_only: bool = False,
+    ) -> Reply:
+        """The reply, whatever its status. Raises only RemoteError.
+
+        `seconds` covers everything, redirects included. With `truncate`, and for any status but
+        2xx, the status is what counts: a body that is too long, too slow or broken is cut.
+        """
+        hop = _first_hop(method, url, headers or {}, body)
+        deadline = asyncio.get_running_loop().time() + seconds
+        limits = _Limits(seconds, deadline, max_bytes, truncate, public_only)
+        for _ in range(MAX_REDIRECTS + 1):
+            try:
+                reply = await self._send(hop, limits)
+            except _TIMEOUTS:
+                message = f"timed out after {seconds:g}s waiting for {origin(hop.url)}"
+                raise RemoteError(message, transient=True) from None
+            except httpcore.LocalProtocolError:
+                raise RemoteError("a header holds a character that HTTP does not allow") from None
+            except _BROKEN as error:
+                raise RemoteError(_explain(error, origin(hop.url)), transient=True) from None
+            if not (
+                follow_redirects and reply.status in _REDIRECTS and "location" in reply.headers
+            ):
+                return replace(reply, url_secrets=tuple(url_secrets(url)))
+            hop = _redirected(hop, reply)
+        raise RemoteError(f"{origin(hop.url)} redirected more than {MAX_REDIRECTS} times")
+
+    async def _send(self, hop: _Hop, limits: _Limits) -> Reply:
+        response = None
+        body = bytearray()
+        may_cut = False
+        try:
+            async with (
+                asyncio.timeout_at(limits.deadline),
+                await self._connections.to(hop.url, limits.public_only) as connection,
+            ):
+                response = await connection.handle_async_request(_request(hop, limits.seconds))
+                may_cut = limits.truncate or not 200 <= response.status < 300
+                async for chunk in response.aiter_stream():
+                    body += chunk
+                    if len(body) > limits.max_bytes:
+                        break
+        except (*_TIMEOUTS, *_BROKEN):
+            if response is None or not may_cut:
+                raise
+        assert response is not None
+        headers = httpx.Headers(response.headers)
+        content = bytes(body)
+        if content and (len(content) <= limits.max_bytes or may_cut):
+            try:
+                content = await _inflate(content, headers, limits.max_bytes + 1)
+            except (OSError, EOFError, zlib.error):
+                if not may_cut:
+                    message = f"the compressed reply from {origin(hop.url)} is damaged"
+                    raise RemoteError(message, transient=True) from None
+                content = b""
+        if len(content) > limits.max_bytes and not may_cut:
+            raise RemoteError(
+                f"the reply from {origin(hop.url)} is over the limit of "
+                f"{limits.max_bytes:,} bytes; ask for less at a time"
+            )
+        content = content[: limits.max_bytes]
+        return Reply(response.status, headers, content, str(hop.url), self._clock.now())
+
+
+def _first_hop(method: str, text: str, given: Mapping[str, str], body: bytes | None) -> _Hop:
+    try:
+        url = parse_url(text)
+    except Invalid as error:
+        raise RemoteError(f"the URL {error}") from None
+    headers = {name: value for name, value in given.items() if name.lower() not in _OWN_HEADERS}
+    if url.userinfo and "authorization" not in map(str.lower, headers):
+        login = base64.b64encode(f"{url.username}:{url.password}".encode()).decode()
+        headers["Authorization"] = f"Basic {login}"
+    return _Hop(method.upper(), url.copy_with(userinfo=b""), headers, body)
+
+
+def _redirected(hop: _Hop, reply: Reply) -> _Hop:
+    try:
+        url = parse_url(reply.headers["location"], reply.url).copy_with(userinfo=b"")
+    except Invalid as error:
+        raise RemoteError(f"{origin(hop.url)} redirects to a URL that {error}") from None
+    is_trusted = may_carry_credentials(hop.url, url)
+    only_adds_tls = hop.url.scheme == "http" and url == hop.url.copy_with(scheme="https")
+    if hop.method == "POST" and reply.status in (301, 302, 303) and not only_adds_tls:
+        headers = {k: v for k, v in hop.headers.items() if k.lower() != "content-type"}
+        hop = _Hop("GET", url, headers, None)
+    if hop.body and not is_trusted:
+        raise RemoteError(
+            f"{origin(hop.url)} redirects to {origin(url)}, and a request body is never sent to "
+            "another origin; if you trust it, use its URL"
+        )
+    return replace(hop, url=url, headers=hop.headers if is_trusted else {})
+
+
+def _request(hop: _Hop, seconds: float) -> httpcore.Request:
+    url = hop.url
+    defaults = {
+        "Host": url.netloc.decode(),
+        "User-Agent": f"wakeline/{__version__}",
+        "Accept": "*/*",
+        "Accept-Encoding": "gzip",
+    }
+    given = {name.lower() for name in hop.headers}
+    headers = {k: v for k, v in defaults.items() if k.lower() not in given} | hop.headers
+    if hop.body is not None or hop.method not in ("GET", "HEAD"):
+        headers["Content-Length"] = str(len(hop.body or b""))
+    return httpcore.Request(
+        hop.method,
+        httpcore.URL(scheme=url.raw_scheme, host=url.raw_host, port=url.port, target=url.raw_path),
+        headers=[(name.encode(), value.encode()) for name, value in headers.items()],
+        content=hop.body,
+        extensions={"timeout": dict.fromkeys(("connect", "read", "write"), seconds)},
+    )
+
+
+async def _inflate(body: bytes, headers: httpx.Headers, limit: int) -> bytes:
+    """A compressed body, inflated to no more than `limit` bytes; any other as it is."""
+    if headers.get("content-encoding", "").lower() not in ("gzip", "x-gzip"):
+        return body
+    return await asyncio.to_thread(gzip.GzipFile(fileobj=io.BytesIO(body)).read, limit)
+
+
+def _explain(error: Exception, who: str) -> str:
+    """In our own words, as the library's may quote the request."""
+    if isinstance(error, httpcore.ProxyError):
+        return f"the proxy refused to connect to {who}: HTTP {str(error)[:3]}"
+    if isinstance(error, httpcore.ProtocolError):
+        return f"{who} hung up before its reply was complete, or does not speak HTTP"
+    reason = "the connection broke"
+    cause: BaseException | None = error
+    while cause:
+        if isinstance(cause, ssl.SSLCertVerificationError):
+            return (
+                f"the certificate of {who} is not trusted ({cause.verify_message}); "
+                "for a private authority, start the server with SSL_CERT_FILE"
+            )
+        if isinstance(cause, ssl.SSLError):
+            return f"TLS with {who} failed ({cause.reason}); check that it serves https"
+        if isinstance(cause, OSError) and cause.errno:
+            reason = os.strerror(cause.errno).lower()
+        cause = cause.__cause__ or cause.__context__
+    return f"cannot reach {who}: {reason}"
