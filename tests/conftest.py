@@ -5,6 +5,8 @@ from hypothesis import settings
 
 from tests.support.clock import ManualClock
 
+pytest_plugins = ["tests.support.postgres"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
