@@ -7,6 +7,7 @@ import shutil
 import socket
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 import psycopg
@@ -72,6 +73,16 @@ class PostgresServer:
 
     def dsn(self, database="postgres", user="app"):
         return f"postgresql://{user}:{self.password}@127.0.0.1:{self.port}/{database}"
+
+    def connect(self):
+        return psycopg.connect(self.dsn())
+
+    def wait_for_replay_of(self, primary):
+        with primary.connect() as there, self.connect() as here:
+            [written] = there.execute("SELECT pg_current_wal_lsn()").fetchone()
+            replayed = "SELECT pg_last_wal_replay_lsn() >= %s::pg_lsn"
+            while not here.execute(replayed, [written]).fetchone()[0]:
+                time.sleep(0.01)
 
     def start(self):
         self._run("pg_ctl", "start", "-D", "data", "-w", "-l", "log", "-o", f"-p {self.port}")

@@ -1,0 +1,1 @@
+"""Reads a Postgres table on a cursor column. `progress` explains how no row is lost."""

@@ -1,0 +1,101 @@
+"""Noticing that the table is no longer the one that the progress describes."""
+
+from wakeline.connectors.postgres.progress import Progress, Segment, Shape
+from wakeline.connectors.postgres.queries import Queries
+from wakeline.connectors.postgres.session import Session
+from wakeline.connectors.postgres.table import Column, Table
+from wakeline.model.durations import Micros
+
+_READ_AFRESH = "to read the table afresh, delete the source and create it again"
+
+
+def shape_of(table: Table, cursor: Column, key_columns: list[str]) -> Shape:
+    key = table.key or [table.column(name, "key_columns").name for name in key_columns]
+    if not key and cursor.is_serial:
+        key = [cursor.name]
+    columns = {name: column.type for name, column in table.columns.items()}
+    return Shape(key, table.key_is_unique, columns)
+
+
+async def without_changing_columns(session: Session, queries: Queries) -> Shape:
+    """A view's column such as `now() - created_at` would make each row new at each poll."""
+    query = queries.oldest_by_column()
+    [first], [second] = await session.rows(query), await session.rows(query)
+    columns = {
+        name: type_
+        for (name, type_), before, after in zip(
+            queries.shape.columns.items(), first, second, strict=True
+        )
+        if before == after or name in (queries.cursor.name, *queries.shape.key)
+    }
+    return Shape(queries.shape.key, queries.shape.key_is_unique, columns)
+
+
+def still_fits(shape: Shape, present: Shape) -> bool:
+    """Adding a column or a primary key leaves the old way of telling rows apart intact."""
+    same_key = (shape.key, shape.key_is_unique) == (present.key, present.key_is_unique)
+    gained_key = present.key_is_unique and not shape.key
+    return (same_key or gained_key) and shape.columns.items() <= present.columns.items()
+
+
+def reshape(progress: Progress, shape: Shape, cursor: Column, now: Micros) -> None:
+    """Go on under new digests, by which rows above the floor may look new. Keep those few."""
+    old, progress.shape, progress.first_row = progress.shape, shape, None
+    head = progress.head
+    if head is None:
+        return
+    if cursor.is_time:  # a settled number may be an outlier, with rows still to come below it
+        progress.raise_floor(len(progress.segments))
+    if old.key_is_unique and shape.key_is_unique and old.key == shape.key:
+        return
+    if floor := progress.floor:
+        progress.floor = (
+            floor.after_ties() if progress.is_caught_up or not floor.tie else floor.before_ties()
+        )
+    if progress.segments:
+        stamped = min(segment.stamped for segment in progress.segments)
+        progress.segments = [Segment(head.after_ties(), stamped, now)]
+        progress.warning = (
+            now,
+            "the table's columns or key changed; recent rows may be stored again",
+        )
+
+
+async def notice_restart(
+    session: Session, queries: Queries, progress: Progress, now: Micros
+) -> None:
+    """Start afresh if the ids clearly did. Where that is not clear, warn."""
+    table, cursor, head = queries.table, queries.cursor, progress.head
+    was_replaced = progress.storage != table.storage and head is not None
+    progress.storage = table.storage
+    if was_replaced:
+        progress.warning = (now, "the table was truncated, rewritten or created again")
+    if cursor.is_time:
+        return
+    earlier = progress.first_row
+    found = await session.rows(queries.extremes(earlier[0] if earlier else None, head))
+    lowest, digest, highest, fell, rose, is_behind = found[0] if found else (None,) * 6
+    progress.first_row = (lowest, digest) if found else earlier
+    if head is None:
+        return
+    # A rewrite, as by VACUUM FULL, keeps the first row or follows its deletion.
+    has_new_first_row = earlier is not None and not rose and digest != earlier[1]
+    if was_replaced and (not found or (is_behind and has_new_first_row)):
+        progress.floor, progress.segments = None, []
+        progress.generation += 1
+        progress.warning = (
+            now,
+            "the table was emptied or created again, and is read from its start",
+        )
+    elif is_behind:
+        progress.warning = (
+            now,
+            f"the highest {cursor.name} is {highest}, but {head.value} was already read; if its "
+            f"sequence was restarted, new rows are missed: {_READ_AFRESH}",
+        )
+    elif (fell and progress.floor) or (was_replaced and has_new_first_row):
+        progress.warning = (
+            now,
+            f"the row with {cursor.name} {lowest} is new or changed; if the table was refilled or "
+            f"its sequence restarted, rows up to {head.value} are missed: {_READ_AFRESH}",
+        )
