@@ -61,8 +61,14 @@ class RemoteError(WakelineError):
     code = "remote"
 
     def __init__(
-        self, message: str, *, transient: bool = False, retry_after: int | None = None
+        self,
+        message: str,
+        *,
+        transient: bool = False,
+        retry_after: int | None = None,
+        status: int | None = None,
     ) -> None:
         super().__init__(message)
         self.transient = transient
         self.retry_after = retry_after  # microseconds
+        self.status = status  # if the other side answered over HTTP

@@ -50,6 +50,11 @@ def mask_endpoint(url: str) -> str:
     return masked if start < 0 else masked[:start] + _TOKEN_IN_PATH.sub(MASK, masked[start:])
 
 
+def endpoint_secrets(url: str) -> list[str]:
+    """What `mask_endpoint` hides."""
+    return url_secrets(url) + _TOKEN_IN_PATH.findall(urlsplit(url).path)
+
+
 def origin_of(url: str) -> str:
     """Scheme, host and port: the party that a credential sent to this URL would reach."""
     parts = urlsplit(url)

@@ -1,6 +1,6 @@
 """What every model of user input shares."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from typing import Annotated, Any
 
@@ -69,8 +69,13 @@ class InvalidSpec(Invalid):
 
     @classmethod
     def of(cls, error: ValidationError) -> "InvalidSpec":
+        return cls.of_entries(error.errors())
+
+    @classmethod
+    def of_entries(cls, entries: Iterable[Mapping[str, Any]]) -> "InvalidSpec":
+        """From pydantic's list of errors, without the input, which may hold a secret."""
         faults: list[tuple[Location, str]] = []
-        for entry in error.errors():
+        for entry in entries:
             place = entry["loc"]
             cause = entry.get("ctx", {}).get("error")
             if isinstance(cause, InvalidSpec):

@@ -50,6 +50,7 @@ class Reply:
             f"{message}: {excerpt}" if excerpt else message,
             transient=transient,
             retry_after=self._retry_after() if transient else None,
+            status=self.status,
         )
 
     @property

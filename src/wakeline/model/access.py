@@ -1,0 +1,31 @@
+"""Who is calling, and what they may do."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from wakeline.model.errors import Forbidden
+
+Scope = Literal["admin", "ingest", "read", "findings"]
+
+
+@dataclass(frozen=True)
+class Caller:
+    id: str
+    name: str
+    scopes: frozenset[Scope]
+    project: str | None = None  # the id of the one project that a project key reaches
+
+    def has(self, scope: Scope) -> bool:
+        return scope in self.scopes or "admin" in self.scopes
+
+    def require(self, scope: Scope, *, narrowed: bool = False) -> None:
+        """`narrowed` says that the operation confines a project key to its project."""
+        if self.project and not narrowed:
+            raise Forbidden("a project key reaches only its own project; use an instance key")
+        if not self.has(scope):
+            raise Forbidden(f"this needs the {scope} scope, which the key {self.name!r} lacks")
+
+
+_EVERYTHING: frozenset[Scope] = frozenset({"admin", "ingest", "read"})
+ANYONE = Caller("open", "no auth configured", _EVERYTHING)
+ROOT = Caller("env:auth", "root token", _EVERYTHING)

@@ -1,0 +1,59 @@
+"""A firing, and its delivery to each subscriber."""
+
+from typing import Any, Literal
+
+import msgspec
+
+from wakeline.model.durations import Micros
+from wakeline.model.events import Position
+
+DeliveryState = Literal["pending", "delivered", "failed"]
+
+
+class Grounds(msgspec.Struct, frozen=True):
+    """All that is needed to compose the firing's briefing, even after its trigger is gone."""
+
+    trigger: dict[str, Any]  # the trigger's spec at the time
+    selector: dict[str, str]
+    observed: float | None
+    window_end: Micros
+    upto: Position
+
+
+class Firing(msgspec.Struct, frozen=True):
+    dispatch_id: str
+    trigger: str
+    project: str
+    key: str
+    kind: str
+    fired_at: Micros
+    grounds: Grounds
+    body: bytes | None = None  # the dispatch, once composed; the same for every attempt
+
+
+class Recipient(msgspec.Struct, frozen=True):
+    subscription: str
+    channel: str
+    endpoint: str  # masked
+
+
+class Delivery(msgspec.Struct, frozen=True):
+    id: int
+    dispatch_id: str
+    subscription: str
+    channel: str
+    endpoint: str
+    state: DeliveryState
+    failures: int  # in a row, since it was last queued
+    queued_at: Micros
+    next_try_at: Micros | None  # None until the dispatch is composed, and once it is settled
+    delivered_at: Micros | None
+    error: str | None
+
+
+class Attempt(msgspec.Struct, frozen=True):
+    at: Micros
+    took: Micros
+    status: int | None
+    reply: str
+    error: str | None

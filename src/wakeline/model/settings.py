@@ -1,0 +1,22 @@
+"""How one server is set up."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+MIB = 2**20
+
+
+@dataclass(frozen=True)
+class Settings:
+    data_dir: Path
+    host: str = "127.0.0.1"
+    port: int = 8787
+    root_token: str | None = field(default=None, repr=False)  # None turns auth off
+    # Encrypts the catalog. Unset: the file `secret_key` in the data directory.
+    secret_key: str | None = field(default=None, repr=False)
+    allow_link_local: bool = False
+    allow_private_subscribers: bool = False  # for subscriptions made with a project key
+    memory_limit: int = 512 * MIB  # of the event store
+    queue_bytes: int = 64 * MIB  # of request bodies that wait to be stored
+    max_data_bytes: int | None = None
+    free_disk_reserve: int = 256 * MIB

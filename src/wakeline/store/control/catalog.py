@@ -1,0 +1,44 @@
+"""The catalog's rows, which arrive here already encrypted."""
+
+from collections.abc import Iterable, Mapping
+
+from sqlalchemy import Connection, delete, select, update
+
+from wakeline.store.control import schema
+from wakeline.store.control.database import Database, upsert
+
+Address = tuple[str, str]  # kind and name
+
+
+class CatalogRows:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def load(self) -> dict[Address, bytes]:
+        with self._database.read() as connection:
+            rows = connection.execute(select(schema.catalog))
+            return {(kind, name): sealed for kind, name, sealed in rows}
+
+    def save(self, changed: Mapping[Address, bytes], removed: Iterable[Address]) -> None:
+        table = schema.catalog
+        with self._database.write() as connection:
+            rows = [{"kind": k, "name": n, "sealed": sealed} for (k, n), sealed in changed.items()]
+            upsert(connection, table, rows)
+            for kind, name in removed:
+                connection.execute(delete(table).filter_by(kind=kind, name=name))
+                _drop_state(connection, kind, name)
+
+
+def _drop_state(connection: Connection, kind: str, name: str) -> None:
+    """A source's checkpoint stays as long as its events, so declaring it again doubles none."""
+    if kind == "source":
+        connection.execute(delete(schema.source_health).filter_by(source=name))
+    elif kind == "trigger":
+        connection.execute(delete(schema.trigger_progress).filter_by(trigger=name))
+        connection.execute(delete(schema.cooldowns).filter_by(trigger=name))
+    elif kind == "subscription":
+        connection.execute(
+            update(schema.deliveries)
+            .filter_by(subscription=name, state="pending")
+            .values(state="failed", next_try_at=None, error="the subscription was removed")
+        )

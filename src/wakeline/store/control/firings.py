@@ -1,0 +1,70 @@
+"""The log of firings."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+from sqlalchemy import Select, bindparam, func, select, update
+
+from wakeline.model.firings import Firing
+from wakeline.store.control.database import Database
+from wakeline.store.control.schema import deliveries, firings
+
+
+class FiringRows:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def get(self, dispatch_id: str) -> Firing | None:
+        found = self._fetch(select(firings).filter_by(dispatch_id=dispatch_id))
+        return found[0] if found else None
+
+    def newest(self, limit: int, before: str | None = None, **equal: str | None) -> list[Firing]:
+        """`before` is a dispatch id; `equal` narrows by trigger, project or key, unless None."""
+        query = select(firings).filter_by(**{k: v for k, v in equal.items() if v is not None})
+        if before:
+            mark = firings.alias()
+            mark_id = select(mark.c.id).filter_by(dispatch_id=before).scalar_subquery()
+            query = query.where(firings.c.id < mark_id)
+        return self._fetch(query.order_by(firings.c.id.desc()).limit(limit))
+
+    def counts(self) -> dict[str, int]:
+        query = select(firings.c.trigger, func.count()).group_by(firings.c.trigger)
+        with self._database.read() as connection:
+            return dict(connection.execute(query).tuples().all())
+
+    def triggers_to_compose(self) -> list[str]:
+        waiting = select(firings.c.trigger).where(firings.c.body.is_(None)).order_by(firings.c.id)
+        with self._database.read() as connection:
+            return list(dict.fromkeys(connection.scalars(waiting)))
+
+    def to_compose(self, trigger: str, limit: int) -> list[Firing]:
+        # The concatenation keeps the planner off the index that holds every old firing too.
+        waiting = select(firings).where(
+            firings.c.body.is_(None), firings.c.trigger.concat("") == trigger
+        )
+        return self._fetch(waiting.order_by(firings.c.id).limit(limit))
+
+    def set_bodies(self, bodies: Mapping[str, bytes]) -> set[str]:
+        """Fix each dispatch for good and make its deliveries due. Returns their subscriptions."""
+        rows = [{"dispatch": dispatch_id, "composed": body} for dispatch_id, body in bodies.items()]
+        with self._database.write() as connection:
+            connection.execute(
+                update(firings)
+                .filter_by(dispatch_id=bindparam("dispatch"), body=None)
+                .values(body=bindparam("composed")),
+                rows,
+            )
+            due = connection.scalars(
+                update(deliveries)
+                .where(deliveries.c.dispatch_id.in_(bodies))
+                .filter_by(state="pending", next_try_at=None)
+                .values(next_try_at=deliveries.c.queued_at)
+                .returning(deliveries.c.subscription)
+            )
+            return set(due)
+
+    def _fetch(self, query: Select[Any]) -> list[Firing]:
+        with self._database.read() as connection:
+            rows = connection.execute(query).mappings()
+            return [msgspec.convert(dict(row), Firing) for row in rows]

@@ -1,0 +1,88 @@
+"""Deliveries that wait, and the record of every attempt."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import msgspec
+from sqlalchemy import Select, func, insert, select, update
+
+from wakeline.model.durations import Micros
+from wakeline.model.firings import Attempt, Delivery, DeliveryState
+from wakeline.store.control.database import Database
+from wakeline.store.control.schema import attempts, deliveries
+
+
+class OutboxRows:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def next_up(self, subscription: str, other_than: Collection[int], limit: int) -> list[Delivery]:
+        """The subscription's waiting deliveries, soonest first."""
+        return self._fetch(
+            select(deliveries)
+            .filter_by(subscription=subscription)
+            .where(deliveries.c.next_try_at.is_not(None), deliveries.c.id.not_in(other_than))
+            .order_by(deliveries.c.next_try_at, deliveries.c.id)
+            .limit(limit)
+        )
+
+    def record(
+        self, delivery: Delivery, attempt: Attempt, state: DeliveryState, next_try_at: Micros | None
+    ) -> None:
+        with self._database.write() as connection:
+            row = msgspec.structs.asdict(attempt) | {"delivery": delivery.id}
+            connection.execute(insert(attempts), row)
+            connection.execute(
+                update(deliveries).filter_by(id=delivery.id, state="pending"),
+                {
+                    "state": state,
+                    "failures": delivery.failures + (state != "delivered"),
+                    "next_try_at": next_try_at,
+                    "delivered_at": attempt.at + attempt.took if state == "delivered" else None,
+                    "error": attempt.error,
+                },
+            )
+
+    def queue_again(self, ids: Collection[int], now: Micros) -> None:
+        with self._database.write() as connection:
+            connection.execute(
+                update(deliveries)
+                .where(deliveries.c.id.in_(ids))
+                .values(state="pending", failures=0, queued_at=now, next_try_at=now)
+            )
+
+    def of_firings(self, dispatch_ids: Sequence[str]) -> dict[str, list[Delivery]]:
+        query = select(deliveries).where(deliveries.c.dispatch_id.in_(dispatch_ids))
+        found: dict[str, list[Delivery]] = {dispatch_id: [] for dispatch_id in dispatch_ids}
+        for delivery in self._fetch(query.order_by(deliveries.c.id)):
+            found[delivery.dispatch_id].append(delivery)
+        return found
+
+    def attempts(self, delivery: int) -> list[Attempt]:
+        query = select(attempts).filter_by(delivery=delivery).order_by(attempts.c.id)
+        with self._database.read() as connection:
+            rows = connection.execute(query).mappings()
+            return [msgspec.convert(dict(row), Attempt) for row in rows]
+
+    def latest(self, subscription: str) -> Delivery | None:
+        """The newest delivery to the subscription that has been tried."""
+        tried = (deliveries.c.state != "pending") | (deliveries.c.failures > 0)
+        query = select(deliveries).filter_by(subscription=subscription).where(tried)
+        found = self._fetch(query.order_by(deliveries.c.id.desc()).limit(1))
+        return found[0] if found else None
+
+    def counts(self) -> defaultdict[str, Counter[DeliveryState]]:
+        """How many deliveries each subscription has in each state."""
+        columns = deliveries.c.subscription, deliveries.c.state
+        found: defaultdict[str, Counter[DeliveryState]] = defaultdict(Counter)
+        with self._database.read() as connection:
+            for subscription, state, count in connection.execute(
+                select(*columns, func.count()).group_by(*columns)
+            ):
+                found[subscription][state] = count
+        return found
+
+    def _fetch(self, query: Select[Any]) -> list[Delivery]:
+        with self._database.read() as connection:
+            return [Delivery(**row) for row in connection.execute(query).mappings()]

@@ -1,0 +1,136 @@
+"""The control store's tables. A change here needs a migration and a new REVISION."""
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Column,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    UniqueConstraint,
+)
+
+REVISION = "0001"
+
+metadata = MetaData()
+# SQLite numbers rows by itself only in a column of exactly the type INTEGER.
+Serial = BigInteger().with_variant(Integer, "sqlite")
+
+catalog = Table(
+    "catalog",
+    metadata,
+    Column("kind", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("sealed", LargeBinary, nullable=False),
+)
+
+api_keys = Table(
+    "api_keys",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("digest", Text, nullable=False, unique=True),
+    Column("scopes", JSON, nullable=False),
+    Column("project", Text),
+    Column("created_at", BigInteger, nullable=False),
+    Column("last_used_at", BigInteger),
+    Column("revoked_at", BigInteger),
+)
+
+checkpoints = Table(
+    "checkpoints",
+    metadata,
+    Column("source", Text, primary_key=True),
+    Column("stream", BigInteger, nullable=False),
+    Column("cursor", JSON),
+    Column("position", BigInteger, nullable=False),
+    Column("caught_up_at", BigInteger),
+)
+
+identities = Table(
+    "identities",
+    metadata,
+    Column("source", Text, primary_key=True),
+    Column("identity", BigInteger, primary_key=True),
+    Column("seen_at", BigInteger, nullable=False),
+    Index("identities_by_age", "source", "seen_at"),
+    sqlite_with_rowid=False,
+)
+
+source_health = Table(
+    "source_health",
+    metadata,
+    Column("source", Text, primary_key=True),
+    Column("health", JSON, nullable=False),
+)
+
+trigger_progress = Table(
+    "trigger_progress",
+    metadata,
+    Column("trigger", Text, primary_key=True),
+    Column("position", BigInteger, nullable=False),
+    Column("late_events", BigInteger, nullable=False),
+)
+
+cooldowns = Table(
+    "cooldowns",
+    metadata,
+    Column("trigger", Text, primary_key=True),
+    Column("key", Text, primary_key=True),
+    Column("since", BigInteger, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+firings = Table(
+    "firings",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("dispatch_id", Text, nullable=False, unique=True),
+    Column("trigger", Text, nullable=False),
+    Column("project", Text, nullable=False),
+    Column("key", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("fired_at", BigInteger, nullable=False),
+    Column("grounds", JSON, nullable=False),
+    Column("body", LargeBinary),
+    Index("firings_by_trigger", "trigger", "id"),
+    Index("firings_by_project", "project", "id"),
+    sqlite_autoincrement=True,
+)
+_no_body = firings.c.body.is_(None)
+Index("firings_to_compose", firings.c.id, sqlite_where=_no_body, postgresql_where=_no_body)
+
+deliveries = Table(
+    "deliveries",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("dispatch_id", ForeignKey("firings.dispatch_id", ondelete="CASCADE"), nullable=False),
+    Column("subscription", Text, nullable=False),
+    Column("channel", Text, nullable=False),
+    Column("endpoint", Text, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("failures", Integer, nullable=False),
+    Column("queued_at", BigInteger, nullable=False),
+    Column("next_try_at", BigInteger),
+    Column("delivered_at", BigInteger),
+    Column("error", Text),
+    UniqueConstraint("dispatch_id", "subscription"),
+    Index("deliveries_due", "subscription", "next_try_at"),
+    sqlite_autoincrement=True,
+)
+
+attempts = Table(
+    "attempts",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("delivery", ForeignKey("deliveries.id", ondelete="CASCADE"), nullable=False, index=True),
+    Column("at", BigInteger, nullable=False),
+    Column("took", BigInteger, nullable=False),
+    Column("status", Integer),
+    Column("reply", Text, nullable=False),
+    Column("error", Text),
+)

@@ -1,0 +1,71 @@
+"""Where each polled source has got to, and every source's health."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import msgspec
+from sqlalchemy import delete, select
+
+from wakeline.model.durations import Micros
+from wakeline.model.events import Identity, Position
+from wakeline.store.control.database import Database, in_chunks, upsert
+from wakeline.store.control.schema import checkpoints, identities, source_health
+
+
+class Checkpoint(msgspec.Struct, frozen=True):
+    source: str
+    stream: Identity  # what was being read
+    cursor: Any
+    position: Position  # identities of the source's events up to here have been remembered
+    caught_up_at: Micros | None
+
+
+class SourceRows:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def checkpoint(self, source: str) -> Checkpoint | None:
+        with self._database.read() as connection:
+            row = connection.execute(select(checkpoints).filter_by(source=source)).first()
+            return Checkpoint(**row._asdict()) if row else None
+
+    def known(self, source: str, candidates: Collection[Identity]) -> set[Identity]:
+        found: set[Identity] = set()
+        of_source = select(identities.c.identity).filter_by(source=source)
+        with self._database.read() as connection:
+            for chunk in in_chunks(list(candidates)):
+                found.update(connection.scalars(of_source.where(identities.c.identity.in_(chunk))))
+        return found
+
+    def advance(
+        self,
+        checkpoint: Checkpoint,
+        seen: Collection[Identity],
+        seen_at: Micros,
+        forget_before: Micros | None = None,
+    ) -> None:
+        source = checkpoint.source
+        with self._database.write() as connection:
+            upsert(connection, checkpoints, [msgspec.structs.asdict(checkpoint)])
+            rows = [{"source": source, "identity": one, "seen_at": seen_at} for one in seen]
+            upsert(connection, identities, rows)
+            if forget_before is not None:
+                connection.execute(
+                    delete(identities)
+                    .filter_by(source=source)
+                    .where(identities.c.seen_at < forget_before)
+                )
+
+    def forget(self, source: str) -> None:
+        with self._database.write() as connection:
+            connection.execute(delete(checkpoints).filter_by(source=source))
+            connection.execute(delete(identities).filter_by(source=source))
+
+    def load_health(self) -> dict[str, Any]:
+        with self._database.read() as connection:
+            return dict(connection.execute(select(source_health)).tuples().all())
+
+    def save_health(self, healths: Mapping[str, Any]) -> None:
+        rows = [{"source": source, "health": health} for source, health in healths.items()]
+        with self._database.write() as connection:
+            upsert(connection, source_health, rows)

@@ -1,0 +1,25 @@
+"""The control store, as the rest of Wakeline sees it. Every call blocks, so use a thread."""
+
+from pathlib import Path
+
+from wakeline.store.control.catalog import CatalogRows
+from wakeline.store.control.database import Database
+from wakeline.store.control.firings import FiringRows
+from wakeline.store.control.keys import KeyRows
+from wakeline.store.control.outbox import OutboxRows
+from wakeline.store.control.sources import SourceRows
+from wakeline.store.control.triggers import TriggerRows
+
+
+class ControlStore:
+    def __init__(self, path: Path) -> None:
+        self._database = Database(path)
+        self.catalog = CatalogRows(self._database)
+        self.keys = KeyRows(self._database)
+        self.sources = SourceRows(self._database)
+        self.triggers = TriggerRows(self._database)
+        self.firings = FiringRows(self._database)
+        self.outbox = OutboxRows(self._database)
+
+    def close(self) -> None:
+        self._database.close()
