@@ -1,0 +1,70 @@
+"""One consistent state of everything declared."""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import TypeVar, cast
+
+from wakeline.catalog.entries import KINDS, Entry, Project, Source, Subscription, Trigger
+from wakeline.catalog.specs import DEFAULT_PROJECT
+from wakeline.model.errors import NotFound
+from wakeline.model.selection import SourceView
+from wakeline.model.spec import choices
+
+E = TypeVar("E", bound=Entry)
+
+
+class Entries:
+    """Entries by kind and name."""
+
+    def __init__(self, entries: Iterable[Entry] = ()) -> None:
+        self._by_kind: dict[str, dict[str, Entry]] = {kind: {} for kind in KINDS}
+        for entry in entries:
+            self._by_kind[entry.kind][entry.name] = entry
+
+    def everything(self) -> dict[tuple[str, str], Entry]:
+        return {
+            (kind, name): entry
+            for kind, entries in self._by_kind.items()
+            for name, entry in sorted(entries.items())
+        }
+
+    def all(self, kind: type[E]) -> Mapping[str, E]:
+        return cast("Mapping[str, E]", self._by_kind[kind.kind])
+
+    def get(self, kind: type[E], name: str) -> E:
+        entries = self.all(kind)
+        if name not in entries:
+            raise NotFound(f"there is no {kind.kind} {name[:130]!r}; {choices(name, entries)}")
+        return entries[name]
+
+    def project(self, name_or_id: str | None) -> Project:
+        by_id = (project for project in self.all(Project).values() if project.id == name_or_id)
+        return next(by_id, None) or self.get(Project, name_or_id or DEFAULT_PROJECT)
+
+    def views(self, sources: Iterable[str]) -> tuple[SourceView, ...]:
+        """Of those of these sources that exist."""
+        known = self.all(Source)
+        return tuple(known[name].view for name in dict.fromkeys(sources) if name in known)
+
+    def triggers_using(self, source: str) -> list[Trigger]:
+        return [
+            trigger
+            for trigger in self.all(Trigger).values()
+            if source in trigger.spec.sources or source in trigger.spec.emit.context_sources
+        ]
+
+    def subscribers(self, trigger: Trigger) -> list[Subscription]:
+        """One for each URL, even if it subscribed both to the trigger and to its project."""
+        subscriptions = self.all(Subscription).values()
+        by_url = {s.url: s for s in subscriptions if s.project == trigger.spec.project}
+        by_url |= {s.url: s for s in subscriptions if s.trigger == trigger.name}
+        return list(by_url.values())
+
+
+class Catalog(Entries):
+    """Never changes; a change makes a new one."""
+
+    @cached_property
+    def by_ingest_path(self) -> Mapping[str, Source]:
+        sources = self.all(Source)
+        return {**sources, **{source.ingest_key: source for source in sources.values()}}

@@ -1,0 +1,97 @@
+"""What the catalog holds: each spec after validation, with what Wakeline added to it."""
+
+from functools import cached_property
+from typing import Any, ClassVar
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from wakeline.connectors.base import Connector
+from wakeline.connectors.registry import connector_class
+from wakeline.model.durations import Micros
+from wakeline.model.events import Position
+from wakeline.model.firings import Recipient
+from wakeline.model.secrets import mask_endpoint
+from wakeline.model.selection import SourceView
+from wakeline.model.triggers import TriggerSpec
+
+
+class Entry(BaseModel):
+    """Stored whole, as encrypted JSON. A new field needs a default, for entries stored earlier."""
+
+    model_config = ConfigDict(frozen=True, hide_input_in_errors=True, defer_build=True)
+    kind: ClassVar[str]
+
+    name: str
+    created_at: Micros = 0
+    updated_at: Micros = 0
+
+
+class Project(Entry):
+    kind = "project"
+
+    id: str
+    template: str
+    goal: str | None = None
+
+
+class Source(Entry):
+    kind = "source"
+
+    connector_name: str
+    poll: str
+    config: dict[str, Any] = Field(repr=False)  # secrets in the clear; show only `public_config`
+    paused: bool
+    projects: list[str]  # ids
+    ingest_key: str
+    mapping: int  # the version of its labels
+    relabelled: bool  # whether stored events can have an older mapping
+    resumed_at: Micros = 0
+
+    @cached_property
+    def connector(self) -> Connector[Any]:
+        kind = connector_class(self.connector_name)
+        return kind(self.name, kind.config_model.model_validate(self.config))
+
+    @cached_property
+    def view(self) -> SourceView:
+        config = self.connector.config
+        relabel_before = self.mapping if self.relabelled else 0
+        return SourceView(self.name, tuple(config.labels), relabel_before, config.label_fallbacks())
+
+    @property
+    def primary_label(self) -> str | None:
+        return next((label.name for label in self.view.labels if label.primary), None)
+
+
+class Trigger(Entry):
+    kind = "trigger"
+
+    spec: TriggerSpec  # its project is an id
+    after: Position  # events up to here came before it was created or resumed
+
+
+class Subscription(Entry):
+    """Its name is its id."""
+
+    kind = "subscription"
+
+    trigger: str | None
+    project: str | None  # an id
+    url: str = Field(repr=False)
+    secret: str = Field(repr=False)
+    made_by: str  # a caller's id
+    public_only: bool = False
+
+    @property
+    def channel(self) -> str:
+        scheme = self.url.partition(":")[0].lower()
+        return "webhook" if scheme in ("http", "https") else scheme
+
+    @property
+    def recipient(self) -> Recipient:
+        return Recipient(self.name, self.channel, mask_endpoint(self.url))
+
+
+KINDS: dict[str, type[Entry]] = {
+    kind.kind: kind for kind in (Project, Source, Trigger, Subscription)
+}

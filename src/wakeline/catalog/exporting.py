@@ -1,0 +1,94 @@
+"""The catalog as a document that can be imported again, and the difference between two."""
+
+import difflib
+from collections.abc import Collection
+from typing import Any
+
+import yaml
+
+from wakeline.catalog.catalog import Entries
+from wakeline.catalog.entries import Entry, Project, Source, Subscription, Trigger
+from wakeline.catalog.secrets import exported_config
+from wakeline.model.secrets import mask_endpoint
+
+
+def export_catalog(entries: Entries, sources: Collection[str] | None = None) -> str:
+    """With `sources`, only those, and the triggers and subscriptions that need no others."""
+    document: dict[str, list[Any]] = {"sources": []}
+    for entry in entries.everything().values():
+        if _is_wanted(entries, entry, sources):
+            document.setdefault(f"{entry.kind}s", []).append(declaration(entries, entry))
+    if "subscriptions" in document:
+        document["subscriptions"].sort(key=str)  # their ids differ from server to server
+    return _dump(document)
+
+
+def declaration(entries: Entries, entry: Entry) -> dict[str, Any]:
+    """What a user would write to get this entry, less its secrets."""
+    match entry:
+        case Source():
+            return {
+                "name": entry.name,
+                "connector": entry.connector_name,
+                "poll": entry.poll,
+                "config": exported_config(entry.connector.config),
+                **({"paused": True} if entry.paused else {}),
+                "projects": [entries.project(project).name for project in entry.projects],
+            }
+        case Trigger():
+            spec = entry.spec.model_dump(mode="json", exclude_defaults=True)
+            if "context_window" in entry.spec.emit.model_fields_set:
+                spec.setdefault("emit", {})["context_window"] = entry.spec.emit.context_window
+            project = entries.project(entry.spec.project).name
+            return spec | {"project": project, "cooldown": entry.spec.cooldown}
+        case Subscription(trigger=None):
+            return {"project": entries.project(entry.project).name, "url": mask_endpoint(entry.url)}
+        case Subscription():
+            return {"trigger": entry.trigger, "url": mask_endpoint(entry.url)}
+        case _:
+            return entry.model_dump(exclude={"id", "created_at", "updated_at"}, exclude_none=True)
+
+
+def differences(before: Entries, after: Entries) -> list[dict[str, str]]:
+    """Each entry that is created, updated or deleted, with a line diff that holds no secret."""
+    old, new = before.everything(), after.everything()
+    changes = []
+    for address in new | old:
+        was, now = old.get(address), new.get(address)
+        if was is now:
+            continue
+        lines = [
+            _dump(declaration(entries, entry)).splitlines() if entry else []
+            for entries, entry in ((before, was), (after, now))
+        ]
+        diff = list(difflib.unified_diff(lines[0], lines[1], lineterm=""))[2:]
+        changes.append(
+            {
+                "kind": address[0],
+                "name": address[1],
+                "action": "create" if was is None else "delete" if now is None else "update",
+                "diff": "\n".join(line for line in diff if not line.startswith("@@"))
+                or "~ a secret changes",
+            }
+        )
+    return changes
+
+
+def _is_wanted(entries: Entries, entry: Entry, sources: Collection[str] | None) -> bool:
+    match entry:
+        case Project():
+            return entry.template != "default" or bool(entry.goal)
+        case _ if sources is None:
+            return True
+        case Source():
+            return entry.name in sources
+        case Trigger():
+            return {*entry.spec.sources, *entry.spec.emit.context_sources} <= set(sources)
+        case Subscription(trigger=str(trigger)):
+            return _is_wanted(entries, entries.get(Trigger, trigger), sources)
+        case _:
+            return False
+
+
+def _dump(document: object) -> str:
+    return yaml.safe_dump(document, sort_keys=False, allow_unicode=True, width=1000)

@@ -1,0 +1,97 @@
+"""A config's secrets: hidden when it is shown, and kept when it comes back."""
+
+from collections.abc import Callable
+from typing import Any, get_args
+
+from pydantic import BaseModel, SecretStr, ValidationError
+
+from wakeline.connectors.base import ConnectorConfig
+from wakeline.model.secrets import MASK, is_secret_name, mask_url
+from wakeline.model.spec import InvalidSpec, Location
+
+
+def secret_fields(model: type[BaseModel]) -> list[str]:
+    def holds_secret(annotation: object) -> bool:
+        return annotation is SecretStr or any(map(holds_secret, get_args(annotation)))
+
+    return [name for name, field in model.model_fields.items() if holds_secret(field.annotation)]
+
+
+def stored_config(config: BaseModel) -> dict[str, Any]:
+    """The settings that differ from their defaults, with secrets in the clear."""
+    return _dump(config, lambda value: value, SecretStr.get_secret_value)
+
+
+def public_config(config: BaseModel) -> dict[str, Any]:
+    """The same with every secret masked, also one in a URL, a header or a request body."""
+    return _dump(config, _masked, lambda _: MASK)
+
+
+def exported_config(config: BaseModel) -> dict[str, Any]:
+    hidden = secret_fields(type(config))
+    return {name: value for name, value in public_config(config).items() if name not in hidden}
+
+
+def validate_config(
+    model: type[ConnectorConfig], given: dict[str, Any], stored: ConnectorConfig | None
+) -> ConnectorConfig:
+    """Validate `given`, in which a secret that is masked or left out is the stored one."""
+    merged, kept = with_stored_secrets(model, given, stored)
+    try:
+        config = model.model_validate(merged)
+    except ValidationError as error:
+        raise InvalidSpec.of(error) from None
+    if kept and stored and config.destination() != stored.destination():
+        raise InvalidSpec.at(
+            *kept[0],
+            message=f"was entered for {stored.destination()}, so it is not sent to "
+            f'{config.destination()}; enter it again, or set it to ""',
+        )
+    return config
+
+
+def with_stored_secrets(
+    model: type[BaseModel], given: dict[str, Any], stored: BaseModel | None
+) -> tuple[dict[str, Any], list[Location]]:
+    """`given` with its secrets filled in, and the places where that was done."""
+    clear, shown = (stored_config(stored), public_config(stored)) if stored else ({}, {})
+    kept: list[Location] = []
+
+    def restore(value: Any, clear: Any, shown: Any, place: Location) -> Any:
+        if isinstance(value, dict):
+            if not isinstance(clear, dict):
+                clear = shown = {}
+            return {
+                k: restore(v, clear.get(k), shown.get(k), (*place, k)) for k, v in value.items()
+            }
+        if not isinstance(value, str) or MASK not in value:
+            return value
+        if value != shown:
+            raise InvalidSpec.at(
+                *place, message="holds a masked secret that is not stored here; enter it in full"
+            )
+        kept.append(place)
+        return clear
+
+    left_out = {n: MASK for n in secret_fields(model) if given.get(n) is None and n in clear}
+    return restore(given | left_out, clear, shown, ()), kept
+
+
+def _dump(
+    config: BaseModel, plain: Callable[[Any], Any], secret: Callable[[SecretStr], str]
+) -> dict[str, Any]:
+    dumped = config.model_dump(mode="json", exclude_defaults=True)
+    values = dict(config)
+    return {
+        name: secret(values[name]) if isinstance(values.get(name), SecretStr) else plain(value)
+        for name, value in dumped.items()
+    }
+
+
+def _masked(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {
+            name: MASK if isinstance(inner, str) and is_secret_name(name) else _masked(inner)
+            for name, inner in value.items()
+        }
+    return mask_url(value) if isinstance(value, str) and "://" in value else value

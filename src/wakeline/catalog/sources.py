@@ -1,0 +1,109 @@
+"""Adding, changing and removing sources."""
+
+import secrets
+from typing import Any
+
+from wakeline.catalog.catalog import Entries
+from wakeline.catalog.draft import Draft
+from wakeline.catalog.entries import Source
+from wakeline.catalog.projects import project_id
+from wakeline.catalog.secrets import stored_config, validate_config
+from wakeline.catalog.specs import SourceSpec
+from wakeline.catalog.triggers import drop_trigger
+from wakeline.connectors.base import Connector, PollConnector
+from wakeline.connectors.registry import connector_class
+from wakeline.model.durations import SECOND, format_duration, parse_duration
+from wakeline.model.errors import Conflict, NotFound
+from wakeline.model.spec import InvalidSpec
+
+_DEFAULT_POLL = 5 * SECOND
+
+
+def build_connector(entries: Entries, spec: SourceSpec) -> Connector[Any]:
+    """The spec's connector, with the secrets of the stored source of that name."""
+    try:
+        kind = connector_class(spec.connector)
+    except NotFound as error:
+        raise InvalidSpec.at("connector", message=error.message) from None
+    stored = entries.all(Source).get(spec.name)
+    kept = stored.connector.config if stored and stored.connector_name == spec.connector else None
+    try:
+        return kind(spec.name, validate_config(kind.config_model, spec.config, kept))
+    except InvalidSpec as error:
+        raise error.under("config") from None
+
+
+def poll_interval(spec: SourceSpec, connector: Connector[Any]) -> str:
+    floor = connector.shortest_poll if isinstance(connector, PollConnector) else 0
+    if spec.poll and parse_duration(spec.poll) < floor:
+        raise InvalidSpec.at(
+            "poll", message=f"must be {format_duration(floor)} or longer for {spec.connector}"
+        )
+    return spec.poll or format_duration(max(_DEFAULT_POLL, floor))
+
+
+def put_source(draft: Draft, spec: SourceSpec) -> Source:
+    stored = draft.base.all(Source).get(spec.name)
+    connector = build_connector(draft.base, spec)
+    projects = [project_id(draft, name, "projects", i) for i, name in enumerate(spec.projects)]
+    if stored and not projects:
+        projects = list(stored.projects)
+    if spec.project or not projects:
+        projects.append(project_id(draft, spec.project, "project"))
+    mapping, relabelled = _mapping(draft, connector, stored)
+    source = Source(
+        name=spec.name,
+        connector_name=spec.connector,
+        poll=poll_interval(spec, connector),
+        config=stored_config(connector.config),
+        paused=stored.paused if stored else False,
+        projects=list(dict.fromkeys(projects)),
+        ingest_key=stored.ingest_key if stored else _new_ingest_key(spec),
+        mapping=mapping,
+        relabelled=relabelled,
+        resumed_at=stored.resumed_at if stored else 0,
+    )
+    for other in draft.all(Source).values():
+        if other.name != source.name and {other.name, other.ingest_key} & {
+            source.name,
+            source.ingest_key,
+        }:
+            raise InvalidSpec.at(
+                "ingest_key", message=f"its ingest URL would be that of the source {other.name!r}"
+            )
+    return pause_source(draft, source, source.paused if spec.paused is None else spec.paused)
+
+
+def pause_source(draft: Draft, source: Source, paused: bool) -> Source:
+    resumed_at = draft.circumstances.now if source.paused and not paused else source.resumed_at
+    return draft.amend(source, paused=paused, resumed_at=resumed_at)
+
+
+def drop_source(draft: Draft, name: str, *, cascade: bool) -> list[str]:
+    """Returns the names of the triggers that went with it."""
+    source = draft.get(Source, name)
+    users = draft.triggers_using(name)
+    if users and not cascade:
+        names = ", ".join(trigger.name for trigger in users)
+        raise Conflict(f"{name!r} is used by the triggers {names}; change them, or cascade")
+    for trigger in users:
+        drop_trigger(draft, trigger.name)
+    draft.drop(source)
+    return [trigger.name for trigger in users]
+
+
+def _mapping(draft: Draft, connector: Connector[Any], stored: Source | None) -> tuple[int, bool]:
+    """The version of the labels, and whether events can have an older one.
+
+    A version is a time, so that it also outranks those of a deleted source of the same name.
+    """
+    now = draft.circumstances.now
+    if stored is None:
+        return now, draft.circumstances.has_events(connector.source)
+    if stored.connector.config.labels == connector.config.labels:
+        return stored.mapping, stored.relabelled
+    return max(now, stored.mapping + 1), True
+
+
+def _new_ingest_key(spec: SourceSpec) -> str:
+    return spec.ingest_key or f"{spec.connector}-{secrets.token_hex(4)}"

@@ -1,0 +1,75 @@
+"""Who is sent a trigger's firings."""
+
+import base64
+import binascii
+import secrets
+
+from wakeline.catalog.draft import Draft
+from wakeline.catalog.entries import Subscription, Trigger
+from wakeline.catalog.projects import project_id
+from wakeline.catalog.specs import SubscriptionSpec
+from wakeline.model.errors import Invalid, NotFound
+from wakeline.model.secrets import MASK, mask_endpoint
+from wakeline.model.spec import InvalidSpec
+
+_PREFIX = "whsec_"
+_SHORTEST_SECRET = 16  # bytes
+
+
+def put_subscriptions(draft: Draft, spec: SubscriptionSpec) -> list[Subscription]:
+    """Subscribe a URL, once. A masked URL stands for each stored one that it matches."""
+    if spec.trigger:
+        try:
+            draft.get(Trigger, spec.trigger)
+        except NotFound as error:
+            raise InvalidSpec.at("trigger", message=error.message) from None
+    project = spec.project and project_id(draft, spec.project, "project")
+    peers = [
+        subscription
+        for subscription in {**draft.base.all(Subscription), **draft.all(Subscription)}.values()
+        if (subscription.trigger, subscription.project) == (spec.trigger, project)
+    ]
+    secret = _checked_secret(spec.secret.get_secret_value()) if spec.secret else None
+    if MASK in spec.url:
+        stored = [peer for peer in peers if mask_endpoint(peer.url) == spec.url]
+        if not stored:
+            raise InvalidSpec.at(
+                "url", message="holds a masked secret that is not stored here; enter it in full"
+            )
+    else:
+        url = _checked_url(draft, spec.url)
+        stored = [peer for peer in peers if peer.url == url]
+    if stored:
+        return [draft.amend(peer, secret=secret or peer.secret) for peer in stored]
+    distrusted = draft.caller.project and not draft.circumstances.allow_private_subscribers
+    subscription = Subscription(
+        name=f"sub_{secrets.token_hex(4)}",
+        trigger=spec.trigger,
+        project=project,
+        url=url,
+        secret=secret or _PREFIX + base64.b64encode(secrets.token_bytes(32)).decode(),
+        made_by=draft.caller.id,
+        public_only=bool(distrusted),
+    )
+    return [draft.put(subscription)]
+
+
+def _checked_url(draft: Draft, url: str) -> str:
+    try:
+        return draft.circumstances.check_subscriber(url)
+    except Invalid as error:
+        raise InvalidSpec.at("url", message=error.message) from None
+
+
+def _checked_secret(secret: str) -> str:
+    try:
+        key = base64.b64decode(secret.strip().removeprefix(_PREFIX), validate=True)
+    except (binascii.Error, ValueError):
+        key = b""
+    if len(key) < _SHORTEST_SECRET:
+        raise InvalidSpec.at(
+            "secret",
+            message=f"must be {_PREFIX} and at least {_SHORTEST_SECRET} bytes in base64; "
+            f"make one with: echo {_PREFIX}$(openssl rand -base64 32)",
+        )
+    return _PREFIX + base64.b64encode(key).decode()

@@ -1,0 +1,111 @@
+"""Adding, changing and removing triggers, and refusing one that can never fire."""
+
+from wakeline.catalog.catalog import Entries
+from wakeline.catalog.draft import Draft
+from wakeline.catalog.entries import Source, Subscription, Trigger
+from wakeline.catalog.projects import join_project, project_id
+from wakeline.model.errors import NotFound
+from wakeline.model.filters import BUILT_IN_FIELDS
+from wakeline.model.spec import InvalidSpec, Location, choices
+from wakeline.model.triggers import Predicate, TriggerSpec
+
+
+def put_trigger(draft: Draft, spec: TriggerSpec) -> Trigger:
+    stored = draft.base.all(Trigger).get(spec.name)
+    project = project_id(draft, spec.project or (stored.spec.project if stored else ""), "project")
+    keeps_pause = stored and "paused" not in spec.model_fields_set
+    paused = stored.spec.paused if stored and keeps_pause else spec.paused
+    spec = spec.model_copy(update={"project": project, "paused": paused})
+    for name in spec.sources:
+        if source := draft.all(Source).get(name):
+            join_project(draft, source, project)
+    check_trigger(draft, spec)
+    draft.warnings += _doubts(draft, spec)
+    # One that was not judging events starts from now, and not with what came meanwhile.
+    after = draft.circumstances.head
+    if stored and (_is_judging(stored.spec) or not _is_judging(spec)):
+        after = stored.after
+    return draft.put(Trigger(name=spec.name, spec=spec, after=after))
+
+
+def drop_trigger(draft: Draft, name: str) -> None:
+    draft.drop(draft.get(Trigger, name))
+    for subscription in list(draft.all(Subscription).values()):
+        if subscription.trigger == name:
+            draft.drop(subscription)
+
+
+def check_trigger(entries: Entries, spec: TriggerSpec) -> None:
+    for index, name in enumerate(spec.sources):
+        _source(entries, name, ("sources", index))
+    for index, name in enumerate(spec.emit.context_sources):
+        place = ("emit", "context_sources", index)
+        if spec.project not in _source(entries, name, place).projects:
+            project = entries.project(spec.project).name
+            raise InvalidSpec.at(
+                *place, message=f"{name!r} is not in the project {project!r}; add it there first"
+            )
+    for index, rule in enumerate(spec.filters):
+        if rule.field == "source" and rule.op == "eq" and str(rule.value) not in spec.sources:
+            raise InvalidSpec.at(
+                "filters",
+                index,
+                "value",
+                message=f"{rule.value!r} is not one of the trigger's sources, so nothing can match",
+            )
+    if spec.condition.aggregate == "count":
+        _check_count(Predicate.parse(spec.condition.predicate or ""))
+    elif spec.condition.aggregate and spec.condition.field:
+        _check_number(entries, spec, spec.condition.field)
+
+
+def _is_judging(spec: TriggerSpec) -> bool:
+    return not spec.paused and not spec.condition.every
+
+
+def _source(entries: Entries, name: str, place: Location) -> Source:
+    try:
+        return entries.get(Source, name)
+    except NotFound as error:
+        raise InvalidSpec.at(*place, message=error.message) from None
+
+
+def _check_count(predicate: Predicate) -> None:
+    op, threshold = predicate
+    impossible = {
+        "<": threshold <= 1,
+        "<=": threshold < 1,
+        "==": threshold < 1 or not threshold.is_integer(),
+    }
+    if impossible.get(op):
+        raise InvalidSpec.at(
+            "condition",
+            "predicate",
+            message="can never hold: only an entity with an event in the window is judged, "
+            "so a count is a whole number of at least 1",
+        )
+
+
+def _check_number(entries: Entries, spec: TriggerSpec, field: str) -> None:
+    views = entries.views(spec.sources)
+    types = {label.type for view in views for label in view.labels if label.name == field}
+    if types == {"string"} or field in BUILT_IN_FIELDS:
+        raise InvalidSpec.at(
+            "condition",
+            "field",
+            message=f"{field!r} is not a number; declare a label with `type: number`, or use count",
+        )
+
+
+def _doubts(entries: Entries, spec: TriggerSpec) -> list[str]:
+    """A name that no source declares may be a payload field, or a typo."""
+    declared = [label.name for view in entries.views(spec.sources) for label in view.labels]
+    used = [*spec.condition.group_by, *(rule.field for rule in spec.filters)]
+    if spec.condition.aggregate != "count" and spec.condition.field:
+        used.append(spec.condition.field)
+    return [
+        f"trigger {spec.name!r}: {name!r} is not a declared label, so it is read from the payload"
+        + (f"; if that is not meant, {choices(name, declared)}" if declared else "")
+        for name in dict.fromkeys(used)
+        if name not in declared and name not in BUILT_IN_FIELDS and "." not in name
+    ]

@@ -1,0 +1,26 @@
+"""Encryption of what is stored in the control store."""
+
+import base64
+import hashlib
+
+from cryptography.fernet import Fernet, InvalidToken
+
+from wakeline.model.errors import CannotStart
+
+
+class Vault:
+    def __init__(self, secret_key: str) -> None:
+        key = hashlib.sha256(secret_key.encode()).digest()
+        self._fernet = Fernet(base64.urlsafe_b64encode(key))
+
+    def seal(self, text: str) -> bytes:
+        return self._fernet.encrypt(text.encode())
+
+    def open(self, sealed: bytes) -> str:
+        try:
+            return self._fernet.decrypt(sealed).decode()
+        except InvalidToken:
+            raise CannotStart(
+                "the catalog was encrypted with another key; restore the file secret_key in the "
+                "data directory, or set WAKELINE_SECRET_KEY to the value that was used"
+            ) from None

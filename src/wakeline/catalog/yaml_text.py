@@ -1,0 +1,132 @@
+"""YAML text as plain values, with the line on which each one stands."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import yaml
+
+from wakeline.model.errors import Invalid, TooLarge
+from wakeline.model.spec import InvalidSpec, Location
+
+MAX_LENGTH = 4 * 2**20
+_MAX_VALUES = 500_000  # with aliases expanded
+_MAX_DEPTH = 50
+
+_TAG = "tag:yaml.org,2002:"
+_VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)\}")
+# In these `${amount}` is a dollar sign and a field, a regex group, or prose.
+_NEVER_EXPANDED = {"text_template", "text", "pattern", "replace", "description", "prompt", "goal"}
+
+
+class _Loader(yaml.SafeLoader):
+    """Only JSON's spellings are special: `no`, `012345` and `2026-03-04` stay text."""
+
+    yaml_implicit_resolvers: dict[Any, Any] = {}  # noqa: RUF012 - PyYAML's own registry
+
+
+for _name, _spelling in {
+    "null": r"~|null|Null|NULL|",
+    "bool": r"true|True|TRUE|false|False|FALSE",
+    "int": r"-?(0|[1-9][0-9]{0,100})",
+    "float": r"-?(0|[1-9][0-9]{0,100})\.[0-9]+([eE][-+][0-9]{1,2})?",
+    "merge": r"<<",
+}.items():
+    _Loader.add_implicit_resolver(_TAG + _name, re.compile(f"(?:{_spelling})$"), None)
+
+
+class YamlText:
+    def __init__(self, text: str) -> None:
+        if len(text) > MAX_LENGTH:
+            raise TooLarge(f"the catalog is longer than {MAX_LENGTH:,} characters")
+        self._lines: dict[Location, int] = {}
+        self._count = 0
+        try:
+            self._loader = _Loader(text.removeprefix("\ufeff"))
+            root = self._loader.get_single_node()
+            self.value: Any = None if root is None else self._convert(root, ())
+        except yaml.MarkedYAMLError as error:
+            # The library's own text quotes the line, which may hold a secret.
+            line = error.problem_mark.line + 1 if error.problem_mark else 1
+            raise Invalid(f"line {line}: not valid YAML: {error.problem}") from None
+        except yaml.YAMLError:
+            raise Invalid("not valid YAML: it holds a control character") from None
+        except RecursionError:
+            raise Invalid(f"the catalog is nested more than {_MAX_DEPTH} levels deep") from None
+
+    def line(self, place: Location) -> int:
+        """Of the value at `place`, or of the nearest one around it."""
+        while place and place not in self._lines:
+            place = place[:-1]
+        return self._lines.get(place, 1)
+
+    def nest_under(self, key: str) -> None:
+        """From now on, places are those of a document that has this one under `key`."""
+        self._lines = {(key, *place): line for place, line in self._lines.items()}
+
+    def _convert(self, node: yaml.Node, place: Location) -> Any:
+        line = self._lines.setdefault(place, node.start_mark.line + 1)
+        self._count += 1
+        if len(place) > _MAX_DEPTH:
+            raise RecursionError
+        if self._count > _MAX_VALUES:
+            raise TooLarge(f"the catalog holds more than {_MAX_VALUES:,} values")
+        if isinstance(node, yaml.SequenceNode):
+            return [self._convert(item, (*place, index)) for index, item in enumerate(node.value)]
+        if isinstance(node, yaml.MappingNode):
+            return self._mapping(node, place)
+        if node.tag.removeprefix(_TAG) not in ("str", "null", "bool", "int", "float"):
+            raise Invalid(f"line {line}: YAML tags are not supported; put the value in quotes")
+        try:
+            return self._loader.construct_object(node)
+        except (ValueError, LookupError):
+            raise Invalid(f"line {line}: the value does not suit its tag") from None
+
+    def _mapping(self, node: yaml.MappingNode, place: Location) -> dict[str, Any]:
+        inherited: dict[str, Any] = {}
+        own: dict[str, Any] = {}
+        for key, value in node.value:
+            line = key.start_mark.line + 1
+            if not isinstance(key, yaml.ScalarNode):
+                raise Invalid(f"line {line}: put a value that starts with a brace in quotes")
+            if key.value in own:
+                raise Invalid(f"line {line}: {key.value!r} is given twice; keep one")
+            self._lines[(*place, key.value)] = line
+            converted = self._convert(value, (*place, key.value))
+            if key.tag != _TAG + "merge":
+                own[key.value] = converted
+                continue
+            for parent in converted if isinstance(converted, list) else [converted]:
+                if not isinstance(parent, dict):
+                    raise Invalid(f"line {line}: << can merge only mappings")
+                inherited = parent | inherited
+        return inherited | own
+
+
+def variables_in(text: str) -> Iterator[str]:
+    return (name for escaped, name in _VARIABLE.findall(text) if not escaped)
+
+
+def expand(value: Any, variables: Mapping[str, str], place: Location = ()) -> Any:
+    """Replace `${NAME}` in values, after parsing, so that no secret can change the structure."""
+    if isinstance(value, list):
+        return [expand(item, variables, (*place, index)) for index, item in enumerate(value)]
+    if isinstance(value, dict):
+        return {
+            key: inner if key in _NEVER_EXPANDED else expand(inner, variables, (*place, key))
+            for key, inner in value.items()
+        }
+
+    def substitute(match: re.Match[str]) -> str:
+        escaped, name = match.groups()
+        if escaped:
+            return match[0][1:]
+        if not variables.get(name):  # an empty one would clear a stored secret
+            raise InvalidSpec.at(
+                *place,
+                message=f"the environment variable {name} is not set; export it, "
+                f"or write $${{{name}}} for the text itself",
+            )
+        return variables[name]
+
+    return _VARIABLE.sub(substitute, value) if isinstance(value, str) else value
