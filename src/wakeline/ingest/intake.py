@@ -1,0 +1,87 @@
+"""A pushed body on its way to the writer."""
+
+import asyncio
+import gzip
+import io
+import zlib
+from collections.abc import Mapping
+from typing import Any
+
+from wakeline.catalog.entries import Source
+from wakeline.connectors.base import Push, PushConnector
+from wakeline.ingest.mapping import Mapper
+from wakeline.ingest.room import Claim, Room
+from wakeline.model.clock import Clock
+from wakeline.model.errors import Invalid, TooLarge, Unauthorized
+from wakeline.model.events import Event
+from wakeline.model.problems import Problems
+from wakeline.model.settings import MIB
+from wakeline.model.workers import Threads
+
+MAX_BODY_BYTES = 25 * MIB  # GitHub's largest; also the limit after decompression
+MAX_EVENTS_A_REQUEST = 100_000
+TOO_LARGE = f"the body is over the limit of {MAX_BODY_BYTES // MIB} MiB; send it in several parts"
+
+# Up to this size, a hand-over to a thread costs more than the work.
+_READ_ON_THE_LOOP = 256 * 1024
+_GZIP_MAGIC = b"\x1f\x8b"
+
+
+class Intake:
+    def __init__(self, clock: Clock, queue_bytes: int) -> None:
+        self.room = Room(queue_bytes)
+        self._clock = clock
+        self._mappers: dict[str, Mapper] = {}
+        self._thread = Threads("intake", 1)  # more would only fight over the interpreter
+
+    def close(self) -> None:
+        self._thread.close()
+
+    async def events(
+        self,
+        source: Source,
+        connector: PushConnector[Any],
+        wire_body: bytes,
+        headers: Mapping[str, str],
+        claim: Claim,
+        problems: Problems,
+    ) -> list[Event]:
+        body = wire_body
+        if _is_compressed(wire_body, headers):
+            body = await asyncio.to_thread(_inflate, wire_body)
+            claim.grow(len(body))
+        push = Push(body, wire_body, headers)
+        if connector.is_signed and not connector.has_valid_signature(push):
+            raise Unauthorized("the signature is missing or wrong; check the signing secret")
+        mapper = self._mapper(source)
+
+        def read() -> list[Event]:
+            records = connector.records(push, problems)
+            if len(records) > MAX_EVENTS_A_REQUEST:
+                raise TooLarge(f"the body holds over {MAX_EVENTS_A_REQUEST:,} events; split it")
+            return mapper.events(records, problems, self._clock.now())
+
+        return read() if len(body) <= _READ_ON_THE_LOOP else await self._thread.run(read)
+
+    def _mapper(self, source: Source) -> Mapper:
+        mapper = self._mappers.get(source.name)
+        if mapper is None or mapper.version != source.mapping:
+            mapper = self._mappers[source.name] = Mapper(source.view, source.mapping)
+        return mapper
+
+
+def _is_compressed(body: bytes, headers: Mapping[str, str]) -> bool:
+    encoding = headers.get("content-encoding", "").strip().lower()
+    if encoding not in ("", "identity", "gzip", "x-gzip"):
+        raise Invalid(f"{encoding[:40]!r} is not supported; use gzip", field="Content-Encoding")
+    return "gzip" in encoding or body.startswith(_GZIP_MAGIC)
+
+
+def _inflate(body: bytes) -> bytes:
+    try:
+        inflated = gzip.GzipFile(fileobj=io.BytesIO(body)).read(MAX_BODY_BYTES + 1)
+    except (OSError, EOFError, zlib.error):
+        raise Invalid("the body is not valid gzip, or is cut short") from None
+    if len(inflated) > MAX_BODY_BYTES:
+        raise TooLarge(f"after decompression {TOO_LARGE}")
+    return inflated

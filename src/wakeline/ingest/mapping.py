@@ -1,0 +1,83 @@
+"""Records into events: the source's declared labels, its key, and the limits on length."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from wakeline.connectors.base import Record
+from wakeline.model.durations import MINUTE, Micros
+from wakeline.model.events import MAX_TEXT_LENGTH, Event
+from wakeline.model.labels import MAX_LABEL_LENGTH, Label
+from wakeline.model.paths import getter
+from wakeline.model.problems import Problems
+from wakeline.model.selection import SourceView
+from wakeline.model.times import iso
+from wakeline.model.values import as_number, as_text, one_line
+
+Reader = Callable[[dict[str, Any]], Any]
+_CLOCK_SKEW = MINUTE  # a sender's clock may be this far ahead without being reported
+
+
+class Mapper:
+    """`store.events.sql` does the same in SQL, for events stored before a label was declared."""
+
+    def __init__(self, view: SourceView, version: int) -> None:
+        self._source = view.name
+        self.version = version
+        readers = [(label, _reader(label, view)) for label in view.labels]
+        self._strings = [(label.name, read) for label, read in readers if label.type == "string"]
+        self._numbers = [(label.name, read) for label, read in readers if label.type == "number"]
+        self._primary = next((label.name for label in view.labels if label.primary), "")
+
+    def events(
+        self, records: Iterable[Record], problems: Problems, now: Micros, waited: Micros = 0
+    ) -> list[Event]:
+        events = []
+        for record in records:
+            fields = record.item.value
+            labels = record.labels or {}
+            numbers = record.numbers or {}
+            for name, read in self._strings:
+                if (value := read(fields)) is not None:
+                    labels[name] = as_text(value)[:MAX_LABEL_LENGTH]
+            for name, read in self._numbers:
+                if (number := as_number(value := read(fields))) is not None:
+                    numbers[name] = number
+                elif value not in (None, ""):
+                    problems.note("unreadable_number", f"{name}: {as_text(value)}")
+            time = record.event_time
+            if time is not None and time > now:
+                if time > now + _CLOCK_SKEW:
+                    problems.note("future_time", iso(time))
+                time = None
+            events.append(
+                Event(
+                    self._source,
+                    time,
+                    record.event_type[:MAX_LABEL_LENGTH],
+                    labels.get(self._primary) or record.key[:MAX_LABEL_LENGTH],
+                    one_line(record.text, MAX_TEXT_LENGTH),
+                    labels,
+                    numbers,
+                    record.item.raw,
+                    record.identity,
+                    self.version,
+                    waited,
+                )
+            )
+        return events
+
+
+def _reader(label: Label, view: SourceView) -> Reader:
+    if label.field is None:
+        return lambda _: label.const
+    get, fallback = getter(label.field), view.fallbacks.get(label.field)
+    if fallback is None and not label.pattern and not label.map:
+        return get
+    normalise = label.normaliser()
+
+    def read(fields: dict[str, Any]) -> str | None:
+        value = get(fields)
+        value = fallback if value is None else value
+        return None if value is None else normalise(as_text(value)[:MAX_LABEL_LENGTH])
+
+    return read

@@ -1,0 +1,190 @@
+"""Polling one source so that each row or item is stored once.
+
+No transaction spans the two stores. Events are written first and the checkpoint second, so after
+any interruption the poller first learns the identities of the events beyond its checkpoint.
+"""
+
+import asyncio
+import logging
+from collections.abc import Collection
+from contextlib import aclosing
+from dataclasses import dataclass
+from typing import Any
+
+from msgspec.structs import replace
+
+from wakeline.catalog.entries import Source
+from wakeline.connectors.base import Page, Poll, PollConnector, Record
+from wakeline.ingest.health import HealthBoard
+from wakeline.ingest.mapping import Mapper
+from wakeline.ingest.writer import Writer
+from wakeline.model.clock import Clock
+from wakeline.model.documents import MAX_VALUES
+from wakeline.model.durations import MINUTE, Micros, parse_duration
+from wakeline.model.errors import RemoteError, WakelineError
+from wakeline.model.events import Identity, identity_of
+from wakeline.model.problems import Problems
+from wakeline.model.retries import back_off
+from wakeline.model.secrets import scrub
+from wakeline.model.values import one_line
+from wakeline.model.workers import to_the_end
+from wakeline.net.client import Http
+from wakeline.store.control.sources import Checkpoint, SourceRows
+from wakeline.store.events.log import EventLog
+
+log = logging.getLogger(__name__)
+
+# Trying a host that does not answer costs it nothing, and its return should be seen soon.
+_LONGEST_WAIT_IF_UNREACHABLE = MINUTE
+
+
+@dataclass(frozen=True)
+class Machinery:
+    """What all pollers share."""
+
+    clock: Clock
+    http: Http
+    writer: Writer
+    events: EventLog
+    rows: SourceRows
+    health: HealthBoard
+
+
+class Poller:
+    def __init__(self, source: Source, connector: PollConnector[Any], shared: Machinery) -> None:
+        self.nudge = asyncio.Event()
+        self._source = source
+        self._connector = connector
+        self._shared = shared
+        self._interval = parse_duration(source.poll)
+        self._mapper = Mapper(source.view, source.mapping)
+        self._health = shared.health.of(source.name)
+        self._checkpoint: Checkpoint | None = None  # None while it is in doubt
+
+    async def run(self) -> None:
+        clock, health = self._shared.clock, self._health
+        if not health.backing_off or self._source.updated_at >= (health.last_poll_at or 0):
+            health.next_try_at = clock.now()
+        while True:
+            await clock.wait(self.nudge, health.next_try_at)
+            began = health.last_poll_at = clock.now()
+            try:
+                await self._poll(began)
+            except Exception as error:
+                health.failed(self._explain(error))
+                health.failed_polls += 1
+                health.backing_off = _asks_for_patience(error)
+                health.next_try_at = clock.now() + self._wait_after(error)
+            else:
+                health.succeeded(clock.now())
+                health.next_try_at = began + self._interval
+            health.polls += 1
+
+    async def _poll(self, began: Micros) -> None:
+        shared = self._shared
+        checkpoint = self._checkpoint or await to_the_end(self._recover())
+        poll = Poll(shared.http, shared.clock, checkpoint.cursor, self._known)
+        asked_at = began
+        try:
+            async with aclosing(self._connector.poll(poll)) as pages:
+                async for page in pages:
+                    self._checkpoint = None
+                    storing = self._store(page, checkpoint, began, asked_at, poll.problems)
+                    self._checkpoint = checkpoint = await to_the_end(storing)
+                    self._health.notes = page.notes
+                    asked_at = shared.clock.now()
+        finally:
+            secrets = self._connector.config.secrets()
+            for problem in poll.problems.values():
+                problem.sample = scrub(problem.sample, secrets)
+            self._health.count(poll.problems)
+
+    async def _recover(self) -> Checkpoint:
+        shared, name = self._shared, self._source.name
+        await shared.writer.write([])  # settles any write that an interrupted poll left behind
+        head = shared.writer.head
+        stream = identity_of(f"{self._source.connector_name} {self._connector.stream()}")
+
+        def recover() -> Checkpoint:
+            stored = shared.rows.checkpoint(name)
+            if stored is None or stored.stream != stream:
+                shared.rows.forget(name)
+                stored = Checkpoint(name, stream, None, head, None)
+            missed = shared.events.identities(name, after=stored.position, limit=MAX_VALUES)
+            checkpoint = replace(stored, position=head)
+            shared.rows.advance(checkpoint, [one for one, _ in missed], shared.clock.now())
+            return checkpoint
+
+        return await asyncio.to_thread(recover)
+
+    async def _store(
+        self, page: Page, last: Checkpoint, began: Micros, asked_at: Micros, problems: Problems
+    ) -> Checkpoint:
+        shared = self._shared
+        now = shared.clock.now()
+        identities = {record.identity for record in page.records if record.identity is not None}
+        records = unseen(page.records, await self._known(identities))
+        # Time without polls does not count against an event, unless the user paused the source.
+        unwatched_since = max(last.caught_up_at or began, self._source.resumed_at)
+        if records:
+            events = await asyncio.to_thread(
+                self._mapper.events, records, problems, now, max(0, now - unwatched_since)
+            )
+            await shared.writer.write(events)
+        checkpoint = replace(
+            last,
+            cursor=page.cursor,
+            position=shared.writer.head,
+            caught_up_at=began if page.caught_up else unwatched_since,
+        )
+        await asyncio.to_thread(
+            shared.rows.advance, checkpoint, identities, asked_at, page.forget_before
+        )
+        return checkpoint
+
+    async def _known(self, identities: Collection[Identity]) -> set[Identity]:
+        if not identities:
+            return set()
+        return await asyncio.to_thread(self._shared.rows.known, self._source.name, identities)
+
+    def _wait_after(self, error: Exception) -> Micros:
+        failures = self._health.consecutive_errors
+        if not isinstance(error, RemoteError) or not error.transient:
+            return self._interval
+        if error.retry_after is not None:
+            return max(error.retry_after, self._connector.shortest_poll)
+        if error.status:
+            return back_off(failures, self._interval)
+        return back_off(failures, self._interval, _LONGEST_WAIT_IF_UNREACHABLE)
+
+    def _explain(self, error: Exception) -> str:
+        reason = explain(error, self._connector)
+        if reason != self._health.last_error:
+            log.warning("source %s: %s", self._source.name, reason)
+        return reason
+
+
+def unseen(records: list[Record], known: set[Identity]) -> list[Record]:
+    """Without the known ones, and without repeats."""
+    fresh = []
+    for record in records:
+        if record.identity not in known:
+            fresh.append(record)
+            if record.identity is not None:
+                known.add(record.identity)
+    return fresh
+
+
+def explain(error: Exception, connector: PollConnector[Any]) -> str:
+    """A failed poll in words that hold no secret."""
+    if isinstance(error, RemoteError) and error.status and not error.transient:
+        reason = f"config error: {error}"
+    elif isinstance(error, WakelineError):
+        reason = str(error)
+    else:
+        reason = f"internal error: {type(error).__name__}: {error}"
+    return one_line(scrub(reason, connector.config.secrets()), 1000)
+
+
+def _asks_for_patience(error: Exception) -> bool:
+    return isinstance(error, RemoteError) and error.transient and error.status is not None

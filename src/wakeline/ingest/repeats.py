@@ -1,0 +1,44 @@
+"""Recognising a sender's retry of something that is already stored."""
+
+from collections import OrderedDict
+
+from wakeline.model.durations import DAY, Micros
+from wakeline.model.events import Event, Identity
+from wakeline.store.events.log import EventLog
+
+HORIZON = DAY
+MOST_REMEMBERED = 100_000  # for each source
+
+
+class RecentIdentities:
+    """A cache of the event store, for the writer's thread alone, so it cannot disagree with it."""
+
+    def __init__(self, log: EventLog) -> None:
+        self._log = log
+        self._by_source: dict[str, OrderedDict[Identity, Micros]] = {}
+
+    def unseen(self, events: list[Event], now: Micros) -> list[Event]:
+        """Those of one source's events that are new. From here on they count as seen."""
+        if all(event.identity is None for event in events):
+            return events
+        seen = self._of(events[0].source, now)
+        fresh = []
+        for event in events:
+            if event.identity is not None:
+                if seen.get(event.identity, now - HORIZON) > now - HORIZON:
+                    continue
+                seen[event.identity] = now
+                seen.move_to_end(event.identity)
+            fresh.append(event)
+        while len(seen) > MOST_REMEMBERED:
+            seen.popitem(last=False)
+        return fresh
+
+    def reload(self) -> None:
+        self._by_source.clear()
+
+    def _of(self, source: str, now: Micros) -> OrderedDict[Identity, Micros]:
+        if source not in self._by_source:
+            stored = self._log.identities(source, since=now - HORIZON, limit=MOST_REMEMBERED)
+            self._by_source[source] = OrderedDict(stored)
+        return self._by_source[source]
