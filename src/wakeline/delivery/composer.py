@@ -1,0 +1,96 @@
+"""Giving each new firing its dispatch, off the evaluator's path and before any attempt to send."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Iterable
+from itertools import takewhile
+
+from wakeline.briefing.compose import Briefer
+from wakeline.catalog.catalog import Catalog
+from wakeline.delivery.dispatch import briefing_requests, dispatch_body
+from wakeline.model.clock import Clock
+from wakeline.model.durations import MINUTE, SECOND
+from wakeline.model.workers import Threads
+from wakeline.store.control.firings import FiringRows
+
+log = logging.getLogger(__name__)
+
+_AT_ONCE = 200
+_RETRY_AFTER = 2 * SECOND
+
+
+class Composer:
+    """A trigger's waiting firings are composed together; different triggers side by side."""
+
+    def __init__(
+        self,
+        rows: FiringRows,
+        briefer: Briefer,
+        catalog: Callable[[], Catalog],
+        clock: Clock,
+        on_composed: Callable[[Iterable[str]], None],
+    ) -> None:
+        self.failures: dict[str, str] = {}
+        self._rows = rows
+        self._briefer = briefer
+        self._catalog = catalog
+        self._clock = clock
+        self._on_composed = on_composed  # is given the subscriptions that now have work
+        self._threads = Threads("briefings", 3)
+        self._tasks: dict[str, asyncio.Task[None]] = {}
+        self._waiting: set[str] = set()
+
+    async def start(self) -> None:
+        for trigger in await asyncio.to_thread(self._rows.triggers_to_compose):
+            self.notice(trigger)
+
+    def notice(self, trigger: str) -> None:
+        self._waiting.add(trigger)
+        if trigger not in self._tasks:
+            self._tasks[trigger] = asyncio.create_task(self._drain(trigger))
+
+    async def stop(self) -> None:
+        tasks = list(self._tasks.values())
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        self._threads.close()
+
+    async def _drain(self, trigger: str) -> None:
+        while trigger in self._waiting:
+            self._waiting.discard(trigger)
+            try:
+                subscriptions, more = await self._threads.run(self._compose, trigger)
+            except Exception as error:
+                if trigger not in self.failures:
+                    log.exception("cannot compose the dispatches of %s", trigger)
+                self.failures[trigger] = f"cannot compose its dispatches: {type(error).__name__}"
+                await self._clock.wait(asyncio.Event(), self._clock.now() + _RETRY_AFTER)
+                more = True
+            else:
+                self.failures.pop(trigger, None)
+                self._on_composed(subscriptions)
+            if more:
+                self._waiting.add(trigger)
+        del self._tasks[trigger]
+
+    def _compose(self, trigger: str) -> tuple[set[str], bool]:
+        waiting = self._rows.to_compose(trigger, _AT_ONCE + 1)
+        if not waiting:
+            return set(), False
+        first = waiting[0]
+        firings = list(
+            takewhile(
+                lambda firing: (
+                    firing.grounds.trigger == first.grounds.trigger
+                    and firing.fired_at - first.fired_at < MINUTE
+                ),
+                waiting[:_AT_ONCE],
+            )
+        )
+        briefings = self._briefer.compose(briefing_requests(firings, self._catalog()))
+        bodies = {
+            firing.dispatch_id: dispatch_body(firing, briefing)
+            for firing, briefing in zip(firings, briefings, strict=True)
+        }
+        return self._rows.set_bodies(bodies), len(firings) < len(waiting)

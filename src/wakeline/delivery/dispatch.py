@@ -1,0 +1,58 @@
+"""The JSON body that subscribers get."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from wakeline.briefing.request import Briefing, BriefingRequest, Cause
+from wakeline.catalog.catalog import Entries
+from wakeline.catalog.entries import Source
+from wakeline.model.durations import parse_duration
+from wakeline.model.firings import Firing
+from wakeline.model.times import iso
+from wakeline.model.triggers import TriggerSpec
+
+
+def briefing_requests(firings: Sequence[Firing], catalog: Entries) -> list[BriefingRequest]:
+    """For firings of one version of one trigger. They share a moment, and so most of the work."""
+    spec = TriggerSpec.model_validate(firings[0].grounds.trigger)
+    sources = catalog.all(Source)
+    readable = [
+        name
+        for name in (*spec.sources, *spec.emit.context_sources)
+        if name in sources and spec.project in sources[name].projects
+    ]
+    window = spec.emit.context_window
+    if spec.condition.every and "context_window" not in spec.emit.model_fields_set:
+        window = spec.condition.every
+    at = max(firing.fired_at for firing in firings)
+    upto = max(firing.grounds.upto for firing in firings)
+    return [
+        BriefingRequest(
+            sources=catalog.views(readable),
+            selector=firing.grounds.selector,
+            at=at,
+            window=parse_duration(window),
+            upto=upto,
+            budget=spec.emit.budget,
+            cause=Cause(spec, firing.key, firing.grounds.observed, firing.grounds.window_end),
+        )
+        for firing in firings
+    ]
+
+
+def dispatch_body(firing: Firing, briefing: Briefing) -> bytes:
+    return msgspec.json.encode(
+        {
+            "dispatch_id": firing.dispatch_id,
+            "trigger": firing.trigger,
+            "project": firing.project,
+            "projects": [firing.project],
+            "kind": firing.kind,
+            "key": firing.key,
+            "fired_at": iso(firing.fired_at),
+            "payload": briefing.text,
+            "briefing": briefing.data,
+            "run_ids": [],
+        }
+    )
