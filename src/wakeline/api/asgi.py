@@ -1,0 +1,25 @@
+"""Small tools for the routes that are written in bare ASGI."""
+
+from collections.abc import Mapping
+
+import msgspec
+from starlette.types import Scope, Send
+
+
+def headers_of(scope: Scope) -> dict[str, str]:
+    return {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
+
+
+def credential_in(headers: Mapping[str, str]) -> str | None:
+    scheme, _, token = headers.get("authorization", "").strip().partition(" ")
+    if scheme.lower() == "bearer":
+        return token.strip()
+    return headers.get("x-tares-token", "").strip() or None
+
+
+async def send_json(send: Send, status: int, body: object, headers: Mapping[str, str]) -> None:
+    content = msgspec.json.encode(body)
+    pairs = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(content))]
+    pairs += [(name.encode(), value.encode("latin-1")) for name, value in headers.items()]
+    await send({"type": "http.response.start", "status": status, "headers": pairs})
+    await send({"type": "http.response.body", "body": content})

@@ -1,0 +1,97 @@
+"""What every JSON route shares: who is calling, how a body is read and how a reply is written."""
+
+import functools
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Annotated, Any
+
+import msgspec
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.routing import APIRoute
+from fastapi.security import HTTPBearer
+
+from wakeline.api.asgi import credential_in
+from wakeline.model.documents import decode_text, parse_document
+from wakeline.model.errors import TooLarge
+from wakeline.model.settings import MIB
+from wakeline.operations.context import Call, Parts
+
+_MAX_BODY_BYTES = 8 * MIB
+
+
+def parts_of(request: Request) -> Parts:
+    parts: Parts = request.app.state.parts
+    return parts
+
+
+async def _call(
+    request: Request, _: Annotated[object, Depends(HTTPBearer(auto_error=False))]
+) -> Call:
+    call: Call = request.state.call
+    return call
+
+
+Caller = Annotated[Call, Depends(_call)]
+
+
+def json_response(
+    body: object, status: int = 200, headers: dict[str, str] | None = None
+) -> Response:
+    return Response(msgspec.json.encode(body), status, headers, media_type="application/json")
+
+
+class _JsonRequest(Request):
+    """Its body is bounded, and is JSON whatever the Content-Type says, as `curl -d` sets none."""
+
+    async def body(self) -> bytes:
+        if not hasattr(self, "_body"):
+            body = bytearray()
+            async for chunk in self.stream():
+                body += chunk
+                if len(body) > _MAX_BODY_BYTES:
+                    raise TooLarge(f"the body is over the limit of {_MAX_BODY_BYTES // MIB} MiB")
+            self._body = bytes(body)
+        return self._body
+
+    async def json(self) -> Any:
+        if not hasattr(self, "_json"):
+            document = parse_document(decode_text(await self.body()))
+            document.items()  # checks the nesting
+            self._json = document.value
+        return self._json
+
+
+class _JsonRoute(APIRoute):
+    def __init__(self, path: str, endpoint: Callable[..., Awaitable[Any]], **options: Any) -> None:
+        # msgspec writes stored payloads through unparsed, and is many times faster.
+        @functools.wraps(endpoint)
+        async def encoded(**arguments: Any) -> Response:
+            result = await endpoint(**arguments)
+            if isinstance(result, Response):
+                return result
+            return json_response(result, options.get("status_code") or 200)
+
+        super().__init__(path, encoded, **options)
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def authenticated(request: Request) -> Response:
+            # Before the body is read, so that a stranger cannot make the server parse one.
+            parts = parts_of(request)
+            request.state.call = Call(parts, parts.keyring.identify(credential_in(request.headers)))
+            headers = [pair for pair in request.scope["headers"] if pair[0] != b"content-type"]
+            request.scope["headers"] = [*headers, (b"content-type", b"application/json")]
+            request = _JsonRequest(request.scope, request.receive)
+            if self.body_field and await request.body():
+                await request.json()  # here, as FastAPI would hide what is wrong with it
+            return await handle(request)
+
+        return authenticated
+
+
+def json_router(tag: str) -> APIRouter:
+    return APIRouter(route_class=_JsonRoute, tags=[tag])
+
+
+def comma_list(text: str) -> list[str]:
+    return [part.strip() for part in text.split(",") if part.strip()]

@@ -1,0 +1,49 @@
+"""Routes for keys, and for the state of the server."""
+
+from fastapi import APIRouter, Request, Response
+
+from wakeline.api.asgi import credential_in
+from wakeline.api.routing import Caller, json_response, json_router, parts_of
+from wakeline.operations import keys, status
+from wakeline.operations.context import Json
+
+router = json_router("server")
+public = APIRouter(tags=["server"])
+
+
+@public.get("/health")
+async def health(request: Request) -> Response:
+    return json_response(await status.health(parts_of(request)))
+
+
+@public.get("/metrics")
+async def prometheus_metrics(request: Request) -> Response:
+    from wakeline.operations.metrics import metrics  # its library would slow every start
+
+    text = await metrics(parts_of(request), credential_in(request.headers))
+    return Response(text, media_type="text/plain; version=0.0.4")
+
+
+@router.get("/api/usage")
+async def storage_usage(call: Caller) -> Json:
+    return await status.usage(call)
+
+
+@router.get("/api/whoami")
+async def who_am_i(call: Caller) -> Json:
+    return await keys.whoami(call)
+
+
+@router.get("/api/keys")
+async def list_keys(call: Caller) -> Json:
+    return await keys.list_keys(call)
+
+
+@router.post("/api/keys", status_code=201)
+async def create_key(call: Caller, request: keys.KeyRequest) -> Json:
+    return await keys.create_key(call, request)
+
+
+@router.delete("/api/keys/{key_id}")
+async def revoke_key(call: Caller, key_id: str) -> Json:
+    return await keys.revoke_key(call, key_id)

@@ -1,0 +1,1 @@
+"""Builds the parts, owns their lifetime, and serves them."""

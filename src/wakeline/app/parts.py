@@ -1,0 +1,131 @@
+"""The one place that builds the parts. Teardown mirrors it, so a failed start unwinds."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AsyncExitStack, asynccontextmanager, closing
+from functools import partial
+
+from wakeline.briefing.compose import Briefer
+from wakeline.catalog.draft import Circumstances
+from wakeline.catalog.entries import Project
+from wakeline.catalog.keeper import CatalogKeeper
+from wakeline.catalog.keys import Keyring
+from wakeline.catalog.projects import put_project
+from wakeline.catalog.specs import DEFAULT_PROJECT, ProjectSpec
+from wakeline.catalog.vault import Vault
+from wakeline.delivery.composer import Composer
+from wakeline.delivery.outbox import Outbox
+from wakeline.delivery.webhook import WebhookChannel
+from wakeline.ingest.health import HealthBoard
+from wakeline.ingest.intake import Intake
+from wakeline.ingest.poller import Machinery
+from wakeline.ingest.polling import Polling
+from wakeline.ingest.writer import Writer
+from wakeline.model.access import ROOT
+from wakeline.model.clock import Clock
+from wakeline.model.durations import SECOND
+from wakeline.model.errors import Unavailable
+from wakeline.model.settings import Settings
+from wakeline.model.workers import Threads, Workers
+from wakeline.net.client import Http
+from wakeline.operations.context import Parts
+from wakeline.store.control.store import ControlStore
+from wakeline.store.data_dir import DataDir
+from wakeline.store.events.store import EventStore
+from wakeline.triggers.evaluator import Evaluator
+
+_FLUSH_EVERY = 5 * SECOND
+
+
+@asynccontextmanager
+async def running_parts(settings: Settings, clock: Clock) -> AsyncIterator[Parts]:
+    async with AsyncExitStack() as stack:
+        parts = await _build(stack, settings, clock)
+        await _start(stack, parts)
+        yield parts
+
+
+async def _build(stack: AsyncExitStack, settings: Settings, clock: Clock) -> Parts:
+    # The control store is called from these threads; the default is too few on a small machine.
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(16, "control"))
+    data_dir = DataDir(settings.data_dir)
+    stack.enter_context(data_dir.locked())
+    control = stack.enter_context(closing(ControlStore(data_dir.control)))
+    events = stack.enter_context(closing(EventStore(data_dir.events, f"{settings.memory_limit}B")))
+    http = Http(clock, allow_link_local=settings.allow_link_local)
+    stack.push_async_callback(http.aclose)
+    writer = Writer(events.log, clock, lambda: data_dir.usage(settings).full)
+    await stack.enter_async_context(writer.running())
+    briefer = stack.enter_context(closing(Briefer(events)))
+    health = HealthBoard(control.sources)
+    outbox = Outbox(control, {"webhook": WebhookChannel(http, clock)}, clock)
+    keeper = CatalogKeeper(
+        control.catalog,
+        Vault(settings.secret_key or data_dir.secret("secret_key")),
+        lambda: Circumstances(
+            now=clock.now(),
+            head=writer.head,
+            has_events=lambda source: source in writer.totals,
+            check_subscriber=outbox.check_subscriber,
+            allow_private_subscribers=settings.allow_private_subscribers,
+        ),
+    )
+    composer = Composer(control.firings, briefer, lambda: keeper.current, clock, outbox.notice)
+    return Parts(
+        settings=settings,
+        clock=clock,
+        started_at=clock.now(),
+        totals_at_start={source: total.events for source, total in writer.totals.items()},
+        data_dir=data_dir,
+        events=events,
+        control=control,
+        readers=stack.enter_context(closing(Threads("readers", 3))),
+        http=http,
+        keeper=keeper,
+        keyring=Keyring(control.keys, settings.root_token, clock),
+        writer=writer,
+        intake=stack.enter_context(closing(Intake(clock, settings.queue_bytes))),
+        health=health,
+        polling=Polling(Machinery(clock, http, writer, events.log, control.sources, health)),
+        evaluator=Evaluator(clock, writer, events.windows, control.triggers, composer.notice),
+        briefer=briefer,
+        composer=composer,
+        outbox=outbox,
+        chores=Workers("chore", clock),
+    )
+
+
+async def _start(stack: AsyncExitStack, parts: Parts) -> None:
+    """From the far end of the pipeline back, so that each part's successor is there for it."""
+    keeper = parts.keeper
+    if DEFAULT_PROJECT not in keeper.current.all(Project):
+        await keeper.change(
+            ROOT, lambda draft: put_project(draft, ProjectSpec(name=DEFAULT_PROJECT))
+        )
+    flushes = {"source health": parts.health.flush, "key use": parts.keyring.flush}
+    for flush in flushes.values():
+        stack.push_async_callback(_last_flush, flush)
+    stack.push_async_callback(parts.chores.stop)
+    await parts.chores.keep({n: (n, partial(_repeat, parts, n, f)) for n, f in flushes.items()})
+    stack.push_async_callback(parts.outbox.workers.stop)
+    await keeper.follow(parts.outbox.follow)
+    stack.push_async_callback(parts.composer.stop)
+    await parts.composer.start()
+    stack.push_async_callback(parts.evaluator.stop)
+    await keeper.follow(parts.evaluator.follow)
+    stack.push_async_callback(parts.polling.workers.stop)
+    await keeper.follow(parts.polling.follow)
+
+
+async def _repeat(parts: Parts, name: str, chore: Callable[[], Awaitable[None]]) -> None:
+    while True:
+        await parts.clock.wait(asyncio.Event(), parts.clock.now() + _FLUSH_EVERY)
+        await chore()
+        parts.chores.recovered(name)
+
+
+async def _last_flush(flush: Callable[[], Awaitable[None]]) -> None:
+    with contextlib.suppress(Unavailable):  # a full disk must not spoil the stop
+        await flush()

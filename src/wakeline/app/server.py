@@ -1,0 +1,101 @@
+"""The parts behind one HTTP port."""
+
+import asyncio
+import contextlib
+import logging
+import socket
+from collections.abc import AsyncIterator, Iterator
+from dataclasses import dataclass
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from wakeline.api.app import build_api
+from wakeline.api.local_only import LocalOnly
+from wakeline.app.parts import running_parts
+from wakeline.model.access import ROOT
+from wakeline.model.clock import Clock
+from wakeline.model.errors import CannotStart
+from wakeline.model.settings import Settings
+from wakeline.net.guard import is_loopback
+from wakeline.operations.catalog import ImportRequest, apply_catalog
+from wakeline.operations.context import Call, Parts
+
+log = logging.getLogger(__name__)
+
+_STOP_SECONDS = 10
+# Longer than a load balancer's idle time, so that it never sends into a closing connection.
+_KEEP_ALIVE_SECONDS = 75
+
+
+@dataclass(frozen=True)
+class Server:
+    url: str
+    parts: Parts
+
+
+class _Uvicorn(uvicorn.Server):
+    @contextlib.contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield  # the owner of the process decides when to stop
+
+
+@contextlib.asynccontextmanager
+async def serving(
+    settings: Settings, clock: Clock, catalog: ImportRequest | None = None
+) -> AsyncIterator[Server]:
+    """A running server. `catalog` is applied before the first request is taken."""
+    if not settings.root_token and not is_loopback(settings.host):
+        raise CannotStart(
+            f"{settings.host} can be reached from other machines, so it needs auth; add --auth"
+        )
+    async with running_parts(settings, clock) as parts:
+        with _listen(settings) as listener:
+            host = f"[{settings.host}]" if ":" in settings.host else settings.host
+            server = Server(f"http://{host}:{listener.getsockname()[1]}", parts)
+            if catalog:
+                for warning in (await apply_catalog(Call(parts, ROOT), catalog))["warnings"]:
+                    log.warning("%s", warning)
+            async with _answering(_doors(parts), listener):
+                yield server
+
+
+def _doors(parts: Parts) -> ASGIApp:
+    api = build_api(parts)
+    return api if parts.keyring.enforced else LocalOnly(api)
+
+
+def _listen(settings: Settings) -> socket.socket:
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        return socket.create_server((settings.host, settings.port), family=family, backlog=2048)
+    except OSError as error:
+        reason = (error.strerror or str(error)).partition(" (")[0].lower()
+        raise CannotStart(
+            f"cannot listen on {settings.host}:{settings.port}: {reason}; change --host or --port"
+        ) from None
+
+
+@contextlib.asynccontextmanager
+async def _answering(app: ASGIApp, listener: socket.socket) -> AsyncIterator[None]:
+    # Accepted connections inherit this; without it a reply waits 40 ms for a delayed ACK.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    config = uvicorn.Config(
+        app,
+        interface="asgi3",
+        lifespan="off",
+        ws="none",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=_STOP_SECONDS,
+    )
+    server = _Uvicorn(config)
+    task = asyncio.create_task(server.serve([listener]))
+    try:
+        yield
+    finally:
+        server.should_exit = True
+        await task

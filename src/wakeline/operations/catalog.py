@@ -1,0 +1,153 @@
+"""The catalog as a whole: what is in it, and its import and export."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field
+
+from wakeline.catalog.draft import Draft
+from wakeline.catalog.entries import Project, Source, Trigger
+from wakeline.catalog.exporting import differences, export_catalog
+from wakeline.catalog.importing import Mode, import_catalog
+from wakeline.model.durations import SECOND
+from wakeline.model.errors import Invalid, NotFound
+from wakeline.model.spec import Spec, lower_case
+from wakeline.model.times import iso_or_none, parse_time
+from wakeline.operations.context import Call, Json
+from wakeline.operations.events import recent_events
+from wakeline.operations.fields import entities
+from wakeline.operations.sources import show_source
+from wakeline.operations.triggers import show_trigger
+
+_REPORTED = ("sources", "triggers", "subscriptions", "projects", "agents", "mcp_servers", "skills")
+
+
+class ImportRequest(Spec):
+    yaml: str = Field(repr=False, description="The catalog document.")
+    mode: Annotated[Mode, BeforeValidator(lower_case)] = Field(
+        "merge", description="`merge` deletes nothing; `replace` deletes what the document lacks."
+    )
+    dry_run: bool = Field(False, description="Report the changes, and make none.")
+    variables: dict[str, str] | None = Field(
+        None, repr=False, description="Values for `${NAME}`. The server's own are never used."
+    )
+
+
+async def apply_catalog(call: Call, request: ImportRequest) -> Json:
+    call.caller.require("admin")
+
+    def apply(draft: Draft) -> Json:
+        imported = import_catalog(draft, request.yaml, request.mode, request.variables)
+        names = {section: imported.get(section, []) for section in _REPORTED}
+        return {
+            "ok": True,
+            **{section: len(listed) for section, listed in names.items()},
+            "names": names,
+            "changes": differences(draft.base, draft),
+            "warnings": list(dict.fromkeys(draft.warnings)),
+            "dry_run": request.dry_run,
+        }
+
+    return await call.change(apply, dry_run=request.dry_run)
+
+
+async def export(call: Call, sources: Sequence[str] = (), *, include_secrets: bool = False) -> str:
+    call.caller.require("admin")
+    if include_secrets:
+        raise Invalid(
+            "secrets are never exported; an import keeps the stored ones, and `wakeline apply` "
+            "fills in ${NAME} from your environment",
+            field="include_secrets",
+        )
+    call.readable(sources=sources)
+    return await asyncio.to_thread(export_catalog, call.catalog, sources or None)
+
+
+async def overview(call: Call) -> Json:
+    sources = [call.catalog.get(Source, view.name) for view in call.readable()]
+    own = call.caller.project
+    return {
+        "sources": [
+            {
+                "name": source.name,
+                "type": source.connector.source_type,
+                "projects": [own] if own else source.projects,
+            }
+            for source in sources
+        ],
+        "triggers": [
+            trigger.spec.model_dump(include={"name", "project", "sources", "key_field"})
+            for trigger in _readable_triggers(call)
+        ],
+        "projects": [
+            project.model_dump(include={"id", "name", "template"})
+            for project in call.catalog.all(Project).values()
+            if own in (None, project.id)
+        ],
+    }
+
+
+async def describe(call: Call, handle: str) -> Json:
+    call.caller.require("read", narrowed=True)
+    kind, _, name = handle.partition(":")
+    if kind == "source":
+        return {"handle": handle, "kind": kind} | await _describe_source(call, name)
+    if kind != "trigger":
+        raise Invalid("must be source:NAME or trigger:NAME", field="handle")
+    trigger = next((one for one in _readable_triggers(call) if one.name == name), None)
+    if trigger is None:
+        raise NotFound(f"there is no trigger {name[:130]!r}")
+    return {
+        "handle": handle,
+        "kind": kind,
+        "entry": show_trigger(call.parts, trigger),
+        "subscribers": len(call.catalog.subscribers(trigger)),
+        "lineage": [_link(source, trigger) for source in trigger.spec.sources],
+    }
+
+
+async def _describe_source(call: Call, name: str) -> Json:
+    events = await recent_events(call, name, 200)
+    source = call.catalog.get(Source, name)
+    entry = show_source(call.parts, source)
+    newest = max((parse_time(event["event_time"]) for event in events), default=None)
+    labels = {}
+    for label in source.view.labels:
+        if label.type == "string":
+            labels[label.name] = (await entities(call, label.name, 20, [name]))["values"]
+    return {
+        "entry": entry,
+        "schema": {
+            "event_types": sorted({event["event_type"] for event in events}),
+            "fields": {
+                label: "string" if isinstance(value, str) else "number"
+                for event in events
+                for label, value in event["labels"].items()
+            },
+            "sampled_events": len(events),
+        },
+        "labels": labels,
+        "primary_label": source.primary_label,
+        "freshness": {
+            "last_event_time": iso_or_none(newest),
+            "lag_seconds": newest and (call.parts.clock.now() - newest) / SECOND,
+            "events_total": entry["health"]["events_total"],
+            "status": entry["health"]["status"],
+        },
+        "lineage": [
+            _link(name, trigger)
+            for trigger in _readable_triggers(call)
+            if name in trigger.spec.sources
+        ],
+        "sample": events[:3],
+    }
+
+
+def _readable_triggers(call: Call) -> list[Trigger]:
+    triggers = call.catalog.all(Trigger).values()
+    return [one for one in triggers if call.caller.project in (None, one.spec.project)]
+
+
+def _link(source: str, trigger: Trigger) -> Json:
+    return {"from": f"source:{source}", "to": f"trigger:{trigger.name}", "transform": "condition"}

@@ -1,0 +1,106 @@
+"""Trying a connector before a source exists."""
+
+from typing import Any
+
+from pydantic import Field
+
+from wakeline.catalog.secrets import secret_fields
+from wakeline.catalog.sources import build_connector, poll_interval
+from wakeline.catalog.specs import SourceSpec
+from wakeline.connectors.base import Connector, PollConnector
+from wakeline.connectors.registry import connector_class, connector_names
+from wakeline.ingest.dry_run import first_page
+from wakeline.model.errors import Invalid, RemoteError
+from wakeline.model.spec import InvalidSpec, Spec
+from wakeline.model.times import iso_or_none
+from wakeline.model.values import plain_number
+from wakeline.operations.context import Call, Json
+
+_SAMPLED = 3
+_PREVIEWED = 10
+_FIELD_TYPES = {"integer": "number", "array": "list", "object": "json", "boolean": "bool"}
+
+
+class DiscoverRequest(Spec):
+    connector: str
+    config: dict[str, Any] = Field({}, repr=False, description="As much as is known so far.")
+
+
+async def list_connectors(call: Call) -> Json:
+    call.caller.require("read")
+    return {name: _describe(connector_class(name)) for name in connector_names()}
+
+
+async def discover(call: Call, request: DiscoverRequest) -> Json:
+    call.caller.require("admin")
+    kind = connector_class(request.connector)
+    if not issubclass(kind, PollConnector):
+        raise Invalid(f"{request.connector} is pushed to, so there is nothing to discover")
+    try:
+        found = await kind.discover(request.config, call.parts.http)
+    except InvalidSpec as error:
+        raise error.under("config") from None
+    return {"connector": request.connector} | found
+
+
+async def dry_run(call: Call, spec: SourceSpec) -> Json:
+    """Poll once and store nothing. A stored source of the same name lends its secrets."""
+    call.caller.require("admin")
+    try:
+        connector = build_connector(call.catalog, spec)
+        poll_interval(spec, connector)
+        if not isinstance(connector, PollConnector):
+            note = "the config is valid; post to the ingest URL once the source is created"
+            return {"ok": True, "events": 0, "note": note}
+        events, problems = await first_page(connector, call.parts.http, call.parts.clock)
+    except (Invalid, RemoteError) as error:
+        return {"ok": False, "error": str(error), "field": error.field}
+    return {
+        "ok": True,
+        "events": len(events),
+        "sample": [event.text for event in events[:_SAMPLED]],
+        "preview": [
+            {
+                "key": event.key,
+                "event_type": event.event_type,
+                "text": event.text,
+                "event_time": iso_or_none(event.event_time),
+                "labels": event.labels | {k: plain_number(v) for k, v in event.numbers.items()},
+            }
+            for event in events[:_PREVIEWED]
+        ],
+        "problems": {reason: vars(problem) for reason, problem in problems.items()},
+    }
+
+
+def _describe(kind: type[Connector[Any]]) -> Json:
+    model = kind.config_model
+    properties = model.model_json_schema()["properties"]
+    fields = []
+    for name, field in model.model_fields.items():
+        schema = properties[field.alias or name]
+        json_type = schema.get("anyOf", [schema])[0].get("type", "object")
+        described = {
+            "name": field.alias or name,
+            "type": _FIELD_TYPES.get(json_type, json_type),
+            "required": field.is_required(),
+            "help": field.description or "",
+            "secret": name in secret_fields(model),
+        }
+        if schema.get("default") not in (None, "", [], {}):
+            described["default"] = schema["default"]
+        fields.append(described)
+    is_polled = issubclass(kind, PollConnector)
+    return {
+        "label": kind.title,
+        "mode": "poll" if is_polled else "push",
+        "description": kind.description,
+        "discover": is_polled and any("discover" in vars(base) for base in _own_classes(kind)),
+        "fields": sorted(
+            fields, key=lambda field: (not field["required"], field["name"] == "labels")
+        ),
+    }
+
+
+def _own_classes(kind: type) -> list[type]:
+    return [base for base in kind.__mro__ if base not in PollConnector.__mro__]

@@ -1,0 +1,96 @@
+"""What every operation is given: the running parts, and who is calling."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from wakeline.briefing.compose import Briefer
+from wakeline.catalog.catalog import Catalog
+from wakeline.catalog.draft import Draft
+from wakeline.catalog.entries import Source
+from wakeline.catalog.keeper import CatalogKeeper
+from wakeline.catalog.keys import Keyring
+from wakeline.delivery.composer import Composer
+from wakeline.delivery.outbox import Outbox
+from wakeline.ingest.health import HealthBoard
+from wakeline.ingest.intake import Intake
+from wakeline.ingest.polling import Polling
+from wakeline.ingest.writer import Writer
+from wakeline.model.access import Caller
+from wakeline.model.clock import Clock
+from wakeline.model.durations import Micros
+from wakeline.model.errors import Forbidden, NotFound
+from wakeline.model.selection import SourceView
+from wakeline.model.settings import Settings
+from wakeline.model.spec import choices
+from wakeline.model.workers import Threads, Workers
+from wakeline.net.client import Http
+from wakeline.store.control.store import ControlStore
+from wakeline.store.data_dir import DataDir
+from wakeline.store.events.store import EventStore
+from wakeline.triggers.evaluator import Evaluator
+
+T = TypeVar("T")
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Parts:
+    settings: Settings
+    clock: Clock
+    started_at: Micros
+    totals_at_start: dict[str, int]
+    data_dir: DataDir
+    events: EventStore
+    control: ControlStore
+    readers: Threads  # for users' queries of the event store; triggers have their own
+    http: Http
+    keeper: CatalogKeeper
+    keyring: Keyring
+    writer: Writer
+    intake: Intake
+    health: HealthBoard
+    polling: Polling
+    evaluator: Evaluator
+    briefer: Briefer
+    composer: Composer
+    outbox: Outbox
+    chores: Workers
+
+
+@dataclass(frozen=True)
+class Call:
+    parts: Parts
+    caller: Caller
+
+    @property
+    def catalog(self) -> Catalog:
+        return self.parts.keeper.current
+
+    async def change(self, edit: Callable[[Draft], T], *, dry_run: bool = False) -> T:
+        return await self.parts.keeper.change(self.caller, edit, dry_run=dry_run)
+
+    def project_id(self, name_or_id: str | None) -> str | None:
+        """The project that the call is confined to: the one asked for, else the key's, if any."""
+        own = self.caller.project
+        if own and name_or_id and name_or_id not in (own, self.catalog.project(own).name):
+            raise Forbidden("a project key reaches only its own project")
+        return own or (self.catalog.project(name_or_id).id if name_or_id else None)
+
+    def readable(
+        self, project: str | None = None, sources: Sequence[str] = ()
+    ) -> tuple[SourceView, ...]:
+        """The sources that the caller may read, narrowed to a project and to names if given."""
+        self.caller.require("read", narrowed=True)
+        project = self.project_id(project)
+        allowed = [
+            source.name
+            for source in self.catalog.all(Source).values()
+            if project is None or project in source.projects
+        ]
+        for name in sources:
+            if name not in allowed:
+                raise NotFound(
+                    f"there is no source {name[:130]!r}; {choices(name, allowed)}", field="sources"
+                )
+        return self.catalog.views(sources or sorted(allowed))

@@ -1,0 +1,78 @@
+"""Looking at stored events."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from wakeline.model.errors import Invalid
+from wakeline.model.events import StoredEvent, event_id, parse_event_id
+from wakeline.model.selection import Selection
+from wakeline.model.times import iso
+from wakeline.model.values import plain_number
+from wakeline.operations.context import Call, Json
+
+MOST_EVENTS = 500
+
+
+async def recent_events(
+    call: Call, source: str, limit: int = 50, *, before: str | None = None, payloads: bool = False
+) -> list[Json]:
+    """Newest arrival first. `before` is an event id, for the next page."""
+    upto = parse_event_id(before, "before") - 1 if before else None
+    selection = Selection(call.readable(sources=[source]), upto=upto)
+    events = await call.parts.readers.run(
+        call.parts.events.reads.events,
+        selection,
+        "newest_arrival",
+        max(1, min(limit, MOST_EVENTS)),
+        payloads=payloads,
+    )
+    return [show_event(event) for event in events]
+
+
+async def events_by_id(call: Call, ids: Sequence[str], *, payloads: bool = True) -> Json:
+    if len(ids) > MOST_EVENTS:
+        raise Invalid(f"ask for at most {MOST_EVENTS} at a time", field="ids")
+    positions = list(dict.fromkeys(parse_event_id(one, "ids") for one in ids))
+    events = await call.parts.readers.run(
+        call.parts.events.reads.at, Selection(call.readable()), positions, payloads=payloads
+    )
+    found = {event.position for event in events}
+    return {
+        "events": [show_event(event) for event in events],
+        "missing": [event_id(position) for position in positions if position not in found],
+    }
+
+
+async def follow_events(
+    call: Call, after: str | None, sources: Sequence[str] = (), limit: int = MOST_EVENTS
+) -> Json:
+    """Events that arrived after the id `after`, oldest first; without it, the newest few."""
+    position = parse_event_id(after, "after") if after else None
+    head, limit = call.parts.writer.head, max(1, min(limit, MOST_EVENTS))
+    selection = Selection(call.readable(sources=sources), after=position, upto=head)
+    events = await call.parts.readers.run(
+        call.parts.events.reads.events,
+        selection,
+        "oldest_arrival" if after else "newest_arrival",
+        limit,
+    )
+    events.sort(key=lambda event: event.position)
+    last = events[-1].position if after and len(events) == limit else head
+    return {"events": [show_event(event) for event in events], "next_after": event_id(last)}
+
+
+def show_event(event: StoredEvent) -> Json:
+    shown: Json = {
+        "id": event.id,
+        "source": event.source,
+        "key": event.key,
+        "event_type": event.event_type,
+        "text": event.text,
+        "event_time": iso(event.event_time),
+        "ingest_time": iso(event.arrival),
+        "labels": event.labels | {name: plain_number(n) for name, n in event.numbers.items()},
+    }
+    if event.payload is not None:
+        shown["raw"] = msgspec.Raw(event.payload)  # passed through, so that every digit stays
+    return shown

@@ -1,0 +1,130 @@
+"""The log of firings and their deliveries."""
+
+import asyncio
+
+import msgspec
+
+from wakeline.catalog.entries import Subscription
+from wakeline.model.durations import MILLISECOND
+from wakeline.model.errors import Conflict, NotFound
+from wakeline.model.firings import Delivery, Firing
+from wakeline.model.times import iso, iso_or_none
+from wakeline.operations.context import Call, Json
+from wakeline.operations.subscriptions import endpoint_for
+
+_MOST_FIRINGS = 500
+
+
+class _Dispatch(msgspec.Struct):
+    payload: str = ""
+    briefing: msgspec.Raw = msgspec.Raw(b"null")
+
+
+async def list_firings(
+    call: Call,
+    limit: int = 100,
+    *,
+    before: str | None = None,
+    trigger: str | None = None,
+    key: str | None = None,
+    project: str | None = None,
+) -> list[Json]:
+    """Newest first. `before` is a dispatch id, for the next page."""
+    call.caller.require("read", narrowed=True)
+    control, project = call.parts.control, call.project_id(project)
+
+    def gather() -> list[Json]:
+        firings = control.firings.newest(
+            max(1, min(limit, _MOST_FIRINGS)), before, trigger=trigger, key=key, project=project
+        )
+        deliveries = control.outbox.of_firings([firing.dispatch_id for firing in firings])
+        return [_summary(firing, deliveries[firing.dispatch_id]) for firing in firings]
+
+    return await asyncio.to_thread(gather)
+
+
+async def get_firing(call: Call, dispatch_id: str) -> Json:
+    call.caller.require("read", narrowed=True)
+
+    def gather() -> Json:
+        firing, deliveries = _load(call, dispatch_id)
+        return _summary(firing, deliveries) | {
+            "briefing": msgspec.json.decode(_dispatch(firing).briefing),
+            "deliveries": [_show_delivery(call, delivery) for delivery in deliveries],
+        }
+
+    return await asyncio.to_thread(gather)
+
+
+async def redeliver(call: Call, dispatch_id: str, subscription_id: str | None = None) -> Json:
+    """Send the same dispatch again: to one subscriber, or to each for which it failed."""
+    call.caller.require("admin")
+    firing, deliveries = await asyncio.to_thread(_load, call, dispatch_id)
+    again = [
+        delivery
+        for delivery in deliveries
+        if delivery.subscription in call.catalog.all(Subscription)
+        and (delivery.subscription == subscription_id if subscription_id else delivery.error)
+    ]
+    if not again or firing.body is None:
+        raise Conflict("there is nothing to send again: no such delivery has a live subscription")
+    ids = [delivery.id for delivery in again]
+    await asyncio.to_thread(call.parts.control.outbox.queue_again, ids, call.parts.clock.now())
+    call.parts.outbox.notice(delivery.subscription for delivery in again)
+    return {"ok": True, "queued": len(again)}
+
+
+def _load(call: Call, dispatch_id: str) -> tuple[Firing, list[Delivery]]:
+    control = call.parts.control
+    firing = control.firings.get(dispatch_id)
+    if firing is None or call.caller.project not in (None, firing.project):
+        raise NotFound(f"there is no firing with the dispatch id {dispatch_id[:40]!r}")
+    return firing, control.outbox.of_firings([dispatch_id])[dispatch_id]
+
+
+def _dispatch(firing: Firing) -> _Dispatch:
+    return msgspec.json.decode(firing.body or b"{}", type=_Dispatch)
+
+
+def _summary(firing: Firing, deliveries: list[Delivery]) -> Json:
+    states = [delivery.state for delivery in deliveries]
+    return {
+        "dispatch_id": firing.dispatch_id,
+        "trigger": firing.trigger,
+        "project": firing.project,
+        "key": firing.key,
+        "kind": firing.kind,
+        "fired_at": iso(firing.fired_at),
+        "observed": firing.grounds.observed,
+        "subscribers": len(states),
+        "delivered": states.count("delivered"),
+        "pending": states.count("pending"),
+        "failed": states.count("failed"),
+        "payload": _dispatch(firing).payload,
+        "error": next((delivery.error for delivery in deliveries if delivery.error), None),
+    }
+
+
+def _show_delivery(call: Call, delivery: Delivery) -> Json:
+    endpoint = endpoint_for(call, delivery.endpoint)
+    return {
+        "subscription_id": delivery.subscription,
+        "agent": endpoint,
+        "endpoint": endpoint,
+        "kind": delivery.channel,
+        "state": delivery.state,
+        "ok": None if delivery.state == "pending" else delivery.state == "delivered",
+        "error": delivery.error,
+        "delivered_at": iso_or_none(delivery.delivered_at),
+        "next_try_at": iso_or_none(delivery.next_try_at),
+        "attempts": [
+            {
+                "at": iso(attempt.at),
+                "took_ms": attempt.took // MILLISECOND,
+                "status": attempt.status,
+                "reply": attempt.reply,
+                "error": attempt.error,
+            }
+            for attempt in call.parts.control.outbox.attempts(delivery.id)
+        ],
+    }

@@ -1,0 +1,74 @@
+"""Taking in what is pushed to a source's ingest URL."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping
+
+from wakeline.catalog.entries import Source
+from wakeline.connectors.base import PushConnector
+from wakeline.ingest.room import Claim
+from wakeline.model.errors import Invalid, NotFound, Unauthorized, Unavailable
+from wakeline.model.events import Event
+from wakeline.model.problems import Problems
+from wakeline.operations.context import Json, Parts
+from wakeline.triggers.rules import keys_of_events
+
+BodyReader = Callable[[Claim], Awaitable[bytes]]
+
+
+async def ingest(
+    parts: Parts,
+    credential: str | None,
+    target: str,
+    headers: Mapping[str, str],
+    read_body: BodyReader,
+) -> Json:
+    """`target` is an ingest key or a source's name. Returns once the events are on disk."""
+    source = parts.keeper.current.by_ingest_path.get(target)
+    connector = source.connector if source else None
+    if not (isinstance(connector, PushConnector) and connector.is_signed):
+        parts.keyring.identify(credential).require("ingest")
+    if source is None:
+        raise NotFound("no source has this ingest URL; `wakeline status` lists them")
+    if not isinstance(connector, PushConnector):
+        raise Invalid(
+            f"{source.name!r} is polled; only a push source, such as a webhook, takes this"
+        )
+    health, problems = parts.health.of(source.name), Problems()
+    try:
+        if source.paused:
+            raise Invalid(f"the source {source.name!r} is paused; resume it to take in events")
+        with parts.intake.room.claim() as claim:
+            body = await read_body(claim)
+            events = await parts.intake.events(source, connector, body, headers, claim, problems)
+            if headers.get("x-tares-bypass-cooldown", "").lower() in ("1", "true"):
+                await _clear_cooldowns(parts, source, events)
+            stored = await parts.writer.write(events, skip_repeats=True) if events else 0
+    except (Invalid, Unauthorized, Unavailable) as error:
+        health.count(_refusal(source, error))
+        raise
+    reply = {"ingested": stored}
+    if repeats := len(events) - stored:
+        problems.note("duplicate", "an id that is already stored", repeats)
+        reply["duplicates"] = repeats
+    health.count(problems)
+    health.last_ok_at = parts.clock.now()
+    return reply
+
+
+def _refusal(source: Source, error: Exception) -> Problems:
+    problems = Problems()
+    if isinstance(error, Unavailable):
+        problems.note("refused_busy", str(error))
+    elif isinstance(error, Unauthorized):
+        problems.note("refused_signature", str(error))
+    else:
+        problems.note("refused_paused" if source.paused else "refused_body", str(error))
+    return problems
+
+
+async def _clear_cooldowns(parts: Parts, source: Source, events: list[Event]) -> None:
+    for trigger in parts.keeper.current.triggers_using(source.name):
+        condition = trigger.spec.condition
+        if source.name in trigger.spec.sources and not condition.every:
+            keys = list(keys_of_events(condition.group_by, events))
+            await asyncio.to_thread(parts.control.triggers.clear_cooldowns, trigger.name, keys)

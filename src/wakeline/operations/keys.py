@@ -1,0 +1,78 @@
+"""API keys."""
+
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field
+
+from wakeline.catalog.draft import Draft
+from wakeline.catalog.entries import Subscription
+from wakeline.catalog.keys import caller_id, prefix
+from wakeline.model.access import Scope
+from wakeline.model.errors import Invalid
+from wakeline.model.spec import Name, Spec, lower_case
+from wakeline.model.times import iso, iso_or_none
+from wakeline.operations.context import Call, Json
+
+_INSTANCE_SCOPES = ["admin", "ingest", "read"]
+_PROJECT_SCOPES = ["findings", "read"]
+
+
+class KeyRequest(Spec):
+    name: Name
+    scopes: list[Annotated[Scope, BeforeValidator(lower_case)]] = Field(min_length=1)
+    project: str | None = Field(None, description="Confines the key to one project.")
+
+
+async def create_key(call: Call, request: KeyRequest) -> Json:
+    call.caller.require("admin")
+    project = call.project_id(request.project)
+    allowed = _PROJECT_SCOPES if project else _INSTANCE_SCOPES
+    if not set(request.scopes) <= set(allowed):
+        holder = "a project key" if project else "a key without a project"
+        raise Invalid(f"{holder} can have only {', '.join(allowed)}", field="scopes")
+    key, secret = await call.parts.keyring.issue(request.name, request.scopes, project)
+    created = {"id": key.id, "name": key.name, "scopes": key.scopes, "secret": secret}
+    return created | {"project": project} if project else created
+
+
+async def list_keys(call: Call, project: str | None = None) -> Json:
+    call.caller.require("admin")
+    project = call.project_id(project)
+    keys = [
+        {
+            "id": key.id,
+            "name": key.name,
+            "prefix": prefix(key.id),
+            "scopes": key.scopes,
+            "created_at": iso(key.created_at),
+            "last_used_at": iso_or_none(key.last_used_at),
+            "revoked_at": iso_or_none(key.revoked_at),
+            "project": key.project,
+        }
+        for key in call.parts.keyring.issued()
+        if project in (None, key.project)
+    ]
+    return {"keys": keys, "enforced": call.parts.keyring.enforced, "scopes": _INSTANCE_SCOPES}
+
+
+async def revoke_key(call: Call, key_id: str) -> Json:
+    """Its subscriptions go with it, or they would keep sending its holder the data."""
+    call.caller.require("admin")
+    holder = caller_id(await call.parts.keyring.revoke(key_id))
+
+    def unsubscribe(draft: Draft) -> int:
+        made = [one for one in draft.all(Subscription).values() if one.made_by == holder]
+        for subscription in made:
+            draft.drop(subscription)
+        return len(made)
+
+    return {"ok": True, "note": f"revoked; subscriptions removed: {await call.change(unsubscribe)}"}
+
+
+async def whoami(call: Call) -> Json:
+    caller = call.caller
+    shown: Json = {"id": caller.id, "name": caller.name, "scopes": sorted(caller.scopes)}
+    if caller.project:
+        name = call.catalog.project(caller.project).name
+        shown |= {"project": caller.project, "project_name": name}
+    return shown

@@ -1,0 +1,123 @@
+"""An entity's briefing and timeline, and counts against the window before."""
+
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from wakeline.briefing.request import BriefingRequest
+from wakeline.model.durations import SECOND, Micros, PositiveDuration, parse_duration
+from wakeline.model.events import StoredEvent
+from wakeline.model.filters import equal_to
+from wakeline.model.redaction import redact
+from wakeline.model.selection import Selection
+from wakeline.model.spec import Spec
+from wakeline.model.times import parse_time
+from wakeline.model.triggers import DEFAULT_BUDGET, Budget, Names
+from wakeline.model.values import as_text, one_line
+from wakeline.operations.context import Call, Json
+from wakeline.operations.events import show_event
+from wakeline.store.events.reads import Changes
+
+
+def _spelled(values: Any) -> Any:
+    return {k: as_text(v) for k, v in values.items()} if isinstance(values, dict) else values
+
+
+Selector = Annotated[dict[str, str], BeforeValidator(_spelled), Field(max_length=16)]
+
+
+class ReadRequest(Spec):
+    selector: Selector = Field(
+        min_length=1, description="Labels, or `key_value`, and the values that all must equal."
+    )
+    window: PositiveDuration = Field("15m", description="How far back to look.")
+    at: str | None = Field(None, description="The end of the window; now if unset.")
+    include_payload: bool = Field(False, description="Give each row its payload, as `raw`.")
+    project: str | None = Field(None, description="Only this project's sources.")
+    sources: Names = Field([], description="Only these sources.")
+    limit: int = Field(100, ge=0, le=1000, description="How many rows; the newest are given.")
+    offset: int = Field(0, ge=0, le=10**9, description="How many of the newest rows to skip.")
+    budget: Budget = Field(DEFAULT_BUDGET, description="The briefing's size, in characters.")
+
+
+class StatsRequest(Spec):
+    by: str = Field(min_length=1, description="The label or field to count by.")
+    window: PositiveDuration = Field("30m", description="Compared with the window before it.")
+    where: Selector = Field({}, description="Fields and the values that they must equal.")
+    top: int = Field(20, ge=1, description="How many rows, up to 50.")
+    project: str | None = Field(None, description="Only this project's sources.")
+    sources: Names = Field([], description="Only these sources.")
+
+
+async def read(call: Call, request: ReadRequest) -> Json:
+    parts = call.parts
+    sources = call.readable(request.project, request.sources)
+    at = parse_time(request.at, "at") if request.at else parts.writer.now()
+    window, upto = parse_duration(request.window), parts.writer.head
+    selection = Selection(sources, at - window, at, upto=upto, filters=equal_to(request.selector))
+    asked = BriefingRequest(sources, request.selector, at, window, upto, request.budget)
+
+    def gather() -> Json:
+        [briefing] = parts.briefer.compose([asked])
+        counts = parts.events.reads.count_by_source(selection)
+        events = parts.events.reads.events(
+            selection,
+            "newest_time",
+            request.limit,
+            offset=request.offset,
+            payloads=request.include_payload,
+        )
+        return {
+            "payload": briefing.text,
+            "briefing": briefing.data,
+            "count": len(events),
+            "total": sum(counts.values()),
+            "sources": list(counts),
+            "rows": [_row(event, at) for event in reversed(events)],
+        }
+
+    return await parts.readers.run(gather)
+
+
+async def stats(call: Call, request: StatsRequest) -> Json:
+    sources = call.readable(request.project, request.sources)
+    now, window = call.parts.writer.now(), parse_duration(request.window)
+    selection = Selection(sources, now - 2 * window, now, filters=equal_to(request.where))
+    changes = await call.parts.readers.run(
+        call.parts.events.reads.changes, selection, request.by, now - window, min(request.top, 50)
+    )
+    rows = [row._replace(value=one_line(redact(row.value), 200)) for row in changes.rows]
+    return {
+        "stats": _table(request, changes._replace(rows=rows)),
+        "rows": [row._asdict() for row in rows],
+    }
+
+
+def _row(event: StoredEvent, at: Micros) -> Json:
+    """Rows go to models as well, so only the payload, which is asked for, is left unredacted."""
+    row = show_event(event)
+    labels = {k: redact(v) if isinstance(v, str) else v for k, v in row["labels"].items()}
+    offset = f"T-{(at - event.event_time) // SECOND}s"
+    return row | {"offset": offset, "text": redact(event.text), "labels": labels}
+
+
+def _table(request: StatsRequest, changes: Changes) -> str:
+    by, window = one_line(request.by, 200), request.window
+    lines = [
+        f"stats: by={by} window={window} (now: last {window}, before: the {window} before that)",
+        f"{by} | now | before | change",
+        *(_line(value.replace("|", "¦"), now, before) for value, now, before in changes.rows),
+    ]
+    if hidden := changes.values - len(changes.rows):
+        lines.append(f"({hidden} more values with smaller changes)")
+    return "\n".join([*lines, _line("total", changes.now, changes.before)])
+
+
+def _line(value: str, now: int, before: int) -> str:
+    if now == before:
+        change = "0"
+    elif not before or not now:
+        change = "new" if now else "gone"
+    else:
+        change = f"{now - before:+} (x{now / before:.1f})"
+    return f"{value} | {now} | {before} | {change}"

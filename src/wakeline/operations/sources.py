@@ -1,0 +1,125 @@
+"""Creating, changing and watching sources."""
+
+import asyncio
+
+import msgspec
+
+from wakeline.catalog import sources as edits
+from wakeline.catalog.draft import Draft
+from wakeline.catalog.entries import Source
+from wakeline.catalog.secrets import public_config
+from wakeline.catalog.specs import SourceSpec
+from wakeline.connectors.base import PollConnector
+from wakeline.model.errors import Conflict, Invalid
+from wakeline.model.times import iso, iso_or_none
+from wakeline.operations.context import Call, Json, Parts
+from wakeline.store.events.log import SourceTotal
+
+
+async def list_sources(call: Call) -> list[Json]:
+    call.caller.require("read")
+    return [show_source(call.parts, source) for source in call.catalog.all(Source).values()]
+
+
+async def get_source(call: Call, name: str) -> Json:
+    call.caller.require("read")
+    return show_source(call.parts, call.catalog.get(Source, name))
+
+
+async def create_source(call: Call, spec: SourceSpec) -> Json:
+    call.caller.require("admin")
+
+    def create(draft: Draft) -> Source:
+        if spec.name in draft.all(Source):
+            raise Conflict(f"the source {spec.name!r} exists; update it, or pick another name")
+        return edits.put_source(draft, spec)
+
+    source = await call.change(create)
+    return {"ok": True, "name": source.name, "ingest_key": source.ingest_key}
+
+
+async def update_source(call: Call, name: str, spec: SourceSpec) -> Json:
+    call.caller.require("admin")
+
+    def update(draft: Draft) -> bool:
+        before = draft.get(Source, name)
+        if spec.name != name:
+            raise Invalid("a source cannot be renamed; create a new one", field="name")
+        return edits.put_source(draft, spec).mapping != before.mapping
+
+    return {"ok": True, "relabeled": await call.change(update)}
+
+
+async def delete_source(
+    call: Call, name: str, *, purge_events: bool = False, cascade: bool = False
+) -> Json:
+    call.caller.require("admin")
+    triggers = await call.change(lambda draft: edits.drop_source(draft, name, cascade=cascade))
+    purged = await purge_source(call.parts, name) if purge_events else 0
+    return {"ok": True, "purged_events": purged, "deleted": [f"trigger:{t}" for t in triggers]}
+
+
+async def purge_source(parts: Parts, name: str) -> int:
+    await asyncio.to_thread(parts.control.sources.forget, name)
+    parts.totals_at_start.pop(name, None)
+    return await parts.writer.purge(name)
+
+
+async def pause_source(call: Call, name: str, *, paused: bool) -> Json:
+    call.caller.require("admin")
+    await call.change(lambda draft: edits.pause_source(draft, draft.get(Source, name), paused))
+    return {"ok": True}
+
+
+async def poll_now(call: Call, name: str) -> Json:
+    call.caller.require("admin")
+    call.parts.polling.poll_now(call.catalog.get(Source, name).name)
+    return {"ok": True}
+
+
+def show_source(parts: Parts, source: Source) -> Json:
+    return {
+        "name": source.name,
+        "type": source.connector.source_type,
+        "connector": source.connector_name,
+        "poll": source.poll,
+        "config": public_config(source.connector.config),
+        "paused": source.paused,
+        "created_at": iso(source.created_at),
+        "updated_at": iso(source.updated_at),
+        "ingest_key": source.ingest_key,
+        "owned_by": source.projects[0],
+        "customized": False,
+        "projects": source.projects,
+        "health": source_health(parts, source),
+    }
+
+
+def source_health(parts: Parts, source: Source) -> Json:
+    health = parts.health.of(source.name)
+    total = parts.writer.totals.get(source.name) or SourceTotal()
+    is_polled = isinstance(source.connector, PollConnector)
+    if source.paused:
+        status = "paused"
+    elif not is_polled:
+        status = "push"
+    elif health.last_error:
+        status = "error"
+    else:
+        status = "ok" if health.last_ok_at else "starting"
+    shown = {
+        "status": status,
+        "last_poll_at": iso_or_none(health.last_poll_at),
+        "last_ok_at": iso_or_none(health.last_ok_at),
+        "last_error": health.last_error,
+        "consecutive_errors": health.consecutive_errors,
+        "polls": health.polls,
+        "events_since_start": total.events - parts.totals_at_start.get(source.name, 0),
+        "events_total": total.events,
+        "last_ingest": iso_or_none(total.last_arrival),
+        "problems": msgspec.to_builtins(dict(health.problems)),
+        "notes": dict(health.notes),
+    }
+    if is_polled and not source.paused:
+        shown["next_try_at"] = iso_or_none(health.next_try_at)
+    return shown

@@ -1,0 +1,90 @@
+"""Subscribing to triggers, and how each subscriber is doing."""
+
+import asyncio
+
+from wakeline.catalog.draft import Draft
+from wakeline.catalog.entries import Subscription, Trigger
+from wakeline.catalog.specs import SubscriptionSpec
+from wakeline.catalog.subscriptions import put_subscriptions
+from wakeline.model.errors import Forbidden
+from wakeline.model.secrets import MASK, mask_endpoint, origin_of
+from wakeline.model.times import iso, iso_or_none
+from wakeline.operations.context import Call, Json
+
+
+async def subscribe(call: Call, spec: SubscriptionSpec) -> Json:
+    """The reply to a new subscription holds its signing secret, which cannot be had again."""
+    call.caller.require("read", narrowed=spec.project is not None)
+    call.project_id(spec.project)
+
+    def add(draft: Draft) -> Json:
+        if spec.trigger:
+            draft.get(Trigger, spec.trigger)
+        subscription, *_ = put_subscriptions(draft, spec)
+        reply: Json = {"subscription_id": subscription.name}
+        if subscription.project:
+            reply["project"] = subscription.project
+        stored = draft.base.all(Subscription).get(subscription.name)
+        if stored is None:
+            return reply if spec.secret else reply | {"secret": subscription.secret}
+        if stored is not subscription:
+            _require_ownership(call, stored)
+        return reply | {"existing": True}
+
+    return await call.change(add)
+
+
+async def unsubscribe(call: Call, subscription_id: str) -> Json:
+    call.caller.require("read", narrowed=True)
+
+    def remove(draft: Draft) -> None:
+        if subscription := draft.all(Subscription).get(subscription_id):
+            _require_ownership(call, subscription)
+            draft.drop(subscription)
+
+    await call.change(remove)
+    return {"ok": True}
+
+
+async def list_subscriptions(call: Call) -> list[Json]:
+    call.caller.require("read")
+    catalog, outbox = call.catalog, call.parts.control.outbox
+
+    def gather() -> list[Json]:
+        counts = outbox.counts()
+        shown = []
+        for subscription in catalog.all(Subscription).values():
+            latest = outbox.latest(subscription.name)
+            trigger = subscription.trigger and catalog.get(Trigger, subscription.trigger)
+            shown.append(
+                {
+                    "subscription_id": subscription.name,
+                    "trigger": subscription.trigger,
+                    "url": endpoint_for(call, mask_endpoint(subscription.url)),
+                    "created_at": iso(subscription.created_at),
+                    "project": trigger.spec.project if trigger else subscription.project,
+                    "health": {
+                        **{
+                            s: counts[subscription.name][s]
+                            for s in ("delivered", "pending", "failed")
+                        },
+                        "last_error": latest and latest.error,
+                        "next_try_at": iso_or_none(latest.next_try_at if latest else None),
+                    },
+                }
+            )
+        return shown
+
+    return await asyncio.to_thread(gather)
+
+
+def endpoint_for(call: Call, masked_url: str) -> str:
+    """A webhook's path is often all that guards it, so only an admin sees any of it."""
+    if call.caller.has("admin") or not masked_url.lower().startswith("http"):
+        return masked_url
+    return f"{origin_of(masked_url.replace(MASK, 'x'))}/{MASK}"
+
+
+def _require_ownership(call: Call, subscription: Subscription) -> None:
+    if subscription.made_by != call.caller.id and not call.caller.has("admin"):
+        raise Forbidden("another key made this subscription; changing it needs the admin scope")

@@ -1,0 +1,87 @@
+"""Creating, changing and watching triggers."""
+
+from wakeline.catalog.draft import Draft
+from wakeline.catalog.entries import Trigger
+from wakeline.catalog.triggers import drop_trigger, put_trigger
+from wakeline.model.errors import Conflict, Invalid
+from wakeline.model.triggers import TriggerSpec
+from wakeline.operations.context import Call, Json, Parts
+
+
+async def list_triggers(call: Call) -> list[Json]:
+    call.caller.require("read")
+    return [show_trigger(call.parts, trigger) for trigger in call.catalog.all(Trigger).values()]
+
+
+async def get_trigger(call: Call, name: str) -> Json:
+    call.caller.require("read")
+    return show_trigger(call.parts, call.catalog.get(Trigger, name))
+
+
+async def create_trigger(call: Call, spec: TriggerSpec) -> Json:
+    call.caller.require("admin")
+
+    def create(draft: Draft) -> Json:
+        if spec.name in draft.all(Trigger):
+            raise Conflict(f"the trigger {spec.name!r} exists; update it, or pick another name")
+        return _saved(draft, put_trigger(draft, spec))
+
+    return await call.change(create)
+
+
+async def update_trigger(call: Call, name: str, spec: TriggerSpec) -> Json:
+    """Replaces the trigger, but keeps its project, description and pause if they are left out."""
+    call.caller.require("admin")
+
+    def update(draft: Draft) -> Json:
+        stored = draft.get(Trigger, name).spec
+        if spec.name != name:
+            raise Invalid("a trigger cannot be renamed; create a new one", field="name")
+        kept = {"description": spec.description or stored.description}
+        return _saved(draft, put_trigger(draft, spec.model_copy(update=kept)))
+
+    return await call.change(update)
+
+
+async def delete_trigger(call: Call, name: str) -> Json:
+    call.caller.require("admin")
+    await call.change(lambda draft: drop_trigger(draft, name))
+    return {"ok": True, "agents_without_trigger": []}
+
+
+async def pause_trigger(call: Call, name: str, *, paused: bool) -> Json:
+    call.caller.require("admin")
+
+    def pause(draft: Draft) -> None:
+        put_trigger(draft, draft.get(Trigger, name).spec.model_copy(update={"paused": paused}))
+
+    await call.change(pause)
+    return {"ok": True}
+
+
+def show_trigger(parts: Parts, trigger: Trigger) -> Json:
+    spec = trigger.spec
+    return spec.model_dump(mode="json", exclude_none=True) | {
+        "condition": spec.condition.model_dump(mode="json", exclude_unset=True),
+        "emit": spec.emit.model_dump(mode="json", exclude_unset=True),
+        "owned_by": spec.project,
+        "customized": False,
+        "health": trigger_health(parts, trigger),
+    }
+
+
+def trigger_health(parts: Parts, trigger: Trigger) -> Json:
+    name = trigger.name
+    watch = parts.evaluator.watches.get(name)
+    error = parts.evaluator.workers.failures.get(name) or parts.composer.failures.get(name)
+    return {
+        "status": "paused" if watch is None else "error" if error else "ok",
+        "last_error": error,
+        "caught_up": not (watch and watch.is_behind),
+        "late_events": watch.progress.late_events if watch else 0,
+    }
+
+
+def _saved(draft: Draft, trigger: Trigger) -> Json:
+    warnings = {"warnings": draft.warnings} if draft.warnings else {}
+    return {"ok": True, "project": trigger.spec.project, **warnings}
