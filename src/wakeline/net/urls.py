@@ -25,7 +25,8 @@ def parse_url(text: str, base: str | None = None) -> httpx.URL:
         raise Invalid("needs a host without spaces, as in https://api.example.com/v1/orders")
     if url.port is not None and not 0 < url.port < 65536:
         raise Invalid("has a port outside 1 to 65535")
-    return url
+    # httpx drops a default port, unless the scheme was written in capitals.
+    return url.copy_with(port=url.port)
 
 
 def origin(url: httpx.URL) -> str:
