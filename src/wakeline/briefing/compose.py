@@ -1,47 +1,96 @@
 """Composing briefings. This never fails: a wake goes out with whatever could be gathered."""
 
 import logging
-from collections import defaultdict
-from collections.abc import Hashable, Sequence
+import threading
+from collections.abc import Sequence
+from dataclasses import replace
 
+from wakeline.briefing.analysis import analyse
 from wakeline.briefing.deadline import Deadline
 from wakeline.briefing.page import Contents, lay_out
 from wakeline.briefing.request import Briefing, BriefingRequest
 from wakeline.briefing.timeline import timelines
+from wakeline.model.errors import QueryTooCostly
 from wakeline.store.events.store import EventStore
 
-_TIMELINE_SECONDS = 10.0
+SECONDS = 8.0
+_WIDENED = "the events that fired came late, so the window was widened to hold them."
+_TOO_COSTLY = "the search for what changed ran out of time or memory; this is the plain timeline."
+_FAILED = "the search for what changed failed; this is the plain timeline."
+_UNREADABLE = "the events could not be read; ask for them with POST /read."
 
 log = logging.getLogger(__name__)
 
 
 class Briefer:
-    """Safe to call from several threads."""
+    """Safe to call from several threads. The timeline and the analysis each get `seconds`."""
 
-    def __init__(self, store: EventStore) -> None:
+    def __init__(self, store: EventStore, seconds: float = SECONDS) -> None:
         self._store = store
+        self._seconds = seconds
+        self._closed = threading.Event()
 
     def compose(self, requests: Sequence[BriefingRequest]) -> list[Briefing]:
-        """One briefing for each request. Those that differ only in their entity share queries."""
-        batches: dict[Hashable, list[int]] = defaultdict(list)
-        for index, request in enumerate(requests):
-            batches[(request.cause.trigger.name, request.at) if request.cause else index].append(
-                index
-            )
+        """One briefing for each request. Firings that differ only in their entity share their
+        queries, and each still gets the briefing that it would get alone."""
+        widened = [_holding_its_cause(request) for request in requests]
         briefings = {}
-        for indexes in batches.values():
-            batch = [requests[index] for index in indexes]
+        for indexes in _batches(widened):
+            batch = [widened[index] for index in indexes]
             for index, contents in zip(indexes, self._gather(batch), strict=True):
-                briefings[index] = lay_out(requests[index], contents)
+                if widened[index].window != requests[index].window:
+                    contents.notices.append(_WIDENED)
+                briefings[index] = _laid_out(widened[index], contents)
         return [briefings[index] for index in range(len(requests))]
 
     def close(self) -> None:
-        """Nothing is held between calls."""
+        """Briefings that are under way start no further query."""
+        self._closed.set()
 
     def _gather(self, batch: list[BriefingRequest]) -> list[Contents]:
         try:
-            found = timelines(self._store, batch, batch[0].sources, Deadline(_TIMELINE_SECONDS))
+            found = timelines(self._store, batch, Deadline(self._seconds, self._closed))
         except Exception:
             log.exception("cannot read the timeline for a briefing")
-            return [Contents(notices=["Note: the events could not be read."]) for _ in batch]
-        return [Contents(timeline) for timeline in found]
+            return [Contents(notices=[_UNREADABLE]) for _ in batch]
+        try:
+            analyses = analyse(self._store, batch, found, Deadline(self._seconds, self._closed))
+            return [Contents(*pair) for pair in zip(found, analyses, strict=True)]
+        except QueryTooCostly as error:
+            log.warning("a briefing goes without what changed: %s", error)
+            notice = _TOO_COSTLY
+        except Exception:
+            log.exception("a briefing goes without what changed")
+            notice = _FAILED
+        return [Contents(timeline, notices=[notice]) for timeline in found]
+
+
+def _holding_its_cause(request: BriefingRequest) -> BriefingRequest:
+    """Doubling, rather than an exact fit, lets entities that are about as late share a survey."""
+    window = request.window
+    while request.cause and 0 < window <= request.at - request.cause.window_end:
+        window *= 2
+    return replace(request, window=window)
+
+
+def _batches(requests: list[BriefingRequest]) -> list[list[int]]:
+    batches: list[tuple[object, list[int]]] = []
+    for index, request in enumerate(requests):
+        shared: object = index
+        if cause := request.cause:
+            shared = replace(request, selector={}, cause=None), cause.trigger, [*request.selector]
+        indexes = next((own for key, own in batches if key == shared), None)
+        if indexes is None:
+            batches.append((shared, [index]))
+        else:
+            indexes.append(index)
+    return [indexes for _, indexes in batches]
+
+
+def _laid_out(request: BriefingRequest, contents: Contents) -> Briefing:
+    for attempt in (contents, Contents(contents.timeline, notices=[_FAILED])):
+        try:
+            return lay_out(request, attempt)
+        except Exception:
+            log.exception("cannot lay out a briefing")
+    return lay_out(request, Contents(notices=[_UNREADABLE]))

@@ -29,6 +29,10 @@ class BriefingRequest:
     budget: int = DEFAULT_BUDGET
     cause: Cause | None = None  # None for a read
 
+    @property
+    def entity(self) -> str:
+        return self.cause.key if self.cause else ", ".join(self.selector.values())
+
 
 @dataclass(frozen=True)
 class Briefing:

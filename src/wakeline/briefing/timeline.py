@@ -7,18 +7,19 @@ from typing import Any
 from wakeline.briefing import vocabulary
 from wakeline.briefing.deadline import Deadline
 from wakeline.briefing.request import BriefingRequest
+from wakeline.briefing.scope import outcome_labels
 from wakeline.briefing.wording import SEPARATOR, offset, safe, safe_value, utc
 from wakeline.model.durations import Micros, parse_duration
 from wakeline.model.events import Position, StoredEvent
 from wakeline.model.filters import Filter, equal_to
-from wakeline.model.selection import Selection, SourceView
+from wakeline.model.selection import Selection
 from wakeline.model.times import iso
 from wakeline.model.triggers import Predicate, TriggerSpec
 from wakeline.model.values import plain_number
-from wakeline.store.events.folds import Firing, Fold, Folding, Subject
+from wakeline.store.events.folds import Fold, Folding
+from wakeline.store.events.fragments import Marking, Subject
 from wakeline.store.events.store import EventStore
 
-_TEXT_LENGTH = 400
 _LABELS_LENGTH = 320
 _SHORT_LINE = 100
 _FILTER_OPS = {">": "gt", ">=": "gte", "<": "lt", "<=": "lte"}
@@ -34,18 +35,22 @@ class Entry:
     fired: bool = False
     varied: bool = False
 
-    def render(self, at: Micros, text_length: int = _TEXT_LENGTH) -> tuple[str, dict[str, Any]]:
+    @property
+    def events(self) -> tuple[StoredEvent, ...]:
+        return (self.event, self.last) if self.last else (self.event,)
+
+    def render(self, at: Micros, text_length: int) -> tuple[str, dict[str, Any]]:
         event, last = self.event, self.last
-        text = safe(event.text, text_length)
+        source, text = safe(event.source), safe(event.text, text_length)
         labels = _labels(event, min(text_length, _LABELS_LENGTH))
-        parts = [f"[{offset(event.event_time, at)}] [{safe(event.source)}] {text}"]
+        parts = [f"[{offset(event.event_time, at)}] [{source}] {text}"]
         if labels:
             parts.append("  ".join(f"{name}={value}" for name, value in labels.items()))
         parts.append(f"{utc(event.event_time, at)} {event.id}")
         data = {
             "id": event.id,
             "time": iso(event.event_time),
-            "source": event.source,
+            "source": source,
             "text": text,
             "labels": labels,
             "count": self.count,
@@ -67,84 +72,58 @@ class Timeline:
     entries: list[Entry] = field(default_factory=list)  # the most worth showing first
     totals: dict[str, int] = field(default_factory=dict)  # events by source, shown or not
 
+    @property
+    def fired(self) -> list[Entry]:
+        return [entry for entry in self.entries if entry.fired]
+
 
 def timelines(
-    store: EventStore,
-    requests: Sequence[BriefingRequest],
-    sources: tuple[SourceView, ...],
-    deadline: Deadline,
+    store: EventStore, requests: Sequence[BriefingRequest], deadline: Deadline
 ) -> list[Timeline]:
-    """For requests that differ only in their entity."""
+    """For one read, or for firings that differ only in their entity."""
     first = requests[0]
     since = start = first.at - first.window
-    firing = _firing(first.cause.trigger) if first.cause else None
-    subjects = [
-        Subject(tuple(request.selector.values()), request.cause.window_end)
-        for request in requests
-        if request.cause
-    ]
-    if firing:
-        start = min(since, min(subject.fired_at for subject in subjects) - firing.window)
-    # A firing's values came from the store, and match as they are; a reader's were typed.
-    filters = () if subjects else equal_to(first.selector)
-    selection = Selection(sources, start, first.at, upto=first.upto, filters=filters)
-    folding = folding_for(
-        sources, since, first.budget, tuple(first.selector) if subjects else (), firing
-    )
-    folds = store.folds.of(selection, subjects or [Subject()], folding, deadline.left())
-    found = unfold(store, sources, folds, deadline)
-    return found if subjects else found * len(requests)
-
-
-def folding_for(
-    sources: tuple[SourceView, ...],
-    since: Micros,
-    budget: int,
-    fields: tuple[str, ...] = (),
-    firing: Firing | None = None,
-) -> Folding:
-    names = {label.name for source in sources for label in source.labels}
-    return Folding(
+    marking = firing_events(first.cause.trigger) if first.cause else None
+    subjects = [subject_of(request) for request in requests]
+    if marking:
+        start = min(since, min(subject.marked_until for subject in subjects) - marking.window)
+    # A firing's values came from the store and match as they are; a reader's were typed.
+    fields, filters = (tuple(first.selector), ()) if first.cause else ((), equal_to(first.selector))
+    folding = Folding(
         since,
+        first.budget // _SHORT_LINE,
         fields,
-        firing,
-        apart_by=tuple(sorted(filter(vocabulary.is_outcome, names))),
-        notable=(vocabulary.CHANGE_WORDS, vocabulary.FAILURE_WORDS),
-        limit=budget // _SHORT_LINE,
+        marking,
+        outcome_labels(first.sources),
+        vocabulary.TONES,
     )
+    selection = Selection(first.sources, start, first.at, upto=first.upto, filters=filters)
+    return fold(store, selection, subjects, folding, deadline)
 
 
-def unfold(
-    store: EventStore, sources: tuple[SourceView, ...], folds: list[list[Fold]], deadline: Deadline
+def fold(
+    store: EventStore,
+    selection: Selection,
+    subjects: Sequence[Subject],
+    folding: Folding,
+    deadline: Deadline,
 ) -> list[Timeline]:
-    wanted = {position for own in folds for fold in own for position in _positions(fold)}
-    events = store.reads.at(Selection(sources), sorted(wanted), seconds=deadline.left())
+    """A timeline for each subject, in two queries however many they are."""
+    folds = store.folds.of(selection, subjects, folding, deadline.left())
+    wanted = sorted({position for own in folds for one in own for position in _positions(one)})
+    events = store.reads.at(Selection(selection.sources), wanted, seconds=deadline.left())
     by_position = {event.position: event for event in events}
     return [_timeline(own, by_position) for own in folds]
 
 
-def _positions(fold: Fold) -> list[Position]:
-    """All of a small fold, as two deploys that differ in a number are both news; else its ends."""
-    if not fold.varied and fold.events <= len(fold.newest):
-        return [stamp.position for stamp in fold.newest]
-    return [fold.first.position, fold.newest[0].position]
+def subject_of(request: BriefingRequest) -> Subject:
+    if cause := request.cause:
+        return Subject(tuple(request.selector.values()), cause.window_end)
+    return Subject()
 
 
-def _timeline(folds: list[Fold], events: Mapping[Position, StoredEvent]) -> Timeline:
-    entries, repeats = [], []
-    for fold in folds:
-        found = [events[position] for position in _positions(fold) if position in events]
-        if len(found) == fold.events:
-            singles = [Entry(event, fired=fold.fired) for event in found]
-            entries += singles[:1]
-            repeats += singles[1:]
-        elif found:
-            entries.append(Entry(found[0], fold.events, found[-1], fold.fired, fold.varied))
-    totals = {fold.source: fold.source_events for fold in folds}
-    return Timeline(entries + repeats, dict(sorted(totals.items())))
-
-
-def _firing(trigger: TriggerSpec) -> Firing | None:
+def firing_events(trigger: TriggerSpec) -> Marking | None:
+    """The events that pushed the condition over its threshold. A schedule has none."""
     condition = trigger.condition
     if not (condition.window and condition.predicate):
         return None
@@ -155,11 +134,32 @@ def _firing(trigger: TriggerSpec) -> Firing | None:
             filters.append(Filter(field=condition.field, op=_FILTER_OPS[op], value=threshold))
         elif op.startswith(">"):
             filters.append(Filter(field=condition.field, op="gt", value=0))
-    return Firing(tuple(trigger.sources), tuple(filters), parse_duration(condition.window))
+    return Marking(tuple(trigger.sources), parse_duration(condition.window), tuple(filters))
+
+
+def _positions(one: Fold) -> tuple[Position, ...]:
+    """All of a small fold, as two deploys that differ in a number are both news; else its ends."""
+    if not one.varied and one.events <= len(one.newest):
+        return one.newest
+    return one.first, one.newest[0]
+
+
+def _timeline(folds: list[Fold], events: Mapping[Position, StoredEvent]) -> Timeline:
+    entries, repeats = [], []
+    for one in folds:
+        found = [events[position] for position in _positions(one) if position in events]
+        if len(found) == one.events:
+            singles = [Entry(event, fired=one.marked) for event in found]
+            entries += singles[:1]
+            repeats += singles[1:]
+        elif found:
+            entries.append(Entry(found[0], one.events, found[-1], one.marked, one.varied))
+    totals = {one.source: one.source_events for one in folds}
+    return Timeline(entries + repeats, dict(sorted(totals.items())))
 
 
 def _labels(event: StoredEvent, room: int) -> dict[str, str]:
-    numbers = {name: str(plain_number(float(f"{n:.12g}"))) for name, n in event.numbers.items()}
+    numbers = {name: str(plain_number(number)) for name, number in event.numbers.items()}
     shown = {}
     for name, value in (event.labels | numbers).items():
         name, value = safe(name), safe_value(name, value)

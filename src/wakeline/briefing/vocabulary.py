@@ -1,29 +1,163 @@
 """What common words in field names and log lines mean. Nothing here is about one system."""
 
 import re
+from enum import IntEnum, StrEnum
+from functools import lru_cache
 
-# These two also run in the store, so they keep to what RE2 and Python read alike.
-CHANGE_WORDS = (
-    r"\b(?:(?:re)?deploy|releas(?:e|ed)\b|roll(?:ed|ing)?[ _-]?(?:out|back)|migrat|upgrad|shipped"
-    r"|feature[ _-]?flag|flag\b|toggle|(?:re)?config|restart|reboot|failover|scaled|hotfix|revert)"
-)
-FAILURE_WORDS = (
+
+class Tone(IntEnum):
+    """What a line tells of. The values are indexes into TONES."""
+
+    CHANGE = 0
+    FAILURE = 1
+    PLAIN = 2
+
+
+# These run in the store on lower-case text, so they keep to what RE2 and Python read alike.
+TONES = (
+    r"(?:^|[^a-z])(?:(?:re)?deploy|released?\b|roll(?:ed|ing)?[ _-]?(?:out|back)|migrat|upgrad"
+    r"|feature[ _-]?flag|flags?\b|toggle|reconfigur|config\w* (?:\S+ )?(?:chang|updat|reload|push)"
+    r"|config_change|restart|reboot|failover|scaled|hotfix|revert)",
     r"error|exception|\b(?:fail|fatal|panic|critical|severe|crash|refused|denied|unavailable"
     r"|timed?[ _-]?out|deadlock|exhausted|oom|out of memory|killed|unreachable|cannot|could not"
-    r"|unable to|traceback|warn)"
+    r"|unable to|traceback|warn|not found|does not exist|invalid|rejected)",
 )
+_FAILED_OUTCOME = re.compile(rf"{TONES[Tone.FAILURE]}|\b(?:5\d\d|5xx|429|err|crit|down)\b")
 
+
+class Meaning(StrEnum):
+    FAILURES = "failures"
+    AVAILABILITY = "availability"
+    LATENCY = "latency"
+    SATURATION = "saturation"
+    TRAFFIC = "traffic"
+    OTHER = "other"
+
+
+def _any_word(words: str) -> re.Pattern[str]:
+    return re.compile(rf"(?:^|_)(?:{words})(?:_|$)")
+
+
+# The first that matches wins: `cpu_seconds` is no latency, and `request_errors` is no traffic.
+_MEANINGS = {
+    Meaning.FAILURES: _any_word(
+        r"err|errors?|fail\w*|faults?|exceptions?|5xx|timeouts|dropped|drops|rejected|restarts"
+        r"|retries|oom\w*|deadlocks|crash\w*"
+    ),
+    Meaning.AVAILABILITY: _any_word(r"availability|success_(?:rate|ratio)|up|healthy|apdex"),
+    Meaning.SATURATION: _any_word(
+        r"cpu|mem|memory|heap|rss|disk|load\d*|queued?|backlog|lag|pool|utili[sz]ation|saturation"
+        r"|throttl\w*|connections|threads|goroutines|gc|iowait|pending|in_?flight|locks"
+    ),
+    Meaning.LATENCY: _any_word(
+        r"latency|duration|elapsed|took|delay|rtt|ttfb|wait|(?:response|request|query)_time"
+        r"|p50|p75|p9\d+|ms$|millis|(?<!per_)seconds"
+    ),
+    Meaning.TRAFFIC: _any_word(
+        r"requests|rps|qps|throughput|calls|hits|count|total|bytes|packets|reads|writes|ops|rate"
+    ),
+}
+_WAITING = _any_word(r"outbound|outgoing|egress|upstream|downstream|dependency|external")
+_UNITS = {1: _any_word(r"s|secs?|seconds"), 1_000: _any_word(r"ms|millis|milliseconds")}
+_OF_THE_LINE = _any_word(r"logger|module|class|function|file|message|msg|text|exception|error")
+_PERCENT = _any_word(r"pct|percent|percentage")
+_COUNTER = re.compile(r"_(?:total|count|sum|bucket)$")
 _OUTCOME = re.compile(
-    r"(?:^|_)(?:status|level|levelname|severity|state|outcome|result|transition|error)"
-    r"(?:_code|_text)?$"
+    r"(?:^|_)(?:status|level|levelname|severity|outcome|result|transition)(?:_code|_text)?$"
 )
+_IDENTIFIER = re.compile(
+    r"(?:^|_)(?:id|uuid|pid|port|version|timestamp|ts|at|epoch|date|time_unix_nano|line|seq)$"
+    r"|^time$|(?:start|end)_time"
+)
+_TIME = re.compile(r"(?:^|_)(?:time|timestamp|ts|at|date)$")
+_PER_REQUEST = _any_word(r"(?:trace|span|parent|request|correlation|event)_?id")
+_METRIC_NAME = re.compile(
+    r"^(?:metric|measure|measurement|stat|series|counter|gauge|check|sensor|kpi|signal|monitor)"
+    r"(?:_name)?$|^name$"
+)
+_PLAIN_NUMBER = re.compile(r"^(?:value|val|v|number|reading|result|sum|avg|mean|count)$")
+_SURROUNDINGS = _any_word(r"env|environment|region|zone|cluster|namespace|team|priority|type|kind")
+
+CALLER = re.compile(r"^(?:caller|called_by|(?:caller|client|parent|source)_(?:service|workload))$")
+CALLEE = re.compile(
+    r"^(?:callee|dependency|(?:callee|peer|target|destination)_(?:service|workload))$"
+)
+TRACE = re.compile(r"(?:^|_)trace_?id$")
+SPAN = re.compile(r"^span_?id$")
+PARENT = re.compile(r"^parent_?(?:span)?_?id$")
 
 
+@lru_cache(maxsize=4096)
 def words(name: str) -> str:
     """`httpStatus` and `http.status` as `http_status`."""
-    return re.sub(r"[\W_]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)).lower()
+    return re.sub(r"[\W_]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)).lower().strip("_")
 
 
-def is_outcome(label: str) -> bool:
+@lru_cache(maxsize=4096)
+def meaning_of(name: str) -> Meaning:
+    found = (meaning for meaning, regex in _MEANINGS.items() if regex.search(words(name)))
+    return next(found, Meaning.OTHER)
+
+
+def tells_of_change(name: str) -> bool:
+    """Whether a source or event type of this name holds deploys, flags and the like."""
+    return bool(re.search(TONES[Tone.CHANGE], words(name)))
+
+
+def is_failed_outcome(value: str) -> bool:
+    return bool(_FAILED_OUTCOME.search(value.lower()))
+
+
+def is_waiting(name: str) -> bool:
+    """Whether a latency of this name is time spent in other services."""
+    return bool(_WAITING.search(words(name)))
+
+
+def units_per_second(name: str) -> int | None:
+    return next((units for units, regex in _UNITS.items() if regex.search(words(name))), None)
+
+
+def is_of_the_line(name: str) -> bool:
+    """Whether a field of this name says which statement wrote a log line."""
+    return bool(_OF_THE_LINE.search(words(name)))
+
+
+def is_percent(name: str) -> bool:
+    return bool(_PERCENT.search(words(name)))
+
+
+def is_counter(name: str) -> bool:
+    return bool(_COUNTER.search(words(name)))
+
+
+def is_outcome(name: str) -> bool:
     """Whether a label of this name says how an event went."""
-    return bool(_OUTCOME.search(words(label)))
+    return bool(_OUTCOME.search(words(name)))
+
+
+def is_identifier(name: str) -> bool:
+    """Whether a number of this name is not a quantity."""
+    return bool(_IDENTIFIER.search(words(name)))
+
+
+def is_per_request(name: str) -> bool:
+    return bool(_PER_REQUEST.search(words(name)))
+
+
+def is_metric_name(name: str) -> bool:
+    """Whether a label of this name says what the event's number measures."""
+    return bool(_METRIC_NAME.search(words(name)))
+
+
+def is_plain_number(name: str) -> bool:
+    """Whether the name says nothing of what the number measures."""
+    return bool(_PLAIN_NUMBER.search(words(name)))
+
+
+def is_surroundings(name: str) -> bool:
+    """Whether unrelated events commonly share the value of a label of this name."""
+    return bool(_SURROUNDINGS.search(words(name)))
+
+
+def is_time(name: str) -> bool:
+    return bool(_TIME.search(words(name)))

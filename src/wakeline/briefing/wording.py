@@ -19,8 +19,8 @@ def safe_value(name: str, value: str, limit: int = NAME_LENGTH) -> str:
     return _cut(redact_field(name, _visible(value)), limit)
 
 
-def pair(name: str, value: str) -> str:
-    return f"{safe(name)}={safe_value(name, value)}"
+def pair(name: str, value: str, limit: int = NAME_LENGTH) -> str:
+    return f"{safe(name)}={safe_value(name, value, limit)}"
 
 
 def offset(instant: Micros, at: Micros) -> str:
@@ -59,4 +59,4 @@ def _visible(text: str) -> str:
 
 
 def _cut(text: str, limit: int) -> str:
-    return text if len(text) <= limit else text[: limit - 1] + "…"
+    return text if len(text) <= limit else text[: max(0, limit - 1)] + "…"

@@ -2,10 +2,13 @@
 
 from pathlib import Path
 
+from wakeline.store.events.activity import EventActivity
 from wakeline.store.events.database import Database
 from wakeline.store.events.folds import EventFolds
 from wakeline.store.events.log import EventLog
 from wakeline.store.events.reads import EventReads
+from wakeline.store.events.relations import EventRelations
+from wakeline.store.events.series import EventSeries
 from wakeline.store.events.windows import EventWindows
 
 
@@ -15,6 +18,9 @@ class EventStore:
         self.log = EventLog(self._database)
         self.reads = EventReads(self._database)
         self.folds = EventFolds(self._database)
+        self.activity = EventActivity(self._database)
+        self.series = EventSeries(self._database)
+        self.relations = EventRelations(self._database)
         self.windows = EventWindows(self._database)
 
     def close(self) -> None:

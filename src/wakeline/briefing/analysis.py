@@ -1,0 +1,119 @@
+"""Everything in a briefing beyond the plain timeline, for a batch of entities."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from wakeline.briefing import vocabulary
+from wakeline.briefing.change import Change
+from wakeline.briefing.contrasts import FEWEST, over_represented
+from wakeline.briefing.deadline import Deadline
+from wakeline.briefing.ranking import Focus, Suspect, names_in, rank
+from wakeline.briefing.related import FINDINGS_SOURCE, Link, findings, links
+from wakeline.briefing.request import BriefingRequest
+from wakeline.briefing.scope import Scope
+from wakeline.briefing.survey import Survey, survey
+from wakeline.briefing.timeline import Entry, Timeline, firing_events, subject_of
+from wakeline.model.selection import Selection
+from wakeline.store.events.reads import Changes
+from wakeline.store.events.store import EventStore
+
+_TABLE_ROWS = 15
+
+
+@dataclass(frozen=True)
+class Analysis:
+    survey: Survey
+    suspects: list[Suspect]
+    links: list[Link]
+    findings: list[Entry]
+    tables: dict[str, Changes]  # a schedule's counts, by label
+
+
+def analyse(
+    store: EventStore,
+    requests: Sequence[BriefingRequest],
+    timelines: Sequence[Timeline],
+    deadline: Deadline,
+) -> list[Analysis]:
+    first = requests[0]
+    # An agent's own conclusions are no evidence.
+    sources = tuple(source for source in first.sources if source.name != FINDINGS_SOURCE)
+    window = Selection(sources, first.at - first.window, first.at, upto=first.upto)
+    watched = first.cause.trigger.condition.field if first.cause else None
+    surveyed = survey(store, window, watched, deadline)
+    labels = _behind_firing(store, surveyed.scope, requests, timelines, deadline)
+    views = []
+    for request, timeline, own in zip(requests, timelines, labels, strict=True):
+        deadline.left()
+        focus = _focus(request, timeline, own)
+        views.append((timeline, focus, rank(surveyed, focus)))
+    linked = links(store, surveyed.scope, views, deadline)
+    earlier = findings(store, requests, deadline)
+    tables = _tables(store, first, deadline)
+    return [
+        Analysis(surveyed, suspects, own_links, own_findings, tables)
+        for (_, _, suspects), own_links, own_findings in zip(views, linked, earlier, strict=True)
+    ]
+
+
+def _behind_firing(
+    store: EventStore,
+    scope: Scope,
+    requests: Sequence[BriefingRequest],
+    timelines: Sequence[Timeline],
+    deadline: Deadline,
+) -> list[list[Change]]:
+    """For each entity that many events made fire, the label values that those events share."""
+    first = requests[0]
+    marking = firing_events(first.cause.trigger) if first.cause else None
+    asked = {
+        index: requests[index]
+        for index, timeline in enumerate(timelines)
+        if sum(entry.count for entry in timeline.fired) >= FEWEST
+    }
+    found: dict[int, list[Change]] = {}
+    if marking and asked:
+        subjects = [(request.entity, subject_of(request)) for request in asked.values()]
+        labels = over_represented(
+            store, scope, subjects, list(first.selector), marking, "firing", deadline
+        )
+        found = dict(zip(asked, labels, strict=True))
+    return [found.get(index, []) for index in range(len(requests))]
+
+
+def _focus(request: BriefingRequest, timeline: Timeline, labels: list[Change]) -> Focus:
+    fired = [event for entry in timeline.fired for event in entry.events]
+    values = [
+        {
+            value
+            for name, value in event.labels.items()
+            if not (vocabulary.is_outcome(name) or vocabulary.is_surroundings(name))
+        }
+        for event in fired
+    ]
+    names = [names_in(event.text) for event in fired]
+    return Focus(
+        keys=frozenset(request.selector.values()),
+        fired_at=request.cause.window_end if request.cause else request.at,
+        fired={event.position for event in fired},
+        values=frozenset(set.intersection(*values) - {""} if fired else ()),
+        names=frozenset(set.intersection(*names) if fired else ()),
+        labels=tuple(labels),
+    )
+
+
+def _tables(store: EventStore, request: BriefingRequest, deadline: Deadline) -> dict[str, Changes]:
+    if not (request.cause and request.cause.trigger.condition.every):
+        return {}
+    trigger, split = request.cause.trigger, request.at - request.window
+    selection = Selection(
+        tuple(source for source in request.sources if source.name in trigger.sources),
+        split - request.window,
+        request.at,
+        upto=request.upto,
+        filters=tuple(trigger.filters),
+    )
+    return {
+        label: store.reads.changes(selection, label, split, _TABLE_ROWS, deadline.left())
+        for label in trigger.condition.summary_by or [trigger.key_field or "key_value"]
+    }

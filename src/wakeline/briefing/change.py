@@ -1,0 +1,74 @@
+"""One thing that changed."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+from wakeline.briefing.wording import SEPARATOR, offset, safe, utc
+from wakeline.model.durations import Micros
+from wakeline.model.events import Position, StoredEvent, event_id
+from wakeline.model.times import iso
+from wakeline.store.events.fragments import Marking
+
+_QUOTE_LENGTH = 260
+
+
+class Kind(StrEnum):
+    SHIFT = "shift"
+    NEW_PATTERN = "new_pattern"
+    SURGE = "surge"
+    GONE_PATTERN = "gone_pattern"
+    SILENCE = "silence"
+    LABEL = "label"
+    RARE_EVENT = "rare_event"
+
+
+class Symptom(StrEnum):
+    """Slowness and failure spread to callers; the others stay where they arise."""
+
+    SLOW = "slow"
+    FAILING = "failing"
+    STRAINED = "strained"
+    ODD = "odd"
+    NONE = "none"  # a possible cause, or a detail of a symptom
+
+
+@dataclass(eq=False)
+class Change:
+    kind: Kind
+    symptom: Symptom
+    entity: str
+    source: str
+    summary: str  # already safe to show
+    score: float  # about 1 for a plain, lasting change for the worse
+    onset: Micros
+    until: Micros | None = None  # None while it lasts
+    topic: str = ""  # equal for the same change in different entities
+    amount: float = 0  # how far a number moved, in its own unit
+    positions: list[Position] = field(default_factory=list)
+    example: StoredEvent | None = None  # the event at the first position
+    marking: Marking | None = None  # selects the entity's slow or failing events
+    details: dict[str, Any] = field(default_factory=dict)
+
+    def render(self, at: Micros, quote_length: int) -> tuple[str, dict[str, Any]]:
+        when = offset(self.onset, at)
+        if self.kind is Kind.RARE_EVENT:
+            when = f"at {when}"
+        else:
+            when = f"from {when} to {offset(self.until, at)}" if self.until else f"since {when}"
+        text = f"{self.summary}, {when}"
+        if self.example and self.kind not in (Kind.SHIFT, Kind.LABEL):
+            quote = safe(self.example.text, min(quote_length, _QUOTE_LENGTH)).replace("”", '"')
+            text += f": “{quote}”"
+        ids = [event_id(position) for position in dict.fromkeys(self.positions)]
+        line = f"{text}{SEPARATOR}[{safe(self.source)}] {utc(self.onset, at)} {' '.join(ids)}"
+        return line.rstrip(), {
+            "kind": self.kind.value,
+            "entity": safe(self.entity),
+            "source": safe(self.source),
+            "text": text,
+            "onset": iso(self.onset),
+            "until": iso(self.until) if self.until else None,
+            "event_ids": ids,
+            **self.details,
+        }

@@ -1,0 +1,147 @@
+"""What a survey looks at: which stretch of each source, in what buckets, and with what fields."""
+
+import json
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from typing import Any
+
+from wakeline.briefing import vocabulary
+from wakeline.briefing.deadline import Deadline
+from wakeline.model.durations import SECOND, Micros
+from wakeline.model.events import Position, StoredEvent
+from wakeline.model.paths import leaves
+from wakeline.model.selection import Selection, SourceView
+from wakeline.store.events.activity import Volume
+from wakeline.store.events.fragments import Grid
+from wakeline.store.events.store import EventStore
+
+BUCKETS = 20  # in the window
+# A source that reports seldom needs several windows to show what is usual; a busy one needs one.
+LONG_HISTORY = 6
+BUSY = 50_000
+# Reading a field from the payload costs far more than reading a label.
+PAYLOADS = 20_000
+_LONGEST_PAYLOAD = 100_000
+
+
+@dataclass(frozen=True)
+class Surveyed:
+    view: SourceView
+    start: Micros
+    oldest: Micros
+    events: int  # since `start`
+    in_window: int
+    labels: tuple[str, ...]
+    numbers: tuple[str, ...]
+    undeclared: dict[str, Any]  # the other fields of its newest payload
+
+    @property
+    def name(self) -> str:
+        return self.view.name
+
+    @property
+    def affordable(self) -> dict[str, Any]:
+        return self.undeclared if self.events <= PAYLOADS else {}
+
+    @property
+    def is_metrics(self) -> bool:
+        """Whether each event is one reading of the metric that a label names."""
+        named = any(map(vocabulary.is_metric_name, set(self.labels) - {self.key_label}))
+        return named and bool(self.numbers) and all(map(vocabulary.is_plain_number, self.numbers))
+
+    @property
+    def key_label(self) -> str | None:
+        return next((label.name for label in self.view.labels if label.primary), None)
+
+
+@dataclass(frozen=True)
+class Scope:
+    sources: dict[str, Surveyed]  # those that have events
+    grid: Grid
+    since: Micros  # where the window starts
+    upto: Position
+
+    @property
+    def at(self) -> Micros:
+        return self.grid.end
+
+    @property
+    def oldest(self) -> Micros:
+        return min((source.oldest for source in self.sources.values()), default=self.at)
+
+    @property
+    def window_buckets(self) -> int:
+        return self.grid.bucket(self.since + 1) + 1
+
+    def selection(self, name: str) -> Selection:
+        source = self.sources[name]
+        return Selection((source.view,), source.start, self.at, upto=self.upto)
+
+    def selections(self) -> tuple[Selection, ...]:
+        views = defaultdict(list)
+        for source in self.sources.values():
+            views[source.start].append(source.view)
+        return tuple(
+            Selection(tuple(group), start, self.at, upto=self.upto)
+            for start, group in sorted(views.items())
+        )
+
+
+def scope_of(store: EventStore, window: Selection, deadline: Deadline) -> Scope:
+    since, at, upto = window.start or 0, window.end or 0, window.upto or 0
+    length = at - since
+    furthest = since - LONG_HISTORY * length
+    volumes: dict[str, list[Volume]] = defaultdict(list)
+    whole = replace(window, start=furthest)
+    for volume in store.activity.volumes(whole, Grid(at, length), deadline.left()):
+        volumes[volume.source].append(volume)
+    positions = [own[0].last_position for own in volumes.values()]
+    newest = store.reads.at(whole, positions, payloads=True, seconds=deadline.left())
+    views = {view.name: view for view in window.sources}
+    sources = {}
+    for sample in newest:
+        own, start = volumes[sample.source], furthest
+        if sum(volume.events for volume in own) > BUSY:
+            own, start = [volume for volume in own if volume.bucket <= 1], since - length
+        if own:
+            sources[sample.source] = _surveyed(views[sample.source], start, own, sample)
+    # Sources younger than the window get finer buckets, so that their start can be the baseline.
+    history = at - min((source.oldest for source in sources.values()), default=since)
+    width = max(SECOND, -(-min(length, history) // BUCKETS))
+    return Scope(sources, Grid(at, width), since, upto)
+
+
+def outcome_labels(views: tuple[SourceView, ...]) -> tuple[tuple[str, bool], ...]:
+    """The labels that say how an event went, each with whether it is a number."""
+    return tuple(
+        sorted(
+            {
+                (label.name, label.type == "number")
+                for view in views
+                for label in view.labels
+                if vocabulary.is_outcome(label.name)
+                and (label.type == "string" or "status" in label.name.lower())
+            }
+        )
+    )
+
+
+def _surveyed(
+    view: SourceView, start: Micros, volumes: list[Volume], sample: StoredEvent
+) -> Surveyed:
+    labels = {label.name for label in view.labels if label.type == "string"} | set(sample.labels)
+    numbers = {label.name for label in view.labels if label.type == "number"} | set(sample.numbers)
+    known = {label.field for label in view.labels} | labels | numbers
+    payload = sample.payload or ""
+    parsed = json.loads(payload) if 0 < len(payload) <= _LONGEST_PAYLOAD else None
+    fields = leaves(parsed) if isinstance(parsed, dict) else ()
+    return Surveyed(
+        view,
+        start,
+        oldest=min(volume.oldest for volume in volumes),
+        events=sum(volume.events for volume in volumes),
+        in_window=sum(volume.events for volume in volumes if volume.bucket == 0),
+        labels=tuple(sorted(labels)),
+        numbers=tuple(sorted(numbers)),
+        undeclared={name: value for name, value in fields if name not in known},
+    )

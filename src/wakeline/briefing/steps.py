@@ -1,0 +1,96 @@
+"""Finding where a series left its usual level, with statistics that outliers cannot sway."""
+
+import math
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
+from statistics import median
+from typing import NamedTuple
+
+MIN_BEFORE = 4
+# Values are on a log scale, so these are about +30% and 4%.
+_LEAST_EFFECT = 0.25
+_LEAST_SPREAD = 0.04
+_LEAST_Z, _SURE_Z = 3.0, 12.0
+_ENDED = 0.4
+_NEAR = 0.7
+_BLIP = 0.5
+_RIVALS = 100
+
+
+class Step(NamedTuple):
+    start: int
+    stop: int  # exclusive
+    effect: float  # the median after, less the median before
+    strength: float
+
+
+class Habit:
+    """How far one metric strays from its usual level, in all the entities that report it.
+
+    Twenty points do not show that a series spikes now and then; those of its peers do.
+    """
+
+    def __init__(self, peers: Iterable[Sequence[float]]) -> None:
+        self._gaps: list[float] = []
+        for values in peers:
+            usual = median(values or [0])
+            self._gaps += [abs(value - usual) for value in values]
+        self._gaps.sort()
+
+    def share_beyond(self, gap: float) -> float:
+        return 1 - bisect_right(self._gaps, gap) / len(self._gaps) if self._gaps else 0
+
+
+def find_step(values: Sequence[float], first: int, habit: Habit) -> Step | None:
+    """The strongest departure that begins at index `first` or later."""
+    first = max(first, MIN_BEFORE)
+    if first >= len(values):
+        return None
+    usual = median(values[: max(first, len(values) // 2)])
+    steps = [
+        step
+        for sign in (1, -1)
+        for start, stop in _runs([sign * (value - usual) for value in values], first)
+        if (step := _judge(values, start, stop, sign, habit))
+    ]
+    return max(steps, key=lambda step: step.strength, default=None)
+
+
+def _runs(gaps: list[float], first: int) -> list[tuple[int, int]]:
+    """The ending that stands out most, and the run around the highest point."""
+    highest = max(gaps[first:])
+    if highest < _LEAST_EFFECT:
+        return []
+    total, best, onset = 0.0, 0.0, len(gaps) - 1
+    for index in range(len(gaps) - 1, first - 1, -1):
+        total += gaps[index]
+        if (standing := total / math.sqrt(len(gaps) - index)) > best:
+            best, onset = standing, index
+    start = stop = gaps.index(highest, first)
+    while start > first and gaps[start - 1] > highest / 2:
+        start -= 1
+    while stop < len(gaps) and gaps[stop] > highest / 2:
+        stop += 1
+    return sorted({(onset, len(gaps)), (start, stop)})
+
+
+def _judge(values: Sequence[float], start: int, stop: int, sign: int, habit: Habit) -> Step | None:
+    usual = median(values[:start])
+    effect = sign * (median(values[start:stop]) - usual)
+    if effect < _LEAST_EFFECT:
+        return None
+    gaps = sorted(sign * (value - usual) for value in values[:start])
+    # The median deviation alone is zero for a series that mostly rests at one value.
+    spread = max(1.48 * median(map(abs, gaps)), gaps[int(0.85 * len(gaps))], _LEAST_SPREAD)
+    z = effect / spread
+    if z <= _LEAST_Z:
+        return None
+    clarity = min(1.0, math.log(z / _LEAST_Z) / math.log(_SURE_Z / _LEAST_Z))
+    # A move is news as far as this metric never went so far before, and as far as it lasts.
+    rivals = max(
+        sum(gap > _NEAR * effect for gap in gaps) / len(gaps), habit.share_beyond(_NEAR * effect)
+    )
+    out = [sign * (value - usual) > effect / 2 for value in values[start:stop]]
+    rarity = (sum(out) / len(out)) ** 2 * sum(out) / (sum(out) + _BLIP + _RIVALS * rivals)
+    strength = math.sqrt(min(effect, 4.0) * clarity) * rarity
+    return Step(start, stop, sign * effect, strength * (1 if stop == len(values) else _ENDED))

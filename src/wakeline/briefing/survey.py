@@ -1,0 +1,101 @@
+"""Everything that changed in a window, across all entities. It is the same whichever one fired."""
+
+from dataclasses import dataclass, field
+
+from wakeline.briefing import vocabulary
+from wakeline.briefing.calls import CallGraph, declared_calls, named_in_errors
+from wakeline.briefing.change import Change, Kind, Symptom
+from wakeline.briefing.contrasts import over_represented
+from wakeline.briefing.deadline import Deadline
+from wakeline.briefing.frequency import find_frequency_changes
+from wakeline.briefing.origins import Weighed, weigh
+from wakeline.briefing.patterns import mine
+from wakeline.briefing.rare import find_rare_events
+from wakeline.briefing.scope import Scope, outcome_labels, scope_of
+from wakeline.briefing.shifts import find_shifts
+from wakeline.model.selection import Selection
+from wakeline.store.events.fragments import Subject
+from wakeline.store.events.store import EventStore
+
+MAX_SHAPES = 2_000
+_MAX_PATTERN_CHANGES = 150
+_MAX_PROBES = 3
+_WORTH_A_PROBE = 0.3
+
+
+@dataclass
+class Survey:
+    scope: Scope
+    symptoms: list[Weighed] = field(default_factory=list)  # the weightiest first
+    rare_events: list[Change] = field(default_factory=list)
+    labels: list[Change] = field(default_factory=list)
+    calls: CallGraph = field(default_factory=CallGraph)
+    unexamined: dict[str, int] = field(default_factory=dict)
+
+
+def survey(store: EventStore, window: Selection, watched: str | None, deadline: Deadline) -> Survey:
+    scope = scope_of(store, window, deadline)
+    if not scope.sources:
+        return Survey(scope)
+    shapes, all_shapes = store.activity.shapes(
+        scope.selections(),
+        scope.grid,
+        outcome_labels(window.sources),
+        vocabulary.TONES,
+        MAX_SHAPES,
+        deadline.left(),
+    )
+    patterns = mine(shapes, scope.grid)
+    changes = sorted(find_frequency_changes(patterns, scope), key=lambda change: -change.score)
+    shifts, other_series = find_shifts(store, scope, watched, deadline)
+    changes = changes[:_MAX_PATTERN_CHANGES] + shifts
+    rare_events = find_rare_events(patterns, scope)
+    _fetch_examples(store, window, changes + rare_events, deadline)
+    calls = CallGraph()
+    if changes:
+        declared = declared_calls(store, scope, deadline)
+        calls = CallGraph([*declared, *named_in_errors(changes + rare_events)])
+    symptoms = weigh(changes, calls)
+    unexamined = {"series": other_series, "line shapes": all_shapes - len(shapes)}
+    return Survey(
+        scope,
+        symptoms,
+        rare_events,
+        _probe(store, scope, symptoms, deadline),
+        calls,
+        {what: count for what, count in unexamined.items() if count},
+    )
+
+
+def _fetch_examples(
+    store: EventStore, window: Selection, changes: list[Change], deadline: Deadline
+) -> None:
+    positions = sorted({change.positions[0] for change in changes if change.positions})
+    events = store.reads.at(Selection(window.sources), positions, seconds=deadline.left())
+    by_position = {event.position: event for event in events}
+    for change in changes:
+        change.example = by_position.get(change.positions[0]) if change.positions else None
+        if change.example and change.kind in (Kind.SHIFT, Kind.RARE_EVENT):
+            change.onset = change.example.event_time
+
+
+def _probe(
+    store: EventStore, scope: Scope, symptoms: list[Weighed], deadline: Deadline
+) -> list[Change]:
+    """Look for a label behind the weightiest slowness or failure of the first few entities."""
+    probed: dict[str, list[Change]] = {}
+    for symptom in symptoms:
+        change = symptom.change
+        if len(probed) == _MAX_PROBES or symptom.weight < _WORTH_A_PROBE:
+            break
+        if change.marking and change.entity not in probed:
+            [probed[change.entity]] = over_represented(
+                store,
+                scope,
+                [(change.entity, Subject((change.entity,), scope.at))],
+                ["key_value"],
+                change.marking,
+                "slow" if change.symptom is Symptom.SLOW else "failing",
+                deadline,
+            )
+    return [label for labels in probed.values() for label in labels]

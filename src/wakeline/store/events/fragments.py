@@ -1,0 +1,106 @@
+"""SQL that the queries behind a briefing share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from wakeline.model.durations import Micros
+from wakeline.model.filters import Filter
+from wakeline.model.selection import Selection
+from wakeline.store.events.sql import Query
+
+# Lines that begin with the same word and have as many words are one family. With more than
+# CROWD rare shapes in a family, they differ in names and not in meaning.
+FAMILY = (
+    "hash(regexp_extract(text, '[^ -@[-`{-~]+'), strlen(text) - strlen(replace(text, ' ', '')))"
+)
+RARE = "events <= 2"
+CROWD = 20
+
+
+class Grid(NamedTuple):
+    """Time in buckets that count back from `end`: bucket 0 is the newest."""
+
+    end: Micros
+    width: Micros
+
+    def bucket(self, instant: Micros) -> int:
+        return (self.end - instant) // self.width
+
+    def start_of(self, bucket: int) -> Micros:
+        return self.end - (bucket + 1) * self.width
+
+
+class Subject(NamedTuple):
+    """One entity: its value for each of some fields, and the end of its marked events."""
+
+    values: tuple[str, ...] = ()
+    marked_until: Micros = 0
+
+
+@dataclass(frozen=True)
+class Marking:
+    """Which of a subject's events are of interest, such as those that made it fire."""
+
+    sources: tuple[str, ...]
+    window: Micros
+    filters: tuple[Filter, ...] = ()
+    shapes: tuple[int, ...] = ()  # any, if empty
+
+
+def bucket_of(grid: Grid) -> str:
+    return f"({grid.end:d} - event_time) // {grid.width:d}"
+
+
+def events_of(query: Query, selections: Sequence[Selection]) -> str:
+    """The events of several selections, so that each source can have a span of its own."""
+    own, parts = query.selection, []
+    for query.selection in selections:
+        parts.append(f"FROM {query.events()}")
+    query.selection = own
+    return f"({' UNION ALL '.join(parts)})"
+
+
+def tone_of(query: Query, regexes: Sequence[str]) -> str:
+    """The index of the first regex found in the lower-case type and text; else their number.
+
+    The key is left out, or every line of a service named `error-pages` would be a failure.
+    """
+    line = "lower(event_type || ' ' || if(strlen(key) > 3, replace(text, key, ''), text))"
+    tests = (
+        f"WHEN regexp_matches({line}, {query.bind(regex)}) THEN {index}"
+        for index, regex in enumerate(regexes)
+    )
+    return f"CASE {' '.join(tests)} ELSE {len(regexes)} END" if regexes else "0"
+
+
+def stored_value(query: Query, name: str, numeric: bool = False) -> str:
+    """A label as text, without the cost of looking in the payload."""
+    if numeric:
+        return f"try_cast(numbers[{query.bind(name)}] AS BIGINT)::VARCHAR"
+    return f"labels[{query.bind(name)}]"
+
+
+def joined(query: Query, subjects: Sequence[Subject], values: Sequence[str]) -> str:
+    """Follows a table of events, keeps each subject's, and adds `subject` and `marked_until`."""
+    table = ", ".join(
+        f"({', '.join([str(index), f'{subject.marked_until:d}', *map(query.bind, subject.values)])})"
+        for index, subject in enumerate(subjects)
+    )
+    columns = [f"wanted_{index}" for index in range(len(values))]
+    matches = [f"{value} = {column}" for value, column in zip(values, columns, strict=True)]
+    return f"""JOIN (VALUES {table}) AS subjects({", ".join(["subject", "marked_until", *columns])})
+               ON {" AND ".join(matches) or "true"}"""
+
+
+def is_marked(query: Query, marking: Marking | None) -> str:
+    if marking is None:
+        return "false"
+    tests = [
+        f"source IN ({', '.join(map(query.bind, marking.sources))})",
+        f"event_time > marked_until - {marking.window:d} AND event_time <= marked_until",
+        *map(query.test, marking.filters),
+    ]
+    if marking.shapes:
+        tests.append(f"shape IN ({', '.join(f'{shape:d}::UBIGINT' for shape in marking.shapes)})")
+    return f"coalesce({' AND '.join(tests)}, false)"

@@ -1,0 +1,158 @@
+"""The numbers that events carry, over time."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from wakeline.model.durations import Micros
+from wakeline.model.events import Position
+from wakeline.model.selection import Selection
+from wakeline.store.events.database import Database
+from wakeline.store.events.fragments import Grid, bucket_of, events_of, stored_value
+from wakeline.store.events.sql import Query
+
+TAIL = 0.95
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """Which series to read. Source, key, event type and name always tell series apart."""
+
+    selections: tuple[Selection, ...]
+    split_by: Mapping[str, Sequence[str]]  # source to the labels that do so too
+    from_payload: Mapping[str, Sequence[str]]  # source to number fields that no label holds
+
+
+class SeriesName(NamedTuple):
+    source: str
+    key: str
+    event_type: str
+    name: str
+    split: str  # the values of the source's `split_by` labels, joined by SPLIT
+
+
+SPLIT = "\x1f"
+
+
+class Series(NamedTuple):
+    """One entry in each list for each bucket that has a value, oldest first."""
+
+    name: SeriesName
+    times: list[Micros]  # of the bucket's newest value
+    counts: list[int]
+    medians: list[float]
+    tails: list[float]
+
+
+class Crossing(NamedTuple):
+    """Asks for the first event of a series, after `since`, whose value is past `level`."""
+
+    series: SeriesName
+    since: Micros
+    level: float
+    upward: bool
+
+
+class EventSeries:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def of(
+        self,
+        numbers: Numbers,
+        grid: Grid,
+        since: Micros,
+        *,
+        min_buckets: int,
+        limit: int,
+        seconds: float,
+    ) -> tuple[list[Series], int]:
+        """The series that vary and have a value after `since`, and how many there are.
+
+        Past `limit`, those are kept that went furthest outside their earlier range. Quantiles are
+        values that occurred, so they do not depend on the order of the events.
+        """
+        query = Query(numbers.selections[0])
+        rows = self._database.rows(
+            f"""WITH cells AS (
+                    SELECT source, key, event_type, name, split, {bucket_of(grid)} AS bucket,
+                           max(event_time) AS time, count(*) AS events,
+                           quantile_disc(value, [0.5, {TAIL}]) AS levels
+                    FROM {_values(query, numbers)} GROUP BY ALL
+                ), series AS (
+                    SELECT source, key, event_type, name, split,
+                           list([time, events, levels[1], levels[2]]) AS points,
+                           max(levels[2]) - min(levels[1]) AS whole_range,
+                           max(levels[2]) FILTER (time <= {since:d})
+                               - min(levels[1]) FILTER (time <= {since:d}) AS earlier_range
+                    FROM cells GROUP BY ALL
+                    HAVING count(*) >= {min_buckets:d} AND max(time) > {since:d} AND whole_range > 0
+                )
+                SELECT source, key, event_type, name, split, flatten(list_sort(points)),
+                       count(*) OVER ()
+                FROM series
+                ORDER BY earlier_range / whole_range NULLS LAST, source, key, event_type, name, split
+                LIMIT {limit:d}""",
+            query.parameters,
+            seconds,
+        )
+        series = [
+            Series(SeriesName(*name), [*map(int, p[::4])], [*map(int, p[1::4])], p[2::4], p[3::4])
+            for *name, p, _ in rows
+        ]
+        return series, rows[0][-1] if rows else 0
+
+    def crossings(
+        self, numbers: Numbers, crossings: Sequence[Crossing], seconds: float
+    ) -> list[Position | None]:
+        if not crossings:
+            return []
+        start = min(crossing.since for crossing in crossings)
+        recent = tuple(replace(selection, start=start) for selection in numbers.selections)
+        query = Query(recent[0])
+        table = ", ".join(
+            f"""({index}, {", ".join(map(query.bind, crossing.series))}, {crossing.since:d},
+                 {query.bind(crossing.level)}::DOUBLE, {crossing.upward})"""
+            for index, crossing in enumerate(crossings)
+        )
+        rows = self._database.rows(
+            f"""SELECT asked, min([event_time, position])[2]
+                FROM {_values(query, replace(numbers, selections=recent))}
+                JOIN (VALUES {table})
+                     AS wanted(asked, source, key, event_type, name, split, since, level, upward)
+                     USING (source, key, event_type, name, split)
+                WHERE event_time > since AND if(upward, value >= level, value <= level)
+                GROUP BY asked""",
+            query.parameters,
+            seconds,
+        )
+        found = dict(rows)
+        return [found.get(index) for index in range(len(crossings))]
+
+
+def _values(query: Query, numbers: Numbers) -> str:
+    """One row for each number of each event."""
+    splits = " ".join(
+        f"""WHEN source = {query.bind(source)} THEN concat_ws({query.bind(SPLIT)},
+            {", ".join(f"coalesce({stored_value(query, name)}, '')" for name in names)})"""
+        for source, names in numbers.split_by.items()
+        if names
+    )
+    split = f"CASE {splits} ELSE '' END" if splits else "''"
+    columns = f"source, key, event_type, event_time, position, {split} AS split"
+    parts = [
+        f"""SELECT {columns}, unnest(map_keys(numbers)) AS name,
+                   unnest(map_values(numbers)) AS value
+            FROM {events_of(query, numbers.selections)}"""
+    ]
+    for selection in numbers.selections:
+        for source in selection.sources:
+            if fields := numbers.from_payload.get(source.name):
+                query.selection = replace(selection, sources=(source,))
+                parts.append(
+                    f"""FROM (SELECT {columns},
+                                     unnest([{", ".join(map(query.bind, fields))}]) AS name,
+                                     unnest([{", ".join(map(query.number, fields))}]) AS value
+                              FROM {query.events()}) WHERE value IS NOT NULL"""
+                )
+    return f"({' UNION ALL '.join(parts)})"
