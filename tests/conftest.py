@@ -5,7 +5,7 @@ from hypothesis import settings
 
 from tests.support.clock import ManualClock
 
-pytest_plugins = ["tests.support.postgres", "tests.support.process", "tests.support.server"]
+pytest_plugins = ["tests.support.postgres", "tests.support.server", "tests.support.process"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

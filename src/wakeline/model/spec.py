@@ -20,7 +20,6 @@ class Spec(BaseModel):
         hide_input_in_errors=True,
         validate_by_name=True,
         serialize_by_alias=True,
-        defer_build=True,
     )
 
     @model_validator(mode="before")

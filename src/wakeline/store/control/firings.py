@@ -31,7 +31,7 @@ class FiringRows:
     def counts(self) -> dict[str, int]:
         query = select(firings.c.trigger, func.count()).group_by(firings.c.trigger)
         with self._database.read() as connection:
-            return dict(connection.execute(query).tuples().all())
+            return dict(connection.execute(query).all())
 
     def triggers_to_compose(self) -> list[str]:
         waiting = select(firings.c.trigger).where(firings.c.body.is_(None)).order_by(firings.c.id)
@@ -66,5 +66,6 @@ class FiringRows:
 
     def _fetch(self, query: Select[Any]) -> list[Firing]:
         with self._database.read() as connection:
-            rows = connection.execute(query).mappings()
-            return [msgspec.convert(dict(row), Firing) for row in rows]
+            return msgspec.convert(
+                connection.execute(query).all(), list[Firing], from_attributes=True
+            )

@@ -62,8 +62,9 @@ class OutboxRows:
     def attempts(self, delivery: int) -> list[Attempt]:
         query = select(attempts).filter_by(delivery=delivery).order_by(attempts.c.id)
         with self._database.read() as connection:
-            rows = connection.execute(query).mappings()
-            return [msgspec.convert(dict(row), Attempt) for row in rows]
+            return msgspec.convert(
+                connection.execute(query).all(), list[Attempt], from_attributes=True
+            )
 
     def latest(self, subscription: str) -> Delivery | None:
         """The newest delivery to the subscription that has been tried."""

@@ -63,7 +63,7 @@ class SourceRows:
 
     def load_health(self) -> dict[str, Any]:
         with self._database.read() as connection:
-            return dict(connection.execute(select(source_health)).tuples().all())
+            return dict(connection.execute(select(source_health)).all())
 
     def save_health(self, healths: Mapping[str, Any]) -> None:
         rows = [{"source": source, "health": health} for source, health in healths.items()]

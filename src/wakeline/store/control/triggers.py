@@ -33,7 +33,7 @@ class TriggerRows:
         with self._database.read() as connection:
             for chunk in in_chunks(keys):
                 rows = connection.execute(of_trigger.where(cooldowns.c.key.in_(chunk)))
-                found.update(rows.tuples().all())
+                found.update(rows.all())
         return found
 
     def clear_cooldowns(self, trigger: str, keys: Sequence[str]) -> None:
