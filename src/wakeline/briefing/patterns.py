@@ -47,7 +47,7 @@ def mine(shapes: list[Shape], grid: Grid) -> list[Pattern]:
     for shape in shapes:
         found = _WORD.findall(shape.text, 0, _CHARACTERS)
         words = tuple(word for word in found if not _DIGIT.search(word))[:_WORDS]
-        groups[(*shape[:5], len(words))].append((words, shape))
+        groups[(*shape[:6], len(words))].append((words, shape))
     return [_pattern(lines, grid) for group in groups.values() for lines in _split(group)]
 
 

@@ -6,15 +6,18 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from wakeline.briefing import rare
-from wakeline.briefing.change import Change, Kind
+from wakeline.briefing.change import Change, Kind, Symptom
 from wakeline.briefing.origins import Weighed
 from wakeline.briefing.survey import Survey
 from wakeline.model.durations import Micros
 from wakeline.model.events import Position
 
 STANDS_OUT = 0.5
+_WEAK = 0.15
+_WEAK_LEADS = 3
 _MAX_SUSPECTS = 8
 _MAX_CHANGES = 5
+_OF_A_SORT = 2
 _UNRELATED = 0.5
 _SHARED_BY_MANY = 4
 _TOKEN = re.compile(r"(?<![\w.-])\w++(?:[.-]\w++)*+(?!=|\":)")
@@ -56,7 +59,10 @@ def rank(survey: Survey, focus: Focus) -> list[Suspect]:
     ranked = sorted(suspects.values(), key=lambda suspect: (-suspect.score, suspect.entity))
     for suspect in ranked:
         del suspect.changes[_MAX_CHANGES:]
-    return [suspect for suspect in ranked if suspect.score >= STANDS_OUT][:_MAX_SUSPECTS]
+    clear = [suspect for suspect in ranked if suspect.score >= STANDS_OUT][:_MAX_SUSPECTS]
+    # After a firing something is known to be wrong, so a weak lead is better than none.
+    leads = [suspect for suspect in ranked[:_WEAK_LEADS] if suspect.score >= _WEAK]
+    return max(clear, leads, key=len) if focus.fired else clear
 
 
 def _told(one: Weighed, symptoms: dict[str, list[Weighed]], focus: Focus) -> bool:
@@ -71,17 +77,24 @@ def _told(one: Weighed, symptoms: dict[str, list[Weighed]], focus: Focus) -> boo
 def _suspect(entity: str, symptoms: list[Weighed]) -> Suspect:
     """Each further sign counts half as much as the last, and a sign of the same sort still less."""
     seen: dict[object, int] = defaultdict(int)
-    weighted = []
+    signs = []
     for one in symptoms:
         sort = one.change.kind, one.change.symptom
-        weighted.append((one.weight * 0.5 ** seen[sort], one))
+        signs.append((one.weight * 0.5 ** seen[sort], seen[sort], one.change))
         seen[sort] += 1
-    weighted.sort(key=lambda pair: -pair[0])
-    top = weighted[0][1]
+    signs.sort(key=lambda sign: -sign[0])
+    top = symptoms[0]
+    # Strain says why an entity is slow, so even a slight one is worth its line.
+    telling = [
+        change
+        for _, repeat, change in signs
+        if repeat < _OF_A_SORT
+        and (change.score >= top.change.score / 4 or change.symptom is Symptom.STRAINED)
+    ]
     return Suspect(
         entity,
-        sum(weight * 0.5**place for place, (weight, _) in enumerate(weighted)),
-        [one.change for _, one in weighted if one.change.score >= top.change.score / 5],
+        sum(weight * 0.5**place for place, (weight, *_) in enumerate(signs)),
+        telling,
         follows=top.follows,
         followers=len(top.followers),
         alike=top.alike,

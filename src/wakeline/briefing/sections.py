@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from wakeline.briefing.analysis import Analysis
 from wakeline.briefing.change import Kind
-from wakeline.briefing.ranking import Suspect
+from wakeline.briefing.ranking import STANDS_OUT, Suspect
 from wakeline.briefing.request import BriefingRequest
 from wakeline.briefing.steps import MIN_BEFORE
 from wakeline.briefing.timeline import Entry
@@ -78,6 +78,8 @@ def what_changed(analysis: Analysis, room: int) -> Section:
             if has_history
             else "Nothing stands out, but there is no history yet to compare with."
         )
+    elif suspects[0].score < STANDS_OUT:
+        lines.append("Nothing stands out clearly.")
     else:
         lines[-1] += " (likeliest cause first)"
     notes = [
@@ -108,10 +110,11 @@ def _more(suspects: int) -> str:
 def _suspect(
     place: int, suspect: Suspect, at: Micros, room: int
 ) -> tuple[list[str], dict[str, Any]]:
+    name = safe(suspect.entity) + (" (weak lead)" if suspect.score < STANDS_OUT else "")
     lines, changes = [], []
     for change in suspect.changes[: None if place <= _IN_FULL else 2]:
         line, data = change.render(at, room // 4)
-        line = f"   - {line}" if lines else f"{place}. {safe(suspect.entity)}: {line}"
+        line = f"   - {line}" if lines else f"{place}. {name}: {line}"
         if len(line) >= room:
             break
         room -= len(line) + 1
@@ -129,6 +132,7 @@ def _suspect(
     return lines, {
         "entity": safe(suspect.entity),
         "score": round(suspect.score, 2),
+        "stands_out": suspect.score >= STANDS_OUT,
         "follows": suspect.follows and safe(suspect.follows),
         "followers": suspect.followers,
         "alike": len(suspect.alike),

@@ -10,11 +10,12 @@ MIN_BEFORE = 4
 # Values are on a log scale, so these are about +30% and 4%.
 _LEAST_EFFECT = 0.25
 _LEAST_SPREAD = 0.04
-_LEAST_Z, _SURE_Z = 3.0, 12.0
+_LEAST_Z, _SURE_Z = 3.5, 12.0
 _ENDED = 0.4
 _NEAR = 0.7
 _BLIP = 0.5
-_RIVALS = 100
+_OWN_RIVALS, _PEER_RIVALS = 30, 6
+_LONG_RUN = 6
 
 
 class Step(NamedTuple):
@@ -31,14 +32,16 @@ class Habit:
     """
 
     def __init__(self, peers: Iterable[Sequence[float]]) -> None:
-        self._gaps: list[float] = []
-        for values in peers:
-            usual = median(values or [0])
-            self._gaps += [abs(value - usual) for value in values]
-        self._gaps.sort()
+        self._reaches = sorted(_reach(values) for values in peers if values)
 
     def share_beyond(self, gap: float) -> float:
-        return 1 - bisect_right(self._gaps, gap) / len(self._gaps) if self._gaps else 0
+        """The share of the entities that have strayed further than this."""
+        return (len(self._reaches) - bisect_right(self._reaches, gap)) / (len(self._reaches) + 2)
+
+
+def _reach(values: Sequence[float]) -> float:
+    usual = median(values)
+    return max(max(values) - usual, usual - min(values))
 
 
 def find_step(values: Sequence[float], first: int, habit: Habit) -> Step | None:
@@ -71,7 +74,11 @@ def _runs(gaps: list[float], first: int) -> list[tuple[int, int]]:
         start -= 1
     while stop < len(gaps) and gaps[stop] > highest / 2:
         stop += 1
-    return sorted({(onset, len(gaps)), (start, stop)})
+    # A fault that grows has begun before its steepest part.
+    early = onset
+    while early > first and gaps[early - 1] > max(_LEAST_EFFECT, gaps[onset] / 3):
+        early -= 1
+    return sorted({(early, len(gaps)), (onset, len(gaps)), (start, stop)})
 
 
 def _judge(values: Sequence[float], start: int, stop: int, sign: int, habit: Habit) -> Step | None:
@@ -82,15 +89,14 @@ def _judge(values: Sequence[float], start: int, stop: int, sign: int, habit: Hab
     gaps = sorted(sign * (value - usual) for value in values[:start])
     # The median deviation alone is zero for a series that mostly rests at one value.
     spread = max(1.48 * median(map(abs, gaps)), gaps[int(0.85 * len(gaps))], _LEAST_SPREAD)
-    z = effect / spread
+    z = effect / spread * math.sqrt(min(stop - start, _LONG_RUN))
     if z <= _LEAST_Z:
         return None
     clarity = min(1.0, math.log(z / _LEAST_Z) / math.log(_SURE_Z / _LEAST_Z))
     # A move is news as far as this metric never went so far before, and as far as it lasts.
-    rivals = max(
-        sum(gap > _NEAR * effect for gap in gaps) / len(gaps), habit.share_beyond(_NEAR * effect)
-    )
-    out = [sign * (value - usual) > effect / 2 for value in values[start:stop]]
-    rarity = (sum(out) / len(out)) ** 2 * sum(out) / (sum(out) + _BLIP + _RIVALS * rivals)
+    rivals = sum(gap > _NEAR * effect for gap in gaps) / len(gaps)
+    doubt = _BLIP + _OWN_RIVALS * rivals + _PEER_RIVALS * habit.share_beyond(_NEAR * effect)
+    out = sum(sign * (value - usual) > effect / 3 for value in values[start:stop])
+    rarity = (out / (stop - start)) ** 2 * out / (out + doubt)
     strength = math.sqrt(min(effect, 4.0) * clarity) * rarity
     return Step(start, stop, sign * effect, strength * (1 if stop == len(values) else _ENDED))

@@ -21,6 +21,10 @@ from wakeline.store.events.sql import Query
 
 # A line that more keys than this have once or twice is about the source: its keys are row ids.
 _MANY_KEYS = 100
+# Two statements can write lines that differ in nothing but the line number that they give.
+_SITE = (
+    r"regexp_extract(text, '(?:[A-Za-z]#|\.(?:go|py|java|kt|rb|rs|js|ts|cs|cc|cpp|php):)\d{1,4}\b')"
+)
 
 
 class Volume(NamedTuple):
@@ -47,6 +51,7 @@ class Shape(NamedTuple):
     event_type: str
     outcome: str  # the values of the labels asked for, with spaces between them
     tone: int
+    site: str | None  # the place in the source code that the line names
     shape: int | None  # None for a crowd
     text: str
     last_position: Position
@@ -83,12 +88,12 @@ class EventActivity:
         rows = self._database.rows(
             f"""WITH cells AS MATERIALIZED (
                     SELECT source, key, event_type, concat_ws(' ', {", ".join(labels)}) AS outcome,
-                           shape, {bucket_of(grid)} AS bucket, count(*) AS in_bucket,
+                           shape, {_SITE} AS site, {bucket_of(grid)} AS bucket, count(*) AS in_bucket,
                            min(event_time) AS time, min(position) AS first, max(position) AS last,
                            min(text) AS text
                     FROM {events_of(query, selections)} GROUP BY ALL
                 ), shapes AS (
-                    SELECT source, key, event_type, outcome, shape, sum(in_bucket) AS events,
+                    SELECT source, key, event_type, outcome, shape, site, sum(in_bucket) AS events,
                            min(text) AS text, max(last) AS last,
                            list([time, in_bucket, first]) AS tallies
                     FROM cells GROUP BY ALL
@@ -101,17 +106,18 @@ class EventActivity:
                 ), pooled AS (
                     SELECT {kind}, family, CASE WHEN NOT many_keys THEN key END AS entity,
                            CASE WHEN NOT many_shapes THEN shape END AS pattern,
+                           CASE WHEN NOT many_shapes THEN site END AS place,
                            (({grid.end:d} - tally[1]) // {grid.width:d}) AS bucket,
                            min(tally[1]) AS time, sum(tally[2])::BIGINT AS in_bucket,
                            min(tally[3]) AS first, max(last) AS last, min(text) AS text
                     FROM (SELECT *, unnest(tallies) AS tally FROM crowds) GROUP BY ALL
                 ), whole AS (
-                    SELECT {kind}, family, entity, pattern, sum(in_bucket) AS events,
+                    SELECT {kind}, family, entity, pattern, place, sum(in_bucket) AS events,
                            min(text) AS text, max(last) AS last,
                            flatten(list([time, in_bucket, first])) AS tallies
                     FROM pooled GROUP BY ALL
                 )
-                SELECT source, entity, event_type, outcome, tone, pattern, text, last, tallies,
+                SELECT source, entity, event_type, outcome, tone, place, pattern, text, last, tallies,
                        count(*) OVER ()
                 FROM whole
                 ORDER BY row_number() OVER (PARTITION BY {kind} ORDER BY events DESC, last DESC),
