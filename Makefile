@@ -1,0 +1,49 @@
+# Each target sets up what it needs. PYTHON=... picks the interpreter for .venv.
+PYTHON ?= $(shell scripts/find-python.sh)
+VENV := .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+export PATH := $(PATH):$(CURDIR)/.tools/env/bin
+
+.PHONY: demo install test lint docs programs constraints
+
+demo: install
+	@$(BIN)/wakeline demo
+
+install: $(VENV)/package-installed
+
+test: $(VENV)/dev-installed programs
+	$(BIN)/pytest -n auto $(ARGS)
+
+lint: $(VENV)/dev-installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: $(VENV)/dev-installed
+	$(BIN)/python scripts/generate_docs.py
+
+programs:
+	@scripts/install-programs.sh
+
+# Pins the newest releases. Run it on the oldest supported Python, whose pins suit the newer ones.
+constraints:
+	rm -rf build/pins
+	$(PYTHON) -m venv build/pins
+	build/pins/bin/python -m pip install --quiet --no-compile --editable '.[dev]'
+	build/pins/bin/python -m pip freeze --exclude-editable > build/pins/constraints.txt
+	mv build/pins/constraints.txt constraints.txt
+	rm -rf build/pins
+
+$(BIN)/pip:
+	@test -n "$(PYTHON)"
+	$(PYTHON) -m venv --clear $(VENV)
+
+$(VENV)/package-installed: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) -c constraints.txt --editable .
+	@touch $@
+
+$(VENV)/dev-installed: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) -c constraints.txt --editable '.[dev]'
+	@touch $@ $(VENV)/package-installed
