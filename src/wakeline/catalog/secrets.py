@@ -6,7 +6,7 @@ from typing import Any, get_args
 from pydantic import BaseModel, SecretStr, ValidationError
 
 from wakeline.connectors.base import ConnectorConfig
-from wakeline.model.secrets import MASK, is_secret_name, mask_url
+from wakeline.model.secrets import MASK, mask_embedded
 from wakeline.model.spec import InvalidSpec, Location
 
 
@@ -24,7 +24,7 @@ def stored_config(config: BaseModel) -> dict[str, Any]:
 
 def public_config(config: BaseModel) -> dict[str, Any]:
     """The same with every secret masked, also one in a URL, a header or a request body."""
-    return _dump(config, _masked, lambda _: MASK)
+    return _dump(config, mask_embedded, lambda _: MASK)
 
 
 def exported_config(config: BaseModel) -> dict[str, Any]:
@@ -64,6 +64,14 @@ def with_stored_secrets(
             return {
                 k: restore(v, clear.get(k), shown.get(k), (*place, k)) for k, v in value.items()
             }
+        if isinstance(value, list):
+            kept_items = (
+                dict(enumerate(zip(clear, shown, strict=True))) if isinstance(clear, list) else {}
+            )
+            return [
+                restore(v, *kept_items.get(i, (None, None)), (*place, i))
+                for i, v in enumerate(value)
+            ]
         if not isinstance(value, str) or MASK not in value:
             return value
         if value != shown:
@@ -86,12 +94,3 @@ def _dump(
         name: secret(values[name]) if isinstance(values.get(name), SecretStr) else plain(value)
         for name, value in dumped.items()
     }
-
-
-def _masked(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {
-            name: MASK if isinstance(inner, str) and is_secret_name(name) else _masked(inner)
-            for name, inner in value.items()
-        }
-    return mask_url(value) if isinstance(value, str) and "://" in value else value

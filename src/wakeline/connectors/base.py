@@ -15,7 +15,7 @@ from wakeline.model.errors import Invalid
 from wakeline.model.events import Identity
 from wakeline.model.labels import Labels
 from wakeline.model.problems import Problems
-from wakeline.model.secrets import is_secret_name, url_secrets
+from wakeline.model.secrets import embedded_secrets, url_secrets
 from wakeline.model.spec import Spec
 from wakeline.net.client import Http
 
@@ -55,19 +55,8 @@ class ConnectorConfig(Spec):
             if isinstance(value, SecretStr):
                 found += [value.get_secret_value(), *url_secrets(value.get_secret_value())]
             else:
-                found += _embedded_secrets(value)
+                found += embedded_secrets(value)
         return found
-
-
-def _embedded_secrets(value: object) -> list[str]:
-    """Secrets that users put in plain settings: in a URL, a header or a request body."""
-    if isinstance(value, str):
-        return url_secrets(value) if "://" in value else []
-    found: list[str] = []
-    for name, inner in value.items() if isinstance(value, dict) else ():
-        is_secret = isinstance(inner, str) and is_secret_name(str(name))
-        found += [inner] if is_secret else _embedded_secrets(inner)
-    return found
 
 
 C = TypeVar("C", bound=ConnectorConfig)

@@ -4,14 +4,17 @@ import base64
 import json
 import re
 from collections.abc import Iterable
+from typing import Any
 from urllib.parse import quote, quote_plus, unquote, urlsplit
 
 MASK = "••••••••"
 
 _SECRET_NAME = re.compile(
-    r"authorization|cookie|secret|passw|credential|signature|api.?key|access.?key|private.?key"
+    r"authorization|cookie|secret|passw|credential|signature"
+    r"|(api|access|private|subscription|licen[sc]e|app|application|auth|client|consumer|user"
+    r"|routing|integration|account|service|master|admin|write|read).?key"
     r"|(?<!page)(?<!page_)(?<!next)(?<!next_)token$|appid"
-    r"|(^|[-_])(key|auth|sig|code|pwd|pass)$",
+    r"|(^|[-_])(auth|sig|pwd|pass)$|(^|-)key$|^code$",
     re.IGNORECASE,
 )
 _URL_PASSWORD = re.compile(r"^(\w+://(?:[^/?#:]*:)?)([^/?#]+)(@[^/?#@]*)")
@@ -41,6 +44,35 @@ def mask_url(url: str) -> str:
     return _URL_PARAMETER.sub(
         lambda match: f"{match[1]}={MASK}" if is_secret_name(match[1]) else match[0], url
     )
+
+
+def mask_embedded(value: Any) -> Any:
+    """Plain settings without the secrets that users put in a URL, a header or a request body."""
+    if isinstance(value, dict):
+        return {
+            name: MASK if _is_secret_entry(name, inner) else mask_embedded(inner)
+            for name, inner in value.items()
+        }
+    if isinstance(value, list):
+        return [mask_embedded(inner) for inner in value]
+    return mask_url(value) if isinstance(value, str) and "://" in value else value
+
+
+def embedded_secrets(value: object) -> list[str]:
+    """What `mask_embedded` hides."""
+    if isinstance(value, dict):
+        return [
+            secret
+            for name, inner in value.items()
+            for secret in ([inner] if _is_secret_entry(name, inner) else embedded_secrets(inner))
+        ]
+    if isinstance(value, list):
+        return [secret for inner in value for secret in embedded_secrets(inner)]
+    return url_secrets(value) if isinstance(value, str) and "://" in value else []
+
+
+def _is_secret_entry(name: object, value: object) -> bool:
+    return isinstance(value, str) and is_secret_name(str(name))
 
 
 def mask_endpoint(url: str) -> str:

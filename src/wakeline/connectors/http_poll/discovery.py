@@ -8,7 +8,7 @@ from wakeline.connectors.http_poll.config import HttpPollConfig
 from wakeline.connectors.http_poll.paging import Pager, next_link
 from wakeline.connectors.http_poll.replies import ReplyReader
 from wakeline.model.errors import Invalid, RemoteError
-from wakeline.model.secrets import MASK, is_secret_name, mask_url
+from wakeline.model.secrets import mask_embedded
 from wakeline.net.client import Http, Reply
 
 _SAMPLED_ITEMS = 200
@@ -95,16 +95,7 @@ def _given(config: HttpPollConfig) -> dict[str, Any]:
         exclude_defaults=True,
         exclude={"credential": True, "labels": {"__all__": {"primary"}}},
     )
-    return {name: _masked(value) for name, value in given.items()}
-
-
-def _masked(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {
-            name: MASK if isinstance(inner, str) and is_secret_name(name) else _masked(inner)
-            for name, inner in value.items()
-        }
-    return mask_url(value) if isinstance(value, str) and "://" in value else value
+    return {name: mask_embedded(value) for name, value in given.items()}
 
 
 def _short(value: Any, depth: int = 0) -> Any:
