@@ -200,6 +200,24 @@ async def test_an_absurdly_high_cursor_hides_no_later_row(database, cursor, outl
     assert len(source.identities) < 40
 
 
+async def test_the_cursor_comes_back_once_a_row_from_the_future_is_corrected(database):
+    database.sql(ORDERS)
+    insert(database, "a")
+    source = Source(database)
+    await source.poll()
+    insert(database, "odd", at="'2099-01-01'")
+    await source.poll()
+    assert "in the future: 2099" in source.warnings
+    database.sql("UPDATE orders SET status = 'fixed', updated_at = now() WHERE status = 'odd'")
+    await source.poll()
+    assert "future" not in source.warnings
+    database.sql("DELETE FROM orders WHERE status = 'fixed'")
+    await source.poll()
+    insert(database, "b")
+    await source.poll()
+    assert source.texts == ["a", "b", "fixed", "odd"]
+
+
 async def test_null_and_infinite_cursors_are_counted_once_and_stop_nothing(database):
     database.sql(ORDERS)
     for status, at in [("a", "now()"), ("x", "'infinity'"), ("y", "NULL"), ("z", "'-infinity'")]:

@@ -101,6 +101,12 @@ class Scan:
         """Hand over a due segment's rows. Each page becomes a segment, and the rest stays due."""
         segments = self._progress.segments
         due, left = segments[index], len(rows)
+        if is_whole and due is segments[-1]:
+            # The cursor falls back when the highest row is gone, as a mistaken one may well be.
+            if not rows:
+                segments.pop()
+                return
+            due.end = rows[-1].position
         for batch in _batches(rows):
             stamped = self._asked()
             records, new = await self._records(batch)
