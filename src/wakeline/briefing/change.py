@@ -10,6 +10,7 @@ from wakeline.model.events import Position, StoredEvent, event_id
 from wakeline.model.times import iso
 from wakeline.store.events.fragments import Marking
 
+WEAKEST = 0.15  # the score below which a change is dropped
 _QUOTE_LENGTH = 260
 
 

@@ -8,17 +8,15 @@ as in IPLoM, so the result does not depend on the order of the lines, and a word
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from wakeline.briefing import vocabulary
 from wakeline.briefing.vocabulary import Tone
 from wakeline.model.durations import Micros
 from wakeline.model.events import Position
 from wakeline.store.events.activity import Shape
-from wakeline.store.events.fragments import Grid
 
-_WORD = re.compile(r"(?<![\w.:-])[^\W\d][\w.:-]*+")
-_DIGIT = re.compile(r"\d")
+_WORD = re.compile(r"(?<![\w.:-])[^\W\d](?:[^\W\d]|[.:-])*+(?!\d)")
 _WORDS = 16  # later ones are mostly data: a dumped object, a list, a text cut short
 _CHARACTERS = 400
 _VARIABLE = 4  # a place with this many different words in it
@@ -34,21 +32,22 @@ class Pattern:
     outcome: str
     tone: Tone
     words: str
-    shapes: list[int] = field(default_factory=list)
-    counts: dict[int, int] = field(default_factory=dict)  # by bucket
-    firsts: dict[int, tuple[Micros, Position]] = field(default_factory=dict)  # by bucket
-    last_position: Position = 0
-    events: int = 0
-    failing: bool = False
+    failing: bool
+    shapes: tuple[int, ...]
+    first_time: Micros
+    first_position: Position
+    newest: list[Position]  # up to three, newest first
+    counts: dict[int, int]  # by bucket
+    events: int
+    buckets: int  # a bit for each bucket that holds it
 
 
-def mine(shapes: list[Shape], grid: Grid) -> list[Pattern]:
+def mine(shapes: list[Shape]) -> list[Pattern]:
     groups: dict[tuple[object, ...], list[_Line]] = defaultdict(list)
     for shape in shapes:
-        found = _WORD.findall(shape.text, 0, _CHARACTERS)
-        words = tuple(word for word in found if not _DIGIT.search(word))[:_WORDS]
+        words = tuple(_WORD.findall(shape.text, 0, _CHARACTERS)[:_WORDS])
         groups[(*shape[:6], len(words))].append((words, shape))
-    return [_pattern(lines, grid) for group in groups.values() for lines in _split(group)]
+    return [_pattern(lines) for group in groups.values() for lines in _split(group)]
 
 
 def _split(lines: list[_Line]) -> Iterator[list[_Line]]:
@@ -68,22 +67,27 @@ def _split(lines: list[_Line]) -> Iterator[list[_Line]]:
         yield from _split(part)
 
 
-def _pattern(lines: list[_Line], grid: Grid) -> Pattern:
+def _pattern(lines: list[_Line]) -> Pattern:
     words, first = lines[0]
     tone = Tone.CHANGE if vocabulary.tells_of_change(first.source) else Tone(first.tone)
-    entity = first.source if first.key is None else first.key
-    pattern = Pattern(first.source, entity, first.event_type, first.outcome, tone, " ".join(words))
-    pattern.failing = tone is Tone.FAILURE or vocabulary.is_failed_outcome(first.outcome)
-    counts, firsts = pattern.counts, pattern.firsts
-    for _, shape in lines:
-        pattern.shapes += [] if shape.shape is None else [shape.shape]
-        pattern.last_position = max(pattern.last_position, shape.last_position)
-        for time, events, position in shape.tallies:
-            bucket = (grid.end - time) // grid.width
-            if bucket in counts:
-                counts[bucket] += events
-                firsts[bucket] = min(firsts[bucket], (time, position))
-            else:
-                counts[bucket], firsts[bucket] = events, (time, position)
-    pattern.events = sum(counts.values())
-    return pattern
+    shapes = [shape for _, shape in lines]
+    counts = dict(first.counts)
+    for shape in shapes[1:]:
+        for bucket, events in shape.counts.items():
+            counts[bucket] = counts.get(bucket, 0) + events
+    return Pattern(
+        first.source,
+        first.source if first.key is None else first.key,
+        first.event_type,
+        first.outcome,
+        tone,
+        " ".join(words),
+        failing=tone is Tone.FAILURE or vocabulary.is_failed_outcome(first.outcome),
+        shapes=tuple([shape.shape for shape in shapes if shape.shape is not None]),
+        first_time=min([shape.first_time for shape in shapes]),
+        first_position=min([shape.first_position for shape in shapes]),
+        newest=sorted([position for shape in shapes for position in shape.newest])[:-4:-1],
+        counts=counts,
+        events=sum(counts.values()),
+        buckets=sum([1 << bucket for bucket in counts]),
+    )

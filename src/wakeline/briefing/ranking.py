@@ -6,14 +6,13 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from wakeline.briefing import rare
-from wakeline.briefing.change import Change, Kind, Symptom
+from wakeline.briefing.change import WEAKEST, Change, Kind, Symptom
 from wakeline.briefing.origins import Weighed
 from wakeline.briefing.survey import Survey
 from wakeline.model.durations import Micros
 from wakeline.model.events import Position
 
 STANDS_OUT = 0.5
-_WEAK = 0.15
 _WEAK_LEADS = 3
 _MAX_SUSPECTS = 8
 _MAX_CHANGES = 5
@@ -61,7 +60,7 @@ def rank(survey: Survey, focus: Focus) -> list[Suspect]:
         del suspect.changes[_MAX_CHANGES:]
     clear = [suspect for suspect in ranked if suspect.score >= STANDS_OUT][:_MAX_SUSPECTS]
     # After a firing something is known to be wrong, so a weak lead is better than none.
-    leads = [suspect for suspect in ranked[:_WEAK_LEADS] if suspect.score >= _WEAK]
+    leads = [suspect for suspect in ranked[:_WEAK_LEADS] if suspect.score >= WEAKEST]
     return max(clear, leads, key=len) if focus.fired else clear
 
 

@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from wakeline.briefing import vocabulary
@@ -69,7 +70,7 @@ class Scope:
     def oldest(self) -> Micros:
         return min((source.oldest for source in self.sources.values()), default=self.at)
 
-    @property
+    @cached_property
     def window_buckets(self) -> int:
         return self.grid.bucket(self.since + 1) + 1
 

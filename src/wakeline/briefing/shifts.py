@@ -9,7 +9,7 @@ from statistics import median
 from typing import NamedTuple
 
 from wakeline.briefing import vocabulary
-from wakeline.briefing.change import Change, Kind, Symptom
+from wakeline.briefing.change import WEAKEST, Change, Kind, Symptom
 from wakeline.briefing.deadline import Deadline
 from wakeline.briefing.scope import Scope, Surveyed
 from wakeline.briefing.steps import MIN_BEFORE, Habit, Step, find_step
@@ -28,7 +28,6 @@ _MAX_SHIFTS = 150
 _MAX_PAYLOAD_NUMBERS = 3
 _CHART_POINTS = 40
 _ENOUGH_FOR_A_TAIL = 10
-_WEAKEST = 0.15
 _WAITING = 0.5
 
 # How much a move matters: (for the worse, the other way), and what the worse one is a sign of.
@@ -152,7 +151,7 @@ def _shift(
         if step:
             score = step.strength * (worse if step.effect > 0 else better)
             score *= 0.8 if track.statistic == "p95" else 1
-            if score > (best[0] if best else _WEAKEST):
+            if score > (best[0] if best else WEAKEST):
                 best = score, track, step
     if best is None:
         return None

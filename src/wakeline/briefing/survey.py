@@ -4,13 +4,13 @@ from dataclasses import dataclass, field
 
 from wakeline.briefing import vocabulary
 from wakeline.briefing.calls import CallGraph, declared_calls, named_in_errors
-from wakeline.briefing.change import Change, Kind, Symptom
+from wakeline.briefing.change import WEAKEST, Change, Kind, Symptom
 from wakeline.briefing.contrasts import over_represented
 from wakeline.briefing.deadline import Deadline
 from wakeline.briefing.frequency import find_frequency_changes
 from wakeline.briefing.origins import Weighed, weigh
 from wakeline.briefing.patterns import mine
-from wakeline.briefing.rare import find_rare_events
+from wakeline.briefing.rare import find_rare_events, is_timely
 from wakeline.briefing.scope import Scope, outcome_labels, scope_of
 from wakeline.briefing.shifts import find_shifts
 from wakeline.model.selection import Selection
@@ -45,12 +45,13 @@ def survey(store: EventStore, window: Selection, watched: str | None, deadline: 
         MAX_SHAPES,
         deadline.left(),
     )
-    patterns = mine(shapes, scope.grid)
+    patterns = mine(shapes)
     changes = sorted(find_frequency_changes(patterns, scope), key=lambda change: -change.score)
     shifts, other_series = find_shifts(store, scope, watched, deadline)
-    changes = changes[:_MAX_PATTERN_CHANGES] + shifts
+    changes = [c for c in changes[:_MAX_PATTERN_CHANGES] if c.score > WEAKEST] + shifts
     rare_events = find_rare_events(patterns, scope)
     _fetch_examples(store, window, changes + rare_events, deadline)
+    rare_events = [event for event in rare_events if is_timely(event, scope)]
     calls = CallGraph()
     if changes:
         declared = declared_calls(store, scope, deadline)

@@ -99,11 +99,13 @@ def meaning_of(name: str) -> Meaning:
     return next(found, Meaning.OTHER)
 
 
+@lru_cache(maxsize=4096)
 def tells_of_change(name: str) -> bool:
     """Whether a source or event type of this name holds deploys, flags and the like."""
     return bool(re.search(TONES[Tone.CHANGE], words(name)))
 
 
+@lru_cache(maxsize=4096)
 def is_failed_outcome(value: str) -> bool:
     return bool(_FAILED_OUTCOME.search(value.lower()))
 

@@ -22,9 +22,9 @@ from wakeline.store.events.sql import Query
 # A line that more keys than this have once or twice is about the source: its keys are row ids.
 _MANY_KEYS = 100
 # Two statements can write lines that differ in nothing but the line number that they give.
-_SITE = (
-    r"regexp_extract(text, '(?:[A-Za-z]#|\.(?:go|py|java|kt|rb|rs|js|ts|cs|cc|cpp|php):)\d{1,4}\b')"
-)
+_SITE = r"""CASE WHEN contains(text, '#') OR contains(text, ':') THEN regexp_extract(
+    text, '(?:[A-Za-z]#|\.(?:go|py|java|kt|rb|rs|js|ts|cs|cc|cpp|php):)\d{1,4}\b') ELSE '' END"""
+_COLUMNS = "source, key, event_type, outcome, tone, site, shape, text, time, first, newest, counts"
 
 
 class Volume(NamedTuple):
@@ -33,14 +33,6 @@ class Volume(NamedTuple):
     events: int
     oldest: Micros
     last_position: Position
-
-
-class Tally(NamedTuple):
-    """Events in one bucket."""
-
-    first_time: Micros
-    events: int
-    first_position: Position
 
 
 class Shape(NamedTuple):
@@ -54,8 +46,10 @@ class Shape(NamedTuple):
     site: str | None  # the place in the source code that the line names
     shape: int | None  # None for a crowd
     text: str
-    last_position: Position
-    tallies: list[Tally]  # in no order; a crowd may have several for one bucket
+    first_time: Micros
+    first_position: Position
+    newest: list[Position]  # the last to arrive in each of up to three buckets, newest first
+    counts: dict[int, int]  # by bucket
 
 
 class EventActivity:
@@ -81,53 +75,65 @@ class EventActivity:
         limit: int,
         seconds: float,
     ) -> tuple[list[Shape], int]:
-        """Up to `limit` shapes, each source, type and tone in turn, and how many there are."""
+        """Up to `limit` shapes, in order of arrival, and how many there are.
+
+        If there are more, one-off lines are pooled, and each source, type and tone gets its turn.
+        """
         query = Query(selections[0])
         labels = [stored_value(query, *label) for label in outcomes] or ["''"]
-        kind = "source, event_type, outcome, tone"
-        rows = self._database.rows(
-            f"""WITH cells AS MATERIALIZED (
-                    SELECT source, key, event_type, concat_ws(' ', {", ".join(labels)}) AS outcome,
-                           shape, {_SITE} AS site, {bucket_of(grid)} AS bucket, count(*) AS in_bucket,
-                           min(event_time) AS time, min(position) AS first, max(position) AS last,
-                           min(text) AS text
-                    FROM {events_of(query, selections)} GROUP BY ALL
-                ), shapes AS (
-                    SELECT source, key, event_type, outcome, shape, site, sum(in_bucket) AS events,
-                           min(text) AS text, max(last) AS last,
-                           list([time, in_bucket, first]) AS tallies
-                    FROM cells GROUP BY ALL
-                ), crowds AS (
-                    SELECT *, {RARE} AND {CROWD} < count(*) FILTER ({RARE})
-                              OVER (PARTITION BY {kind}, key, family) AS many_shapes,
-                              {RARE} AND {_MANY_KEYS} < count(*) FILTER ({RARE})
-                              OVER (PARTITION BY {kind}, shape) AS many_keys
-                    FROM (SELECT *, {tone_of(query, tones)} AS tone, {FAMILY} AS family FROM shapes)
-                ), pooled AS (
-                    SELECT {kind}, family, CASE WHEN NOT many_keys THEN key END AS entity,
-                           CASE WHEN NOT many_shapes THEN shape END AS pattern,
-                           CASE WHEN NOT many_shapes THEN site END AS place,
-                           (({grid.end:d} - tally[1]) // {grid.width:d}) AS bucket,
-                           min(tally[1]) AS time, sum(tally[2])::BIGINT AS in_bucket,
-                           min(tally[3]) AS first, max(last) AS last, min(text) AS text
-                    FROM (SELECT *, unnest(tallies) AS tally FROM crowds) GROUP BY ALL
-                ), whole AS (
-                    SELECT {kind}, family, entity, pattern, place, sum(in_bucket) AS events,
-                           min(text) AS text, max(last) AS last,
-                           flatten(list([time, in_bucket, first])) AS tallies
-                    FROM pooled GROUP BY ALL
-                )
-                SELECT source, entity, event_type, outcome, tone, place, pattern, text, last, tallies,
-                       count(*) OVER ()
-                FROM whole
-                ORDER BY row_number() OVER (PARTITION BY {kind} ORDER BY events DESC, last DESC),
-                         last
-                LIMIT {limit:d}""",
-            query.parameters,
-            seconds,
-        )
-        shapes = [
-            Shape._make((*head, list(map(Tally, flat[::3], flat[1::3], flat[2::3]))))
-            for *head, flat, _ in rows
+        toned = f"SELECT *, {tone_of(query, tones)} AS tone"
+        # Two steps, as DuckDB's histogram() takes twice as long.
+        shapes = f"""SELECT source, key, event_type, outcome, site, shape, sum(events) AS events,
+                            min(text) AS text, min(time) AS time, min(first) AS first,
+                            max(last, 3) AS newest,
+                            flatten(list([bucket, events])) AS counts
+                     FROM (SELECT source, key, event_type, shape, {_SITE} AS site,
+                                  concat_ws(' ', {", ".join(labels)}) AS outcome,
+                                  {bucket_of(grid)} AS bucket, count(*) AS events, min(text) AS text,
+                                  min(event_time) AS time, min(position) AS first,
+                                  max(position) AS last
+                           FROM {events_of(query, selections)} GROUP BY ALL)
+                     GROUP BY ALL"""
+        exact = f"SELECT {_COLUMNS} FROM ({toned} FROM ({shapes} LIMIT {limit + 1:d}))"
+        rows = self._database.rows(exact, query.parameters, seconds)
+        total = len(rows)
+        if total > limit:
+            pooled = _pooled(f"{toned} FROM ({shapes})", limit)
+            rows = self._database.rows(pooled, query.parameters, seconds)
+            rows, total = [row[:-1] for row in rows], rows[0][-1]
+        found = [
+            Shape._make((*head, dict(zip(flat[::2], flat[1::2], strict=True))))
+            for *head, flat in rows
         ]
-        return shapes, rows[0][-1] if rows else 0
+        return sorted(found, key=lambda shape: shape.first_position), total
+
+
+def _pooled(shapes: str, limit: int) -> str:
+    kind = "source, event_type, outcome, tone"
+    return f"""
+        WITH crowds AS MATERIALIZED (
+            SELECT *, {RARE} AND {CROWD} < count(*) FILTER ({RARE})
+                      OVER (PARTITION BY {kind}, key, family) AS many_shapes,
+                      {RARE} AND {_MANY_KEYS} < count(*) FILTER ({RARE})
+                      OVER (PARTITION BY {kind}, shape) AS many_keys
+            FROM (SELECT *, {FAMILY} AS family FROM ({shapes}))
+        ), members AS (
+            SELECT {kind}, family, text, time, first, newest[1] AS last,
+                   CASE WHEN NOT many_keys THEN key END AS key,
+                   CASE WHEN NOT many_shapes THEN shape END AS shape,
+                   unnest([counts[1], counts[-2]][:events::INTEGER]) AS bucket
+            FROM crowds WHERE many_shapes OR many_keys
+        ), together AS (
+            FROM crowds WHERE NOT (many_shapes OR many_keys)
+            UNION ALL BY NAME
+            SELECT {kind}, family, key, shape, sum(events) AS events, min(text) AS text,
+                   min(time) AS time, min(first) AS first, max(last, 3) AS newest,
+                   flatten(list([bucket, events])) AS counts
+            FROM (SELECT {kind}, family, key, shape, bucket, count(*) AS events, min(text) AS text,
+                         min(time) AS time, min(first) AS first, max(last) AS last
+                  FROM members GROUP BY ALL)
+            GROUP BY ALL
+        )
+        SELECT {_COLUMNS}, count(*) OVER () FROM together
+        ORDER BY row_number() OVER (PARTITION BY {kind} ORDER BY events DESC, first DESC), first
+        LIMIT {limit:d}"""
