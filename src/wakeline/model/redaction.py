@@ -54,6 +54,8 @@ _RULES = [
     ),
     re.compile(r"(?i)(cookie[ \t]?:[ \t]?)[^\s=\"']{1,256}+=[^\s\"]*+(?:(?<=;) [^\s\"]++)*+"),
     re.compile(rf"(?i)({_NAME}{_ASSIGNS}){_VALUE}"),
+    # A list of names and values, as environments, headers and OTLP attributes are written.
+    re.compile(rf'(?i)({_NAME}", ?"value": ?(?:\{{"stringValue": ?)?)(?:{_QUOTED})'),
     re.compile(rf"(?i)(--[a-z-]{{0,20}}{_NAME} )(?!-){_VALUE}"),
     re.compile(rf"(?i)((?:password|identified by) )(?=['\"])(?:{_QUOTED})"),
     re.compile(r"(?i)(<(?:password|secret|token|apikey)>)[^<]++"),
@@ -82,6 +84,16 @@ def redact(text: str) -> str:
 def redact_field(name: str, value: str) -> str:
     """A label's value, hidden whole if its name says that it is a credential."""
     return REDACTED if value and _SECRET_NAME.search(name) else redact(value)
+
+
+def redact_at(path: str, value: str) -> str:
+    """A payload field's value, hidden whole if it lies within a credential."""
+    return REDACTED if is_within_secret(path) else redact(value)
+
+
+def is_within_secret(path: str) -> bool:
+    """Whether any part of a dotted name says that it holds a credential."""
+    return any(_SECRET_NAME.search(name) for name in (path, *path.split(".")))
 
 
 def _replacement(match: re.Match[str]) -> str:
