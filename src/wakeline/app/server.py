@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass
 
 import uvicorn
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from wakeline.api.app import build_api
 from wakeline.api.local_only import LocalOnly
@@ -23,6 +23,11 @@ from wakeline.operations.context import Call, Parts
 
 log = logging.getLogger(__name__)
 
+# The first segment of every path that the API answers.
+API_ROOTS = (
+    *("api", "ingest", "v1", "read", "remember", "subscribe", "unsubscribe"),
+    *("catalog", "health", "metrics", "openapi.json"),
+)
 _STOP_SECONDS = 10
 # Longer than a load balancer's idle time, so that it never sends into a closing connection.
 _KEEP_ALIVE_SECONDS = 75
@@ -62,7 +67,14 @@ async def serving(
 
 def _doors(parts: Parts) -> ASGIApp:
     api = build_api(parts)
-    return api if parts.keyring.enforced else LocalOnly(api)
+    by_root = dict.fromkeys(API_ROOTS, api)
+    elsewhere = api
+
+    async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
+        root = scope["path"][1:].partition("/")[0]
+        await by_root.get(root, elsewhere)(scope, receive, send)
+
+    return dispatch if parts.keyring.enforced else LocalOnly(dispatch)
 
 
 def _listen(settings: Settings) -> socket.socket:
