@@ -1,7 +1,7 @@
 """Routes for looking at events."""
 
 from wakeline.api.routing import Caller, comma_list, json_router
-from wakeline.operations import events, fields, read
+from wakeline.operations import events, fields, read, search
 from wakeline.operations.context import Json
 
 router = json_router("reading")
@@ -10,6 +10,11 @@ router = json_router("reading")
 @router.post("/read")
 async def read_an_entity(call: Caller, request: read.ReadRequest) -> Json:
     return await read.read(call, request)
+
+
+@router.post("/api/search")
+async def search_events(call: Caller, request: search.SearchRequest) -> Json:
+    return await search.search(call, request)
 
 
 @router.post("/api/stats")

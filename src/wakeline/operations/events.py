@@ -31,6 +31,14 @@ async def recent_events(
 
 
 async def events_by_id(call: Call, ids: Sequence[str], *, payloads: bool = True) -> Json:
+    events, missing = await load_events(call, ids, payloads=payloads)
+    return {"events": [show_event(event) for event in events], "missing": missing}
+
+
+async def load_events(
+    call: Call, ids: Sequence[str], *, payloads: bool = True
+) -> tuple[list[StoredEvent], list[str]]:
+    """The events that the caller may read, and the other ids."""
     if len(ids) > MOST_EVENTS:
         raise Invalid(f"ask for at most {MOST_EVENTS} at a time", field="ids")
     positions = list(dict.fromkeys(parse_event_id(one, "ids") for one in ids))
@@ -38,10 +46,7 @@ async def events_by_id(call: Call, ids: Sequence[str], *, payloads: bool = True)
         call.parts.events.reads.at, Selection(call.readable()), positions, payloads=payloads
     )
     found = {event.position for event in events}
-    return {
-        "events": [show_event(event) for event in events],
-        "missing": [event_id(position) for position in positions if position not in found],
-    }
+    return events, [event_id(position) for position in positions if position not in found]
 
 
 async def follow_events(

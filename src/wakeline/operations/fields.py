@@ -13,6 +13,7 @@ from wakeline.model.events import StoredEvent
 from wakeline.model.labels import Label
 from wakeline.model.paths import leaves
 from wakeline.model.problems import Problems
+from wakeline.model.redaction import redact_at
 from wakeline.model.selection import Selection, SourceView
 from wakeline.model.spec import Spec
 from wakeline.model.times import iso
@@ -30,11 +31,11 @@ class PreviewRequest(Spec):
     label: Label = Field(description="The label to try on the source's recent events.")
 
 
-async def source_fields(call: Call, name: str, limit: int = 500) -> Json:
+async def source_fields(call: Call, name: str, limit: int = 500, *, redacted: bool = False) -> Json:
     """Coverage and frequent values over the source's newest `limit` events."""
     [view] = call.readable(sources=[name])
     events = await _sample(call, view, limit)
-    return await call.parts.readers.run(_coverage, view, events)
+    return await call.parts.readers.run(_coverage, view, events, redacted)
 
 
 async def preview_label(call: Call, request: PreviewRequest) -> Json:
@@ -107,7 +108,7 @@ def _label_values(label: Label, view: SourceView, events: list[StoredEvent]) -> 
         yield event.labels.get(label.name) if number is None else plain_number(number)
 
 
-def _coverage(view: SourceView, events: list[StoredEvent]) -> Json:
+def _coverage(view: SourceView, events: list[StoredEvent], redacted: bool) -> Json:
     fields = _tally(dict(leaves(parse_document(e.payload or "{}").value)) for e in events)
     labels = _tally(e.labels | {k: plain_number(v) for k, v in e.numbers.items()} for e in events)
     primary = next((label for label in view.labels if label.primary), None)
@@ -122,7 +123,7 @@ def _coverage(view: SourceView, events: list[StoredEvent]) -> Json:
                 "primary_default": False,
                 "is_label": name in label_fields,
                 "is_key": bool(primary and name == primary.field),
-                **_summary(fields[name]),
+                **_summary(name, fields[name], redacted),
             }
             for name in ranked[:_MOST_FIELDS]
         ],
@@ -131,7 +132,7 @@ def _coverage(view: SourceView, events: list[StoredEvent]) -> Json:
             {
                 "name": name,
                 "is_key": bool(primary and name == primary.name),
-                **_summary(labels[name]),
+                **_summary(name, labels[name], redacted),
             }
             for name in dict.fromkeys([*(label.name for label in view.labels), *labels])
         ],
@@ -142,10 +143,13 @@ def _tally(rows: Iterable[Json]) -> defaultdict[str, Counter[str]]:
     counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for row in rows:
         for name, value in row.items():
-            counts[name][one_line(as_text(value), 200)] += 1
+            counts[name][as_text(value)] += 1
     return counts
 
 
-def _summary(values: Counter[str]) -> Json:
-    top = [{"value": value, "events": count} for value, count in values.most_common(_TOP_VALUES)]
+def _summary(name: str, values: Counter[str], redacted: bool) -> Json:
+    top = [
+        {"value": one_line(redact_at(name, value) if redacted else value, 200), "events": count}
+        for value, count in values.most_common(_TOP_VALUES)
+    ]
     return {"coverage": values.total(), "distinct": len(values), "values": top}

@@ -8,7 +8,7 @@ from wakeline.briefing.request import BriefingRequest
 from wakeline.model.durations import SECOND, Micros, PositiveDuration, parse_duration
 from wakeline.model.events import StoredEvent
 from wakeline.model.filters import equal_to
-from wakeline.model.redaction import redact
+from wakeline.model.redaction import redact, redact_at, redact_field
 from wakeline.model.selection import Selection
 from wakeline.model.spec import Spec
 from wakeline.model.times import parse_time
@@ -43,6 +43,7 @@ class ReadRequest(Spec):
 class StatsRequest(Spec):
     by: str = Field(min_length=1, description="The label or field to count by.")
     window: PositiveDuration = Field("30m", description="Compared with the window before it.")
+    at: str | None = Field(None, description="The end of the window; now if unset.")
     where: Selector = Field({}, description="Fields and the values that they must equal.")
     top: int = Field(20, ge=1, description="How many rows, up to 50.")
     project: str | None = Field(None, description="Only this project's sources.")
@@ -81,12 +82,15 @@ async def read(call: Call, request: ReadRequest) -> Json:
 
 async def stats(call: Call, request: StatsRequest) -> Json:
     sources = call.readable(request.project, request.sources)
-    now, window = call.parts.writer.now(), parse_duration(request.window)
+    now = parse_time(request.at, "at") if request.at else call.parts.writer.now()
+    window = parse_duration(request.window)
     selection = Selection(sources, now - 2 * window, now, filters=equal_to(request.where))
     changes = await call.parts.readers.run(
         call.parts.events.reads.changes, selection, request.by, now - window, min(request.top, 50)
     )
-    rows = [row._replace(value=one_line(redact(row.value), 200)) for row in changes.rows]
+    rows = [
+        row._replace(value=one_line(redact_at(request.by, row.value), 200)) for row in changes.rows
+    ]
     return {
         "stats": _table(request, changes._replace(rows=rows)),
         "rows": [row._asdict() for row in rows],
@@ -96,7 +100,7 @@ async def stats(call: Call, request: StatsRequest) -> Json:
 def _row(event: StoredEvent, at: Micros) -> Json:
     """Rows go to models as well, so only the payload, which is asked for, is left unredacted."""
     row = show_event(event)
-    labels = {k: redact(v) if isinstance(v, str) else v for k, v in row["labels"].items()}
+    labels = {k: redact_field(k, v) if isinstance(v, str) else v for k, v in row["labels"].items()}
     offset = f"T-{(at - event.event_time) // SECOND}s"
     return row | {"offset": offset, "text": redact(event.text), "labels": labels}
 

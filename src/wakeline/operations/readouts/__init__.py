@@ -1,0 +1,23 @@
+"""The read-only tools for models, which the MCP door and the built-in agent both offer.
+
+Each is `async (call, ...arguments) -> str`, and its docstring is its description. A reply is
+redacted, fits a budget, and says what it left out. `operations.tools.Tool` calls one by JSON.
+"""
+
+from collections.abc import Awaitable, Callable
+
+from wakeline.operations.readouts.catalog import catalog_describe, catalog_list, source_fields
+from wakeline.operations.readouts.events import get_events, read, search, stats
+from wakeline.operations.readouts.firings import get_firing, list_firings
+
+READOUTS: tuple[Callable[..., Awaitable[str]], ...] = (
+    read,
+    search,
+    get_events,
+    stats,
+    catalog_list,
+    catalog_describe,
+    source_fields,
+    list_firings,
+    get_firing,
+)

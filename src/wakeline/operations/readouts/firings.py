@@ -1,0 +1,46 @@
+"""The log of firings, for a model."""
+
+from wakeline.operations import firings
+from wakeline.operations.context import Call
+from wakeline.operations.readouts.arguments import Limit
+from wakeline.operations.readouts.replies import ROOM, encode, fitted, paged_back, redacted
+
+_MOST_LISTED = 100
+
+
+async def list_firings(
+    call: Call,
+    trigger: str = "",
+    entity: str = "",
+    project: str = "",
+    limit: Limit = 20,
+    before: str = "",
+) -> str:
+    """When triggers fired and for which entity, newest first, with delivery counts."""
+    limit = min(limit, _MOST_LISTED)
+    found = await firings.list_firings(
+        call,
+        limit + 1,
+        before=before or None,
+        trigger=trigger or None,
+        key=entity or None,
+        project=project,
+    )
+    for firing in found:
+        del firing["payload"]
+    return encode(paged_back(found, limit, lambda firing: firing["dispatch_id"]))
+
+
+async def get_firing(call: Call, dispatch_id: str) -> str:
+    """One firing's deliveries, and the briefing that it sent."""
+    firing = await firings.get_firing(call, dispatch_id)
+    briefing, _ = firing.pop("payload"), firing.pop("briefing")
+    facts = encode(fitted(redacted(firing), ROOM // 4))
+    room = ROOM - len(facts)
+    if len(briefing) > room:
+        kept = briefing[:room].rpartition("\n")[0]
+        briefing = (
+            f"{kept}\nLeft out: {len(briefing) - len(kept):,} characters. "
+            f'For these events, `read` the entity with at="{firing["fired_at"]}".'
+        )
+    return f"{facts}\n\n{briefing}"
