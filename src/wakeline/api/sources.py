@@ -1,5 +1,7 @@
 """Routes for sources and connectors."""
 
+from fastapi import Request
+
 from wakeline.api.routing import Caller, json_router
 from wakeline.catalog.specs import SourceSpec
 from wakeline.operations import connectors, events, fields, sources
@@ -34,8 +36,8 @@ async def discover_a_config(call: Caller, request: connectors.DiscoverRequest) -
 
 
 @router.get("/api/sources/{name}")
-async def get_source(call: Caller, name: str) -> Json:
-    return await sources.get_source(call, name)
+async def get_source(call: Caller, name: str, request: Request) -> Json:
+    return await sources.get_source(call, name, str(request.base_url))
 
 
 @router.put("/api/sources/{name}")

@@ -52,7 +52,7 @@ class Surveyed:
 
     @property
     def key_label(self) -> str | None:
-        return next((label.name for label in self.view.labels if label.primary), None)
+        return self.view.key_label
 
 
 @dataclass(frozen=True)
@@ -117,11 +117,10 @@ def outcome_labels(views: tuple[SourceView, ...]) -> tuple[tuple[str, bool], ...
     return tuple(
         sorted(
             {
-                (label.name, label.type == "number")
+                (name, kind == "number")
                 for view in views
-                for label in view.labels
-                if vocabulary.is_outcome(label.name)
-                and (label.type == "string" or "status" in label.name.lower())
+                for name, kind in view.types.items()
+                if vocabulary.is_outcome(name) and (kind == "string" or "status" in name.lower())
             }
         )
     )

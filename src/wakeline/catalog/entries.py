@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 from pydantic import BaseModel, ConfigDict, Field
 
 from wakeline.connectors.base import Connector
-from wakeline.connectors.registry import connector_class
+from wakeline.connectors.registry import stored_connector
 from wakeline.model.durations import Micros
 from wakeline.model.events import Position
 from wakeline.model.firings import Recipient
@@ -49,18 +49,15 @@ class Source(Entry):
 
     @cached_property
     def connector(self) -> Connector[Any]:
-        kind = connector_class(self.connector_name)
-        return kind(self.name, kind.config_model.model_validate(self.config))
+        return stored_connector(self.connector_name, self.name, self.config)
 
     @cached_property
     def view(self) -> SourceView:
-        config = self.connector.config
-        relabel_before = self.mapping if self.relabelled else 0
-        return SourceView(self.name, tuple(config.labels), relabel_before, config.label_fallbacks())
+        return self.connector.view(self.mapping if self.relabelled else 0)
 
     @property
     def primary_label(self) -> str | None:
-        return next((label.name for label in self.view.labels if label.primary), None)
+        return self.view.key_label
 
 
 class Trigger(Entry):

@@ -44,6 +44,10 @@ def poll_interval(spec: SourceSpec, connector: Connector[Any]) -> str:
 
 def put_source(draft: Draft, spec: SourceSpec) -> Source:
     stored = draft.base.all(Source).get(spec.name)
+    if stored and stored.connector_name == spec.connector and _has_lost_its_plug_in(stored):
+        # The same catalog file must still load, and the settings stay for the plug-in's return.
+        draft.warnings.append(f"source {spec.name!r} is left as it is: its plug-in does not load")
+        return draft.put(stored)
     connector = build_connector(draft.base, spec)
     projects = [project_id(draft, name, "projects", i) for i, name in enumerate(spec.projects)]
     if stored and not projects:
@@ -90,6 +94,14 @@ def drop_source(draft: Draft, name: str, *, cascade: bool) -> list[str]:
         drop_trigger(draft, trigger.name)
     draft.drop(source)
     return [trigger.name for trigger in users]
+
+
+def _has_lost_its_plug_in(source: Source) -> bool:
+    try:
+        connector_class(source.connector_name)
+    except NotFound:
+        return True
+    return False
 
 
 def _mapping(draft: Draft, connector: Connector[Any], stored: Source | None) -> tuple[int, bool]:

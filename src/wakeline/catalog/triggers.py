@@ -88,7 +88,7 @@ def _check_count(predicate: Predicate) -> None:
 
 def _check_number(entries: Entries, spec: TriggerSpec, field: str) -> None:
     views = entries.views(spec.sources)
-    types = {label.type for view in views for label in view.labels if label.name == field}
+    types = {view.types[field] for view in views if field in view.types}
     if types == {"string"} or field in BUILT_IN_FIELDS:
         raise InvalidSpec.at(
             "condition",
@@ -99,7 +99,7 @@ def _check_number(entries: Entries, spec: TriggerSpec, field: str) -> None:
 
 def _doubts(entries: Entries, spec: TriggerSpec) -> list[str]:
     """A name that no source declares may be a payload field, or a typo."""
-    declared = [label.name for view in entries.views(spec.sources) for label in view.labels]
+    declared = list({name: None for view in entries.views(spec.sources) for name in view.types})
     used = [*spec.condition.group_by, *(rule.field for rule in spec.filters)]
     if spec.condition.aggregate != "count" and spec.condition.field:
         used.append(spec.condition.field)

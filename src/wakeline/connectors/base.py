@@ -16,6 +16,7 @@ from wakeline.model.events import Identity
 from wakeline.model.labels import Labels
 from wakeline.model.problems import Problems
 from wakeline.model.secrets import embedded_secrets, url_secrets
+from wakeline.model.selection import SourceView
 from wakeline.model.spec import Spec
 from wakeline.net.client import Http
 
@@ -69,10 +70,26 @@ class Connector(ABC, Generic[C]):
     description: ClassVar[str]
     source_type: ClassVar[str] = "event_stream"
     config_model: ClassVar[type[ConnectorConfig]]
+    # What to do on the sender's side: plain text with fenced snippets, and `{ingest_url}`.
+    setup: ClassVar[str] = ""
+
+    # What its records carry without being declared, so that triggers and reads know the names.
+    # A record may carry more. Where they depend on the config, set them in `__init__`.
+    own_labels: tuple[str, ...] = ()
+    own_numbers: tuple[str, ...] = ()
+    key_label: str | None = None  # the one of `own_labels` that is also the key
 
     def __init__(self, source: str, config: C) -> None:
         self.source = source
         self.config = config
+
+    def view(self, relabel_before: int = 0) -> SourceView:
+        own = dict.fromkeys(self.own_labels, "string") | dict.fromkeys(self.own_numbers, "number")
+        labels, fallbacks = tuple(self.config.labels), self.config.label_fallbacks()
+        return SourceView(self.source, labels, relabel_before, fallbacks, own, self.key_label)
+
+    def setup_for(self, ingest_url: str) -> str:
+        return self.setup.replace("{ingest_url}", ingest_url)
 
 
 @dataclass(frozen=True, slots=True)

@@ -49,6 +49,14 @@ class Webhook(PushConnector[WebhookConfig]):
     title = "Webhook"
     description = "Stores each JSON object that is posted to the source's ingest URL."
     config_model = WebhookConfig
+    setup = """\
+Post a JSON object, an array of them, or one on each line. With auth on, add the header
+`Authorization: Bearer KEY`, with a key that has the ingest scope.
+
+```sh
+curl {ingest_url} -d '{"service": "checkout", "value": 1}'
+```
+"""
 
     def __init__(self, source: str, config: WebhookConfig) -> None:
         super().__init__(source, config)

@@ -11,7 +11,6 @@ from wakeline.model.clock import Clock
 from wakeline.model.errors import RemoteError
 from wakeline.model.events import Event, Identity
 from wakeline.model.problems import Problems
-from wakeline.model.selection import SourceView
 from wakeline.net.client import Http
 
 
@@ -25,10 +24,8 @@ async def first_page(
             page = await anext(pages, None)
     except Exception as error:
         raise RemoteError(explain(error, connector)) from None
-    config = connector.config
-    view = SourceView(connector.source, tuple(config.labels), 0, config.label_fallbacks())
     records = unseen(page.records, set()) if page else []
-    return Mapper(view, 0).events(records, poll.problems, clock.now()), poll.problems
+    return Mapper(connector.view(), 0).events(records, poll.problems, clock.now()), poll.problems
 
 
 async def _nothing_known(_: Collection[Identity]) -> set[Identity]:

@@ -19,6 +19,19 @@ class SourceView:
     relabel_before: int = 0
     # What a label reads when the payload lacks its field.
     fallbacks: Mapping[str, str] = field(default_factory=dict, hash=False)
+    # The labels that its connector sets by itself, each with its type: string or number.
+    own: Mapping[str, str] = field(default_factory=dict, hash=False)
+    own_key: str | None = None  # the one of those that is the key, unless a label is primary
+
+    @property
+    def types(self) -> dict[str, str]:
+        """The type of every label that is known to be set, declared ones first."""
+        declared: dict[str, str] = {label.name: label.type for label in self.labels}
+        return declared | {name: kind for name, kind in self.own.items() if name not in declared}
+
+    @property
+    def key_label(self) -> str | None:
+        return next((label.name for label in self.labels if label.primary), self.own_key)
 
 
 @dataclass(frozen=True)

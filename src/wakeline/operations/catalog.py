@@ -113,9 +113,9 @@ async def _describe_source(call: Call, name: str) -> Json:
     entry = show_source(call.parts, source)
     newest = max((parse_time(event["event_time"]) for event in events), default=None)
     labels = {}
-    for label in source.view.labels:
-        if label.type == "string":
-            labels[label.name] = (await entities(call, label.name, 20, [name]))["values"]
+    for label, kind in source.view.types.items():
+        if kind == "string":
+            labels[label] = (await entities(call, label, 20, [name]))["values"]
     return {
         "entry": entry,
         "schema": {

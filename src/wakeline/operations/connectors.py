@@ -8,7 +8,7 @@ from wakeline.catalog.secrets import secret_fields
 from wakeline.catalog.sources import build_connector, poll_interval
 from wakeline.catalog.specs import SourceSpec
 from wakeline.connectors.base import Connector, PollConnector
-from wakeline.connectors.registry import connector_class, connector_names
+from wakeline.connectors.registry import connector_class, usable_connectors
 from wakeline.ingest.dry_run import first_page
 from wakeline.model.errors import Invalid, RemoteError
 from wakeline.model.spec import InvalidSpec, Spec
@@ -28,7 +28,7 @@ class DiscoverRequest(Spec):
 
 async def list_connectors(call: Call) -> Json:
     call.caller.require("read")
-    return {name: _describe(connector_class(name)) for name in connector_names()}
+    return {name: _describe(kind) for name, kind in usable_connectors().items()}
 
 
 async def discover(call: Call, request: DiscoverRequest) -> Json:
@@ -95,6 +95,8 @@ def _describe(kind: type[Connector[Any]]) -> Json:
         "label": kind.title,
         "mode": "poll" if is_polled else "push",
         "description": kind.description,
+        "setup": kind.setup,
+        "labels": [*kind.own_labels, *kind.own_numbers],
         "discover": is_polled and any("discover" in vars(base) for base in _own_classes(kind)),
         "fields": sorted(
             fields, key=lambda field: (not field["required"], field["name"] == "labels")

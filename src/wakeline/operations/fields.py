@@ -60,11 +60,11 @@ async def preview_label(call: Call, request: PreviewRequest) -> Json:
 async def entities(
     call: Call, label: str | None = None, limit: int = 50, only: Sequence[str] = ()
 ) -> Json:
-    """The most frequent values of one label, or of every declared one."""
+    """The most frequent values of one label, or of every known one."""
     readable = [call.catalog.get(Source, view.name) for view in call.readable(sources=only)]
     users: defaultdict[str, list[Source]] = defaultdict(list)
     for source in readable:
-        names = [one.name for one in source.view.labels if one.type == "string"]
+        names = [name for name, kind in source.view.types.items() if kind == "string"]
         for name in names if source.primary_label else ["key", *names]:
             users[name].append(source)
 
@@ -131,10 +131,10 @@ def _coverage(view: SourceView, events: list[StoredEvent], redacted: bool) -> Js
         "labels": [
             {
                 "name": name,
-                "is_key": bool(primary and name == primary.name),
+                "is_key": name == view.key_label,
                 **_summary(name, labels[name], redacted),
             }
-            for name in dict.fromkeys([*(label.name for label in view.labels), *labels])
+            for name in dict.fromkeys([*view.types, *labels])
         ],
     }
 

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Mapping
 
 from wakeline.catalog.entries import Source
 from wakeline.connectors.base import PushConnector
+from wakeline.connectors.unusable import Unusable
 from wakeline.ingest.room import Claim
 from wakeline.model.errors import Invalid, NotFound, Unauthorized, Unavailable
 from wakeline.model.events import Event
@@ -25,6 +26,11 @@ async def ingest(
     """`target` is an ingest key or a source's name. Returns once the events are on disk."""
     source = parts.keeper.current.by_ingest_path.get(target)
     connector = source.connector if source else None
+    if source and isinstance(connector, Unusable):
+        # Before the key check: the source may be a signed one, and a 401 is never sent again.
+        refusal = Unavailable("this source's connector does not load; see the source's health")
+        parts.health.of(source.name).count(_refusal(source, refusal))
+        raise refusal
     if not (isinstance(connector, PushConnector) and connector.is_signed):
         parts.keyring.identify(credential).require("ingest")
     if source is None:

@@ -10,6 +10,7 @@ from wakeline.catalog.entries import Source
 from wakeline.catalog.secrets import public_config
 from wakeline.catalog.specs import SourceSpec
 from wakeline.connectors.base import PollConnector
+from wakeline.connectors.unusable import Unusable
 from wakeline.model.errors import Conflict, Invalid
 from wakeline.model.times import iso, iso_or_none
 from wakeline.operations.context import Call, Json, Parts
@@ -21,9 +22,14 @@ async def list_sources(call: Call) -> list[Json]:
     return [show_source(call.parts, source) for source in call.catalog.all(Source).values()]
 
 
-async def get_source(call: Call, name: str) -> Json:
+async def get_source(call: Call, name: str, server_url: str | None = None) -> Json:
+    """`server_url` is where the caller reaches Wakeline. Without it, `setup` keeps its blank."""
     call.caller.require("read")
-    return show_source(call.parts, call.catalog.get(Source, name))
+    source = call.catalog.get(Source, name)
+    setup = source.connector.setup
+    if server_url:
+        setup = source.connector.setup_for(f"{server_url.rstrip('/')}/ingest/{source.ingest_key}")
+    return show_source(call.parts, source) | {"setup": setup}
 
 
 async def create_source(call: Call, spec: SourceSpec) -> Json:
@@ -99,8 +105,11 @@ def source_health(parts: Parts, source: Source) -> Json:
     health = parts.health.of(source.name)
     total = parts.writer.totals.get(source.name) or SourceTotal()
     is_polled = isinstance(source.connector, PollConnector)
+    unusable = source.connector.reason if isinstance(source.connector, Unusable) else None
     if source.paused:
         status = "paused"
+    elif unusable:
+        status = "error"
     elif not is_polled:
         status = "push"
     elif health.last_error:
@@ -111,7 +120,7 @@ def source_health(parts: Parts, source: Source) -> Json:
         "status": status,
         "last_poll_at": iso_or_none(health.last_poll_at),
         "last_ok_at": iso_or_none(health.last_ok_at),
-        "last_error": health.last_error,
+        "last_error": unusable or health.last_error,
         "consecutive_errors": health.consecutive_errors,
         "polls": health.polls,
         "events_since_start": total.events - parts.totals_at_start.get(source.name, 0),

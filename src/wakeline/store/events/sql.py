@@ -42,18 +42,21 @@ class Query:
         """The field as text, or NULL. A name that no source declares is read from the payload."""
         if field in _BUILT_IN:
             return _BUILT_IN[field]
-        name, types = self.bind(field), self._declared_types(field)
+        name, types = self.bind(field), self._types(field)
         options = [f"labels[{name}]"]
         if types != {"string"}:
             options.append(rf"regexp_replace(numbers[{name}]::VARCHAR, '\.0$', '')")
-        if not types:
+        if types <= {None}:
             options.append(self._from_payload(field))
+        elif None in types:
+            others = [one.name for one in self.selection.sources if field not in one.own]
+            in_payload = self._among("source", others)
+            options.append(f"CASE WHEN {in_payload} THEN {self._from_payload(field)} END")
         return f"coalesce({', '.join(options)})"
 
     def number(self, field: str) -> str:
         """The field as a finite number, or NULL."""
-        types = self._declared_types(field)
-        if types == {"number"}:
+        if self._types(field) == {"number"}:
             return f"numbers[{self.bind(field)}]"
         return _as_number(self.text(field))
 
@@ -67,7 +70,7 @@ class Query:
             )
         values = rule.value if rule.op == "in" else [rule.value]
         negation = "NOT " if rule.op == "neq" else ""
-        if self._declared_types(rule.field) == {"number"}:
+        if self._types(rule.field) - {None} == {"number"}:
             numbers = [n for value in values if (n := as_number(value)) is not None]
             if numbers:
                 return negation + self._among(self.number(rule.field), numbers)
@@ -91,9 +94,15 @@ class Query:
         )
         return [f"{test} {int(bound)}" for test, bound in bounds if bound is not None]
 
-    def _declared_types(self, name: str) -> set[str]:
+    def _types(self, name: str) -> set[str | None]:
+        """The name's types among the sources. None stands for a read of the payload.
+
+        That one connector sets a label does not hide the field of that name in other sources.
+        """
         sources = self.selection.sources
-        return {label.type for source in sources for label in source.labels if label.name == name}
+        types = {source.types.get(name) for source in sources}
+        is_declared = any(label.name == name for source in sources for label in source.labels)
+        return types - {None} if is_declared else types
 
     def _from_payload(self, field: str) -> str:
         pointers = (
@@ -111,9 +120,14 @@ class Query:
         values = {label.name: self._label(label, source) for label in source.labels}
         key = next((values[label.name] for label in source.labels if label.primary), "NULL")
 
+        def value(label: Label, column: str) -> str:
+            """What the connector set stays, where the label's field is missing."""
+            own = f"{column}[{self.bind(label.name)}]" if label.name in source.own else "NULL"
+            return f"coalesce({values[label.name]}, {own})"
+
         def rebuilt(column: str, kind: str, sql_type: str) -> str:
             entries = ", ".join(
-                f"{{key: {self.bind(label.name)}, value: {values[label.name]}}}"
+                f"{{key: {self.bind(label.name)}, value: {value(label, column)}}}"
                 for label in source.labels
                 if label.type == kind
             )
