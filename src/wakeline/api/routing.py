@@ -11,11 +11,12 @@ from fastapi.security import HTTPBearer
 
 from wakeline.api.asgi import credential_in
 from wakeline.model.documents import decode_text, parse_document
-from wakeline.model.errors import TooLarge
+from wakeline.model.errors import Forbidden, TooLarge
 from wakeline.model.settings import MIB
 from wakeline.operations.context import Call, Parts
 
 _MAX_BODY_BYTES = 8 * MIB
+_OPEN_TO_PROJECT_KEYS = ("/api/projects", "/api/whoami", "/catalog", "/read")
 
 
 def parts_of(request: Request) -> Parts:
@@ -79,6 +80,9 @@ class _JsonRoute(APIRoute):
             # Before the body is read, so that a stranger cannot make the server parse one.
             parts = parts_of(request)
             request.state.call = Call(parts, parts.keyring.identify(credential_in(request.headers)))
+            is_open_to_projects = self.path.startswith(_OPEN_TO_PROJECT_KEYS)
+            if request.state.call.caller.project and not is_open_to_projects:
+                raise Forbidden("a project key reaches only its own project; use an instance key")
             headers = [pair for pair in request.scope["headers"] if pair[0] != b"content-type"]
             request.scope["headers"] = [*headers, (b"content-type", b"application/json")]
             request = _JsonRequest(request.scope, request.receive)

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager, closing
 from functools import partial
 
+from wakeline.agent.findings import Publisher
 from wakeline.briefing.compose import Briefer
 from wakeline.catalog.draft import Circumstances
 from wakeline.catalog.entries import Project
@@ -93,6 +94,7 @@ async def _build(stack: AsyncExitStack, settings: Settings, clock: Clock) -> Par
         briefer=briefer,
         composer=composer,
         outbox=outbox,
+        publisher=Publisher(keeper, writer, events.reads),
         chores=Workers("chore", clock),
     )
 

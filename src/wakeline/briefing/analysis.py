@@ -8,11 +8,12 @@ from wakeline.briefing.change import Change
 from wakeline.briefing.contrasts import FEWEST, over_represented
 from wakeline.briefing.deadline import Deadline
 from wakeline.briefing.ranking import Focus, Suspect, names_in, rank
-from wakeline.briefing.related import FINDINGS_SOURCE, Link, findings, links
+from wakeline.briefing.related import Link, findings, links
 from wakeline.briefing.request import BriefingRequest
 from wakeline.briefing.scope import Scope
 from wakeline.briefing.survey import Survey, survey
 from wakeline.briefing.timeline import Entry, Timeline, firing_events, subject_of
+from wakeline.model.runs import FINDINGS_SOURCE
 from wakeline.model.selection import Selection
 from wakeline.store.events.reads import Changes
 from wakeline.store.events.store import EventStore

@@ -11,12 +11,12 @@ from wakeline.briefing.request import BriefingRequest
 from wakeline.briefing.scope import Scope, outcome_labels
 from wakeline.briefing.timeline import Entry, Timeline, fold
 from wakeline.model.durations import DAY
+from wakeline.model.runs import FINDINGS_SOURCE
 from wakeline.model.selection import Selection
 from wakeline.store.events.folds import Folding
 from wakeline.store.events.fragments import Subject
 from wakeline.store.events.store import EventStore
 
-FINDINGS_SOURCE = "findings"
 _FINDINGS_KEPT_IN_MIND = 30 * DAY
 _MAX_FINDINGS = 3
 _MAX_VALUES = 5

@@ -1,10 +1,11 @@
 """One consistent state of everything declared."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import TypeVar, cast
 
-from wakeline.catalog.entries import KINDS, Entry, Project, Source, Subscription, Trigger
+from wakeline.catalog.entries import KINDS, Entry, Project, Skill, Source, Subscription, Trigger
 from wakeline.catalog.specs import DEFAULT_PROJECT
 from wakeline.model.errors import NotFound
 from wakeline.model.selection import SourceView
@@ -41,10 +42,30 @@ class Entries:
         by_id = (project for project in self.all(Project).values() if project.id == name_or_id)
         return next(by_id, None) or self.get(Project, name_or_id or DEFAULT_PROJECT)
 
-    def views(self, sources: Iterable[str]) -> tuple[SourceView, ...]:
-        """Of those of these sources that exist."""
+    def views(self, sources: Iterable[str], project: str | None = None) -> tuple[SourceView, ...]:
+        """Of those of these sources that exist. With `project`, only its findings are seen."""
         known = self.all(Source)
-        return tuple(known[name].view for name in dict.fromkeys(sources) if name in known)
+        found = (known[name] for name in dict.fromkeys(sources) if name in known)
+        return tuple(
+            replace(source.view, project=project) if source.is_findings else source.view
+            for source in found
+        )
+
+    def sources_of(self, project: str | None) -> list[str]:
+        """What the project can read: its sources, and the findings. None stands for all."""
+        return [
+            source.name
+            for source in self.all(Source).values()
+            if project is None or project in source.projects or source.is_findings
+        ]
+
+    def skills_of(self, project: str | None) -> dict[str, Skill]:
+        skills = sorted(self.all(Skill).items())
+        return {name: one for name, one in skills if project is None or project in one.projects}
+
+    def entity_label(self, sources: Iterable[str]) -> str | None:
+        """The first primary label among these sources."""
+        return next((view.key_label for view in self.views(sources) if view.key_label), None)
 
     def triggers_using(self, source: str) -> list[Trigger]:
         return [

@@ -10,6 +10,7 @@ from wakeline.connectors.registry import stored_connector
 from wakeline.model.durations import Micros
 from wakeline.model.events import Position
 from wakeline.model.firings import Recipient
+from wakeline.model.runs import FINDINGS_SOURCE
 from wakeline.model.secrets import mask_endpoint
 from wakeline.model.selection import SourceView
 from wakeline.model.triggers import TriggerSpec
@@ -25,6 +26,15 @@ class Entry(BaseModel):
     created_at: Micros = 0
     updated_at: Micros = 0
 
+    @property
+    def handle(self) -> str:
+        return f"{self.kind}:{self.name}"
+
+    @property
+    def project_ids(self) -> list[str]:
+        """The projects that it is an object of."""
+        return []
+
 
 class Project(Entry):
     kind = "project"
@@ -32,6 +42,8 @@ class Project(Entry):
     id: str
     template: str
     goal: str | None = None
+    paused: bool = False
+    held: list[str] = []  # the handles of what its pause has paused
 
 
 class Source(Entry):
@@ -56,6 +68,14 @@ class Source(Entry):
         return self.connector.view(self.mapping if self.relabelled else 0)
 
     @property
+    def project_ids(self) -> list[str]:
+        return self.projects
+
+    @property
+    def is_findings(self) -> bool:
+        return self.name == FINDINGS_SOURCE
+
+    @property
     def primary_label(self) -> str | None:
         return self.view.key_label
 
@@ -65,6 +85,22 @@ class Trigger(Entry):
 
     spec: TriggerSpec  # its project is an id
     after: Position  # events up to here came before it was created or resumed
+
+    @property
+    def project_ids(self) -> list[str]:
+        return [self.spec.project]
+
+
+class Skill(Entry):
+    kind = "skill"
+
+    description: str
+    body: str
+    projects: list[str]  # ids; the first is its owner's
+
+    @property
+    def project_ids(self) -> list[str]:
+        return self.projects
 
 
 class Subscription(Entry):
@@ -90,5 +126,5 @@ class Subscription(Entry):
 
 
 KINDS: dict[str, type[Entry]] = {
-    kind.kind: kind for kind in (Project, Source, Trigger, Subscription)
+    kind.kind: kind for kind in (Project, Source, Trigger, Skill, Subscription)
 }

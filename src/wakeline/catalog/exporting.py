@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 from wakeline.catalog.catalog import Entries
-from wakeline.catalog.entries import Entry, Project, Source, Subscription, Trigger
+from wakeline.catalog.entries import Entry, Project, Skill, Source, Subscription, Trigger
 from wakeline.catalog.secrets import exported_config
 from wakeline.model.secrets import mask_endpoint
 
@@ -39,14 +39,21 @@ def declaration(entries: Entries, entry: Entry) -> dict[str, Any]:
             spec = entry.spec.model_dump(mode="json", exclude_defaults=True)
             if "context_window" in entry.spec.emit.model_fields_set:
                 spec.setdefault("emit", {})["context_window"] = entry.spec.emit.context_window
-            project = entries.project(entry.spec.project).name
-            return spec | {"project": project, "cooldown": entry.spec.cooldown}
+            project = entries.project(entry.spec.project)
+            if entry.handle in project.held:
+                spec.pop("paused", None)  # it is the project's pause, which is exported there
+            return spec | {"project": project.name, "cooldown": entry.spec.cooldown}
+        case Skill():
+            owner, *users = (entries.project(project).name for project in entry.projects)
+            text = {"name": entry.name, "description": entry.description, "body": entry.body}
+            return text | {"project": owner} | ({"used_by": users} if users else {})
         case Subscription(trigger=None):
             return {"project": entries.project(entry.project).name, "url": mask_endpoint(entry.url)}
         case Subscription():
             return {"trigger": entry.trigger, "url": mask_endpoint(entry.url)}
         case _:
-            return entry.model_dump(exclude={"id", "created_at", "updated_at"}, exclude_none=True)
+            declared = {"name", "template", "goal", "paused"}
+            return entry.model_dump(include=declared, exclude_defaults=True)
 
 
 def differences(before: Entries, after: Entries) -> list[dict[str, str]]:
@@ -77,7 +84,7 @@ def differences(before: Entries, after: Entries) -> list[dict[str, str]]:
 def _is_wanted(entries: Entries, entry: Entry, sources: Collection[str] | None) -> bool:
     match entry:
         case Project():
-            return entry.template != "default" or bool(entry.goal)
+            return entry.template != "default" or bool(entry.goal) or entry.paused
         case _ if sources is None:
             return True
         case Source():

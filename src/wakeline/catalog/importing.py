@@ -2,27 +2,31 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from wakeline.catalog.draft import Draft
 from wakeline.catalog.entries import Source, Subscription, Trigger
-from wakeline.catalog.projects import join_project, put_project
-from wakeline.catalog.sources import put_source
-from wakeline.catalog.specs import ProjectSpec, SourceSpec, SubscriptionSpec
+from wakeline.catalog.membership import admit, pause_project, resume_project
+from wakeline.catalog.projects import put_project
+from wakeline.catalog.skills import put_skill
+from wakeline.catalog.sources import provide_findings, put_source
+from wakeline.catalog.specs import ProjectSpec, SkillSpec, SourceSpec, SubscriptionSpec
 from wakeline.catalog.subscriptions import put_subscriptions
 from wakeline.catalog.triggers import put_trigger
 from wakeline.catalog.yaml_text import YamlText, expand
 from wakeline.model.errors import Invalid, NotFound
+from wakeline.model.runs import FINDINGS_SOURCE
 from wakeline.model.spec import InvalidSpec, Location, choices, dotted
 from wakeline.model.triggers import TriggerSpec
 
 Mode = Literal["merge", "replace"]
 S = TypeVar("S", bound=BaseModel)
 
-SECTIONS = ("projects", "sources", "triggers", "subscriptions")
-_TARES_KEYS = {"views", "usecases", "view", "recipe", "type", "params"}  # read here, or derived
+SECTIONS = ("projects", "sources", "triggers", "skills", "subscriptions")
+_TARES_KEYS = {"views", "usecases", "view", "recipe", "type"}  # read here, or derived
 _FAULTS_SHOWN = 10
 
 
@@ -54,15 +58,20 @@ class _Import:
         projects = self._parse("projects", ProjectSpec)
         sources = self._parse("sources", SourceSpec)
         triggers = self._parse("triggers", TriggerSpec)
+        skills = self._parse("skills", SkillSpec)
         subscriptions = self._parse("subscriptions", SubscriptionSpec)
         if mode == "replace":
             for entry in [*draft.all(Source).values(), *draft.all(Trigger).values()]:
-                draft.drop(entry)
+                if entry.handle != f"source:{FINDINGS_SOURCE}":
+                    draft.drop(entry)
         self._each("projects", projects, put_project)
         self._each("sources", sources, put_source)
-        self._each("projects", projects, _gather_sources)
-        self._each("triggers", _placed_in_projects(triggers, projects), put_trigger)
-        self._each("projects", projects, _gather_triggers)
+        provide_findings(draft, triggers)
+        self._each("projects", projects, partial(_gather, only="source"))
+        self._each("triggers", _placed(triggers, "trigger", projects), put_trigger)
+        self._each("skills", skills, put_skill)
+        self._each("projects", projects, _gather)
+        self._each("projects", projects, _pause)
         # A document with no word on subscriptions leaves those of its triggers alone.
         restated = mode == "replace" and "subscriptions" in self._document
         for subscription in list(draft.all(Subscription).values()):
@@ -74,6 +83,7 @@ class _Import:
             "projects": [spec.name for spec in projects],
             "sources": [spec.name for spec in sources],
             "triggers": [spec.name for spec in triggers],
+            "skills": [spec.name for spec in skills],
             "subscriptions": [entry.name for entries in subscribed for entry in entries],
         }
 
@@ -150,22 +160,24 @@ class _Import:
                 )
 
 
-def _placed_in_projects(
-    triggers: list[TriggerSpec], projects: list[ProjectSpec]
-) -> list[TriggerSpec]:
-    """So that such a trigger's sources do not join Default on the way to its project."""
-    homes = {o.name: p.name for p in projects for o in p.objects if o.kind == "trigger"}
-    return [t.model_copy(update={"project": homes.get(t.name, t.project)}) for t in triggers]
+def _placed(specs: list[S], kind: str, projects: list[ProjectSpec]) -> list[S]:
+    """In the project that lists each, so that none passes through Default on its way there."""
+    homes = {o.name: p.name for p in projects for o in p.objects if o.kind == kind}
+    return [
+        spec.model_copy(update={"project": home})
+        if (home := homes.get(getattr(spec, "name", "")))
+        else spec
+        for spec in specs
+    ]
 
 
-def _gather_sources(draft: Draft, spec: ProjectSpec) -> None:
+def _gather(draft: Draft, spec: ProjectSpec, *, only: str | None = None) -> None:
     for member in spec.objects:
-        if member.kind == "source":
-            join_project(draft, draft.get(Source, member.name), draft.project(spec.name).id)
+        if only in (None, member.kind):
+            admit(draft, draft.project(spec.name).id, member)
 
 
-def _gather_triggers(draft: Draft, spec: ProjectSpec) -> None:
-    for member in spec.objects:
-        if member.kind == "trigger":
-            trigger = draft.get(Trigger, member.name).spec
-            put_trigger(draft, trigger.model_copy(update={"project": spec.name}))
+def _pause(draft: Draft, spec: ProjectSpec) -> None:
+    project = draft.project(spec.name)
+    if spec.paused is not None and spec.paused != project.paused:
+        (pause_project if spec.paused else resume_project)(draft, project)

@@ -1,4 +1,4 @@
-"""Projects, which group sources and triggers."""
+"""Projects, which tie sources, triggers, agents and skills together."""
 
 import secrets
 
@@ -19,17 +19,30 @@ def project_id(entries: Entries, name_or_id: str | None, *place: str | int) -> s
 
 
 def put_project(draft: Draft, spec: ProjectSpec) -> Project:
-    stored = draft.all(Project).get(spec.name)
-    return draft.put(
-        Project(
-            name=spec.name,
-            id=stored.id if stored else f"uc_{secrets.token_hex(5)}",
-            template="default" if spec.name == DEFAULT_PROJECT else spec.template,
-            goal=spec.goal,
+    """The project itself; `membership` brings in its objects."""
+    if spec.template == "default" and spec.name != DEFAULT_PROJECT:
+        raise InvalidSpec.at("template", message=f"only {DEFAULT_PROJECT} has it; use custom")
+    if spec.template not in ("custom", "default"):
+        draft.warnings.append(
+            f"project {spec.name!r}: Wakeline has no template {spec.template!r}, so it is a custom "
+            "project: it holds what is declared for it, and its params are not kept"
         )
+    elif ignored := spec.params.keys() - {"objects"}:
+        draft.warnings.append(f"project {spec.name!r}: params.{min(ignored)} is ignored")
+    if stored := draft.all(Project).get(spec.name):
+        return draft.amend(stored, goal=spec.goal)
+    template = "default" if spec.name == DEFAULT_PROJECT else "custom"
+    return draft.put(
+        Project(name=spec.name, id=f"uc_{secrets.token_hex(5)}", template=template, goal=spec.goal)
     )
 
 
 def join_project(draft: Draft, source: Source, project: str) -> None:
     if project not in source.projects:
         draft.amend(source, projects=[*source.projects, project])
+
+
+def leave_project(draft: Draft, source: Source, project: str) -> None:
+    """A source that is then in no project is in Default."""
+    others = [one for one in source.projects if one != project]
+    draft.amend(source, projects=others or [draft.project(DEFAULT_PROJECT).id])

@@ -1,6 +1,7 @@
 """Adding, changing and removing sources."""
 
 import secrets
+from collections.abc import Iterable
 from typing import Any
 
 from wakeline.catalog.catalog import Entries
@@ -14,7 +15,9 @@ from wakeline.connectors.base import Connector, PollConnector
 from wakeline.connectors.registry import connector_class
 from wakeline.model.durations import SECOND, format_duration, parse_duration
 from wakeline.model.errors import Conflict, NotFound
+from wakeline.model.runs import FINDINGS_SOURCE
 from wakeline.model.spec import InvalidSpec
+from wakeline.model.triggers import TriggerSpec
 
 _DEFAULT_POLL = 5 * SECOND
 
@@ -25,6 +28,12 @@ def build_connector(entries: Entries, spec: SourceSpec) -> Connector[Any]:
         kind = connector_class(spec.connector)
     except NotFound as error:
         raise InvalidSpec.at("connector", message=error.message) from None
+    if (spec.name == FINDINGS_SOURCE) != (spec.connector == "finding"):
+        raise InvalidSpec.at(
+            "name",
+            message=f"the name {FINDINGS_SOURCE!r} and the connector `finding` go together, "
+            "as they are for what agents conclude",
+        )
     stored = entries.all(Source).get(spec.name)
     kept = stored.connector.config if stored and stored.connector_name == spec.connector else None
     try:
@@ -76,6 +85,18 @@ def put_source(draft: Draft, spec: SourceSpec) -> Source:
                 "ingest_key", message=f"its ingest URL would be that of the source {other.name!r}"
             )
     return pause_source(draft, source, source.paused if spec.paused is None else spec.paused)
+
+
+def own_source(draft: Draft, name: str, connector: str) -> Source:
+    """A source that Wakeline writes to itself, created on first use."""
+    stored = draft.all(Source).get(name)
+    return stored or put_source(draft, SourceSpec(name=name, connector=connector))
+
+
+def provide_findings(draft: Draft, triggers: Iterable[TriggerSpec]) -> None:
+    """A trigger can watch the findings before there is one."""
+    if any(FINDINGS_SOURCE in (*one.sources, *one.emit.context_sources) for one in triggers):
+        own_source(draft, FINDINGS_SOURCE, "finding")
 
 
 def pause_source(draft: Draft, source: Source, paused: bool) -> Source:

@@ -1,8 +1,8 @@
-"""Sources, subscriptions and projects as the user declares them."""
+"""Sources, subscriptions, projects and skills as the user declares them."""
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, SecretStr, model_validator
+from pydantic import BaseModel, BeforeValidator, Field, SecretStr, model_validator
 
 from wakeline.model.durations import PositiveDuration
 from wakeline.model.errors import Invalid
@@ -47,12 +47,48 @@ class SubscriptionSpec(Spec):
 
 
 class ProjectObject(Spec):
-    kind: Literal["source", "trigger"]
+    kind: Annotated[Literal["source", "trigger", "skill"], BeforeValidator(lower_case)]
     name: str
+
+
+def _objects_out_of_params(data: Any) -> Any:
+    """Tares shows a project's objects under `params`, and takes them back there."""
+    if isinstance(data, dict) and isinstance(data.get("params"), dict):
+        return {"objects": data["params"].get("objects")} | data
+    return data
 
 
 class ProjectSpec(Spec):
     name: Name = Field(description="Unique among projects.")
-    template: str = Field("custom", description="`custom`, or `default` for the project Default.")
+    template: Annotated[str, BeforeValidator(lower_case)] = Field(
+        "custom", description="`custom`, or `default` for the project Default."
+    )
     goal: str | None = Field(None, max_length=200, description="What the project is for.")
     objects: list[ProjectObject] = Field([], description="What belongs to it, as kind and name.")
+    params: dict[str, Any] = Field({}, repr=False, description="Only `objects` is read from it.")
+    paused: bool | None = Field(None, description="A paused project's triggers judge nothing.")
+
+    _unfold = model_validator(mode="before")(_objects_out_of_params)
+
+
+class ProjectChange(BaseModel):
+    """What is left out stays as it is."""
+
+    name: Name | None = Field(None, description="A new name.")
+    goal: str | None = Field(None, max_length=200, description="An empty one clears it.")
+    objects: list[ProjectObject] | None = Field(None, description="All that belongs to it.")
+
+    _unfold = model_validator(mode="before")(_objects_out_of_params)
+
+
+class SkillText(Spec):
+    description: str = Field(
+        min_length=1, max_length=1024, description="When to use it. Agents choose by this line."
+    )
+    body: str = Field(min_length=1, max_length=65_536, description="The runbook, in Markdown.")
+    used_by: Names = Field([], description="More projects that have it.")
+
+
+class SkillSpec(SkillText):
+    name: Name = Field(description="Unique among skills.")
+    project: str | None = Field(None, description="A project's name or id; Default if unset.")

@@ -15,6 +15,11 @@ def put_trigger(draft: Draft, spec: TriggerSpec) -> Trigger:
     project = project_id(draft, spec.project or (stored.spec.project if stored else ""), "project")
     keeps_pause = stored and "paused" not in spec.model_fields_set
     paused = stored.spec.paused if stored and keeps_pause else spec.paused
+    home = draft.project(project)
+    if home.paused and not paused and (stored is None or stored.spec.project != project):
+        paused = True
+        draft.amend(home, held=[*home.held, f"trigger:{spec.name}"])
+        draft.warnings.append(f"trigger {spec.name!r} is paused until its project is resumed")
     spec = spec.model_copy(update={"project": project, "paused": paused})
     for name in spec.sources:
         if source := draft.all(Source).get(name):
@@ -40,7 +45,7 @@ def check_trigger(entries: Entries, spec: TriggerSpec) -> None:
         _source(entries, name, ("sources", index))
     for index, name in enumerate(spec.emit.context_sources):
         place = ("emit", "context_sources", index)
-        if spec.project not in _source(entries, name, place).projects:
+        if _source(entries, name, place).name not in entries.sources_of(spec.project):
             project = entries.project(spec.project).name
             raise InvalidSpec.at(
                 *place, message=f"{name!r} is not in the project {project!r}; add it there first"

@@ -113,7 +113,9 @@ def expand(value: Any, variables: Mapping[str, str], place: Location = ()) -> An
         return [expand(item, variables, (*place, index)) for index, item in enumerate(value)]
     if isinstance(value, dict):
         return {
-            key: inner if key in _NEVER_EXPANDED else expand(inner, variables, (*place, key))
+            key: inner
+            if key in _NEVER_EXPANDED or (*place, key) == ("skills",)
+            else expand(inner, variables, (*place, key))
             for key, inner in value.items()
         }
 

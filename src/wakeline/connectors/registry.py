@@ -18,6 +18,8 @@ _BUILT_IN = {
     "webhook": "wakeline.connectors.webhook:Webhook",
     "http_poll": "wakeline.connectors.http_poll.connector:HttpPoll",
     "postgres": "wakeline.connectors.postgres.connector:Postgres",
+    "memory": "wakeline.connectors.memory:Memory",
+    "finding": "wakeline.connectors.finding:Findings",
 }
 
 

@@ -6,9 +6,9 @@ import msgspec
 
 from wakeline.briefing.request import Briefing, BriefingRequest, Cause
 from wakeline.catalog.catalog import Entries
-from wakeline.catalog.entries import Source
 from wakeline.model.durations import parse_duration
 from wakeline.model.firings import Firing
+from wakeline.model.runs import FINDINGS_SOURCE
 from wakeline.model.times import iso
 from wakeline.model.triggers import TriggerSpec
 
@@ -16,12 +16,9 @@ from wakeline.model.triggers import TriggerSpec
 def briefing_requests(firings: Sequence[Firing], catalog: Entries) -> list[BriefingRequest]:
     """For firings of one version of one trigger. They share a moment, and so most of the work."""
     spec = TriggerSpec.model_validate(firings[0].grounds.trigger)
-    sources = catalog.all(Source)
-    readable = [
-        name
-        for name in (*spec.sources, *spec.emit.context_sources)
-        if name in sources and spec.project in sources[name].projects
-    ]
+    allowed = catalog.sources_of(spec.project)
+    wanted = (*spec.sources, *spec.emit.context_sources, FINDINGS_SOURCE)
+    sources = catalog.views((name for name in wanted if name in allowed), spec.project)
     window = spec.emit.context_window
     if spec.condition.every and "context_window" not in spec.emit.model_fields_set:
         window = spec.condition.every
@@ -29,7 +26,7 @@ def briefing_requests(firings: Sequence[Firing], catalog: Entries) -> list[Brief
     upto = max(firing.grounds.upto for firing in firings)
     return [
         BriefingRequest(
-            sources=catalog.views(readable),
+            sources=sources,
             selector=firing.grounds.selector,
             at=at,
             window=parse_duration(window),

@@ -22,6 +22,8 @@ class SourceView:
     # The labels that its connector sets by itself, each with its type: string or number.
     own: Mapping[str, str] = field(default_factory=dict, hash=False)
     own_key: str | None = None  # the one of those that is the key, unless a label is primary
+    # Only the events whose payload names this project. All projects share the findings' source.
+    project: str | None = None
 
     @property
     def types(self) -> dict[str, str]:

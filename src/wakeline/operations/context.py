@@ -4,10 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from wakeline.agent.findings import Publisher
 from wakeline.briefing.compose import Briefer
 from wakeline.catalog.catalog import Catalog
 from wakeline.catalog.draft import Draft
-from wakeline.catalog.entries import Source
+from wakeline.catalog.entries import Project
 from wakeline.catalog.keeper import CatalogKeeper
 from wakeline.catalog.keys import Keyring
 from wakeline.delivery.composer import Composer
@@ -55,6 +56,7 @@ class Parts:
     briefer: Briefer
     composer: Composer
     outbox: Outbox
+    publisher: Publisher
     chores: Workers
 
 
@@ -77,20 +79,20 @@ class Call:
             raise Forbidden("a project key reaches only its own project")
         return own or (self.catalog.project(name_or_id).id if name_or_id else None)
 
+    def project(self, name_or_id: str | None) -> Project:
+        """The one asked for, else the key's, else Default."""
+        return self.catalog.project(self.project_id(name_or_id))
+
     def readable(
         self, project: str | None = None, sources: Sequence[str] = ()
     ) -> tuple[SourceView, ...]:
         """The sources that the caller may read, narrowed to a project and to names if given."""
         self.caller.require("read", narrowed=True)
         project = self.project_id(project)
-        allowed = [
-            source.name
-            for source in self.catalog.all(Source).values()
-            if project is None or project in source.projects
-        ]
+        allowed = self.catalog.sources_of(project)
         for name in sources:
             if name not in allowed:
                 raise NotFound(
                     f"there is no source {name[:130]!r}; {choices(name, allowed)}", field="sources"
                 )
-        return self.catalog.views(sources or sorted(allowed))
+        return self.catalog.views(sources or sorted(allowed), project)

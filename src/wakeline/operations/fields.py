@@ -72,7 +72,7 @@ async def entities(
         sources = users.get(name) or readable
         values, distinct = await call.parts.readers.run(
             call.parts.events.reads.values,
-            Selection(tuple(source.view for source in sources)),
+            Selection(call.readable(sources=[source.name for source in sources])),
             "key_value" if name == "key" else name,
             max(1, min(limit, 1000)),
         )

@@ -41,7 +41,7 @@ async def usage(call: Call) -> Json:
         "wal_bytes": used.wal_bytes,
         "events": sum(total.events for _, total in totals),
         "sources": [{"name": name, "events": t.events, "bytes": None} for name, t in totals],
-        "agent_runs": 0,
+        "agent_runs": await asyncio.to_thread(parts.control.runs.count),
         "dispatch_deliveries": sum(counts.total() for counts in deliveries.values()),
         "disk_total": used.disk_total,
         "disk_free": used.disk_free,

@@ -2,6 +2,7 @@
 
 from wakeline.catalog.draft import Draft
 from wakeline.catalog.entries import Trigger
+from wakeline.catalog.sources import provide_findings
 from wakeline.catalog.triggers import drop_trigger, put_trigger
 from wakeline.model.errors import Conflict, Invalid
 from wakeline.model.triggers import TriggerSpec
@@ -24,6 +25,7 @@ async def create_trigger(call: Call, spec: TriggerSpec) -> Json:
     def create(draft: Draft) -> Json:
         if spec.name in draft.all(Trigger):
             raise Conflict(f"the trigger {spec.name!r} exists; update it, or pick another name")
+        provide_findings(draft, [spec])
         return _saved(draft, put_trigger(draft, spec))
 
     return await call.change(create)
@@ -37,6 +39,7 @@ async def update_trigger(call: Call, name: str, spec: TriggerSpec) -> Json:
         stored = draft.get(Trigger, name).spec
         if spec.name != name:
             raise Invalid("a trigger cannot be renamed; create a new one", field="name")
+        provide_findings(draft, [spec])
         kept = {"description": spec.description or stored.description}
         return _saved(draft, put_trigger(draft, spec.model_copy(update=kept)))
 

@@ -24,7 +24,7 @@ def rule_of(spec: TriggerSpec, catalog: Entries) -> Rule:
     polls = [parse_duration(s.poll) for s in sources if isinstance(s.connector, PollConnector)]
     default_lateness = max(window, _LEAST_LATENESS, 2 * max(polls, default=0))
     return Rule(
-        selection=Selection(catalog.views(spec.sources), filters=tuple(spec.filters)),
+        selection=Selection(catalog.views(spec.sources, spec.project), filters=tuple(spec.filters)),
         group_by=tuple(condition.group_by),
         aggregate=condition.aggregate,
         field=condition.field,

@@ -7,6 +7,7 @@ from wakeline.store.control.database import Database
 from wakeline.store.control.firings import FiringRows
 from wakeline.store.control.keys import KeyRows
 from wakeline.store.control.outbox import OutboxRows
+from wakeline.store.control.runs import RunRows
 from wakeline.store.control.sources import SourceRows
 from wakeline.store.control.triggers import TriggerRows
 
@@ -20,6 +21,7 @@ class ControlStore:
         self.triggers = TriggerRows(self._database)
         self.firings = FiringRows(self._database)
         self.outbox = OutboxRows(self._database)
+        self.runs = RunRows(self._database)
 
     def close(self) -> None:
         self._database.close()

@@ -30,11 +30,12 @@ class Query:
         payload, key, labels and numbers.
         """
         sources = self.selection.sources
-        changed = [source for source in sources if source.relabel_before]
-        current = self._among("source", [source.name for source in sources])
+        changed = [source for source in sources if source.relabel_before and not source.project]
+        current = self._among("source", [source.name for source in sources if not source.project])
         current += "".join(f" AND NOT ({self._is_outdated(source)})" for source in changed)
         branches = [f"SELECT {_UNCHANGED}, key, labels, numbers FROM events WHERE {current}"]
         branches += [self._relabelled(source) for source in changed]
+        branches += [self._confined(source) for source in sources if source.project]
         tests = [*self._bounds(), *map(self.test, self.selection.filters)]
         return f"(FROM ({' UNION ALL '.join(branches)}) WHERE {' AND '.join(tests) or 'true'})"
 
@@ -114,6 +115,15 @@ class Query:
 
     def _is_outdated(self, source: SourceView) -> str:
         return f"source = {self.bind(source.name)} AND mapping < {source.relabel_before}"
+
+    def _confined(self, source: SourceView) -> str:
+        """A branch of its own, so that no other source's payloads are unpacked for the test."""
+        rows = f"""SELECT {_UNCHANGED}, key, labels, numbers FROM events
+            WHERE source = {self.bind(source.name)} AND mapping >= {source.relabel_before}"""
+        if source.relabel_before:
+            rows += f" UNION ALL {self._relabelled(source)}"
+        project = self.bind(source.project)
+        return f"FROM ({rows}) WHERE json_extract_string(payload, '/project') = {project}"
 
     def _relabelled(self, source: SourceView) -> str:
         """The source's older events, with today's labels read from their payloads."""

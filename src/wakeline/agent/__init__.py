@@ -1,0 +1,1 @@
+"""The built-in investigator, and the findings of every agent."""

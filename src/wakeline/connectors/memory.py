@@ -1,0 +1,33 @@
+"""Facts that agents keep for later."""
+
+from pydantic import Field
+
+from wakeline.connectors.base import ConnectorConfig, Push, PushConnector, Record
+from wakeline.connectors.webhook import posted_items
+from wakeline.model.documents import Document
+from wakeline.model.problems import Problems
+from wakeline.model.values import as_text
+
+
+class MemoryConfig(ConnectorConfig):
+    key: str = Field("agent", description="The entity, if a memory names none.")
+
+
+class Memory(PushConnector[MemoryConfig]):
+    title = "Agent memory"
+    description = "Stores what an agent asks to `remember`, on the timeline of the entity it names."
+    source_type = "agent_memory"
+    config_model = MemoryConfig
+    setup = 'Call the MCP tool `remember`, or post {"key": "db", "content": "..."} to {ingest_url}.'
+
+    def records(self, push: Push, problems: Problems) -> list[Record]:
+        return [self._record(item) for item in posted_items(push)]
+
+    def _record(self, item: Document) -> Record:
+        fields = item.value
+        return Record(
+            item,
+            event_type=as_text(fields.get("memory_type") or "observation"),
+            text=as_text(fields.get("content") or fields),
+            key=as_text(fields.get("key") or self.config.key),
+        )

@@ -1,0 +1,141 @@
+"""What agents write back: findings, and facts to remember."""
+
+import asyncio
+from typing import Annotated, Any
+
+from pydantic import Field, StringConstraints
+
+from wakeline.agent.findings import details
+from wakeline.catalog.entries import Source
+from wakeline.catalog.sources import own_source
+from wakeline.connectors.base import Push, PushConnector
+from wakeline.ingest.mapping import Mapper
+from wakeline.model.access import ANYONE
+from wakeline.model.errors import Invalid
+from wakeline.model.problems import Problems
+from wakeline.model.redaction import redact
+from wakeline.model.runs import Finding, Run, Verdict, new_run_id
+from wakeline.model.spec import Name, Spec
+from wakeline.model.times import iso
+from wakeline.operations.context import Call, Json
+
+MEMORY_SOURCE = "agent_memory"
+_MOST_FINDINGS = 200
+
+_Entity = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=512)]
+_Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=65_536)]
+
+
+class FindingRequest(Spec):
+    entity: _Entity = Field(description="What it is about, such as `checkout`.")
+    finding: _Text = Field(description="What you concluded.")
+    verdict: Verdict | None = Field(None, description="One word, such as `regression`.")
+    label: str | None = Field(
+        None,
+        pattern=r"^\w{1,128}$",
+        description="The label whose value the entity is; the project's primary label if unset.",
+    )
+    headline: str | None = Field(None, max_length=100, description="The finding in one line.")
+    next_step: str | None = Field(None, max_length=300, description="What to do about it.")
+    agent: Name | None = Field(None, description="Who found it. With auth on, the key's name.")
+    project: str | None = Field(None, description="A name or an id; the key's own, or Default.")
+
+
+class MemoryRequest(Spec):
+    key: _Entity = Field(description="The entity that the fact is about.")
+    content: _Text = Field(description="The fact.")
+    memory_type: str = Field("observation", max_length=128, description="The event's type.")
+    fields: dict[str, Any] = Field({}, description="More data, kept in the payload.")
+    source: Name = Field(MEMORY_SOURCE, description="A `memory` source; created if missing.")
+
+
+async def record_finding(call: Call, request: FindingRequest) -> Json:
+    call.caller.require("findings", narrowed=True)
+    parts, project = call.parts, call.project(request.project).id
+    label = request.label or call.catalog.entity_label(call.catalog.sources_of(project))
+    finding = Finding(
+        cause=redact(request.finding),
+        verdict=request.verdict,
+        headline=request.headline and redact(request.headline),
+        next_steps=[redact(request.next_step)] if request.next_step else [],
+    )
+    now = parts.clock.now()
+    run = Run(
+        run_id=new_run_id(),
+        project=project,
+        agent=(request.agent or "external agent") if call.caller is ANYONE else call.caller.name,
+        woken_by="external",
+        key=request.entity,
+        labels={label: request.entity} if label else {},
+        status="ok",
+        queued_at=now,
+        started_at=now,
+        finished_at=now,
+        finding=finding,
+    )
+    run.event_id = await parts.publisher.publish(run, finding)
+    await asyncio.to_thread(parts.control.runs.add, run)
+    return {
+        "ok": True,
+        "run_id": run.run_id,
+        "agent": run.agent,
+        "entity": run.key,
+        "verdict": finding.verdict,
+        "event_id": run.event_id,
+    }
+
+
+async def list_findings(
+    call: Call,
+    project: str | None = None,
+    *,
+    entity: str | None = None,
+    agent: str | None = None,
+    limit: int = 20,
+    before: str | None = None,
+) -> Json:
+    """Newest first; `before` is a run id. Without a project: the key's own, or else all."""
+    call.caller.require("read", narrowed=True)
+    runs = await asyncio.to_thread(
+        call.parts.control.runs.newest,
+        max(1, min(limit, _MOST_FINDINGS)),
+        before,
+        with_finding=True,
+        project=call.project_id(project),
+        key=entity or None,
+        agent=agent or None,
+    )
+    return {
+        "findings": [
+            {
+                "run_id": run.run_id,
+                "agent": run.agent,
+                "entity": run.key,
+                "finding": run.finding.text,
+                "at": iso(run.finished_at or run.queued_at),
+                "trigger": run.trigger,
+                "external": run.woken_by == "external",
+                "event_id": run.event_id,
+                **details(run.finding),
+            }
+            for run in runs
+            if run.finding
+        ]
+    }
+
+
+async def remember(call: Call, request: MemoryRequest) -> Json:
+    call.caller.require("ingest")
+    source = call.catalog.all(Source).get(request.source)
+    if source is None:
+        if request.source != MEMORY_SOURCE:
+            call.caller.require("admin")
+        source = await call.change(lambda draft: own_source(draft, request.source, "memory"))
+    if source.connector_name != "memory" or not isinstance(source.connector, PushConnector):
+        raise Invalid(f"{source.name!r} is not a memory source", field="source")
+    if source.paused:
+        raise Invalid(f"the source {source.name!r} is paused; resume it to take in events")
+    body = request.model_dump_json(exclude={"source"}).encode()
+    records = source.connector.records(Push(body, body, {}), Problems())
+    events = Mapper(source.view, source.mapping).events(records, Problems(), call.parts.clock.now())
+    return {"ok": True, "source": source.name, "ingested": await call.parts.writer.write(events)}

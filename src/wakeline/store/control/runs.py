@@ -1,0 +1,103 @@
+"""The log of agents' runs, with their findings."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+from sqlalchemy import ColumnElement, Select, delete, func, insert, select
+
+from wakeline.model.durations import Micros
+from wakeline.model.firings import Firing
+from wakeline.model.runs import Run
+from wakeline.store.control.database import Database
+from wakeline.store.control.schema import firings, runs
+
+
+class RunRows:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(self, run: Run) -> None:
+        with self._database.write() as connection:
+            connection.execute(insert(runs), _row(run))
+
+    def get(self, run_id: str) -> Run | None:
+        return next(iter(self._fetch(select(runs).filter_by(run_id=run_id))), None)
+
+    def newest(
+        self,
+        limit: int,
+        before: str | None = None,
+        *,
+        until: Micros | None = None,
+        with_finding: bool = False,
+        without_firing: bool = False,
+        **equal: str | None,
+    ) -> list[Run]:
+        """`before` is a run id; `equal` narrows by column, unless None."""
+        query = select(runs).where(*_equal(runs, equal))
+        if before:
+            mark = runs.alias()
+            mark_id = select(mark.c.id).filter_by(run_id=before).scalar_subquery()
+            query = query.where(runs.c.id < mark_id)
+        if until is not None:
+            query = query.where(runs.c.queued_at < until)
+        if with_finding:
+            query = query.where(runs.c.event_id.is_not(None))
+        if without_firing:
+            query = query.where(runs.c.dispatch_id.is_(None))
+        return self._fetch(query.order_by(runs.c.id.desc()).limit(limit))
+
+    def of_firings(self, dispatch_ids: Sequence[str]) -> dict[str, list[Run]]:
+        query = select(runs).where(runs.c.dispatch_id.in_(dispatch_ids)).order_by(runs.c.id)
+        found: dict[str, list[Run]] = {dispatch_id: [] for dispatch_id in dispatch_ids}
+        for run in self._fetch(query):
+            found[run.dispatch_id or ""].append(run)
+        return found
+
+    def firings(
+        self,
+        limit: int,
+        before: str | None,
+        until: Micros | None,
+        *,
+        agent: str | None,
+        outcome: str | None,
+        **equal: str | None,
+    ) -> list[Firing]:
+        """The newest firings; with `agent` or `outcome`, only those that have such a run."""
+        query = select(firings).where(*_equal(firings, equal))
+        if before:
+            mark = firings.alias()
+            mark_id = select(mark.c.id).filter_by(dispatch_id=before).scalar_subquery()
+            query = query.where(firings.c.id < mark_id)
+        if until is not None:
+            query = query.where(firings.c.fired_at < until)
+        if tests := _equal(runs, {"agent": agent, "outcome": outcome}):
+            query = query.where(firings.c.dispatch_id.in_(select(runs.c.dispatch_id).where(*tests)))
+        with self._database.read() as connection:
+            rows = connection.execute(query.order_by(firings.c.id.desc()).limit(limit)).all()
+            return msgspec.convert(rows, list[Firing], from_attributes=True)
+
+    def count(self) -> int:
+        with self._database.read() as connection:
+            return connection.scalar(select(func.count()).select_from(runs)) or 0
+
+    def purge_project(self, project: str) -> int:
+        """Forget its runs and firings. Returns how many firings."""
+        with self._database.write() as connection:
+            connection.execute(delete(runs).filter_by(project=project))
+            return connection.execute(delete(firings).filter_by(project=project)).rowcount
+
+    def _fetch(self, query: Select[Any]) -> list[Run]:
+        with self._database.read() as connection:
+            return msgspec.convert(connection.execute(query).all(), list[Run], from_attributes=True)
+
+
+def _row(run: Run) -> dict[str, Any]:
+    row: dict[str, Any] = msgspec.to_builtins(run)
+    return row | {"outcome": run.outcome}
+
+
+def _equal(table: Any, values: dict[str, str | None]) -> list[ColumnElement[bool]]:
+    return [table.c[name] == value for name, value in values.items() if value is not None]

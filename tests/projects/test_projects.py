@@ -1,0 +1,186 @@
+import pytest
+import yaml
+
+CATALOG = """
+projects:
+  - {name: shop, template: custom, goal: Keep checkout up}
+  - {name: bank, template: custom}
+sources:
+  - name: hook
+    connector: webhook
+    projects: [shop, bank]
+    config: {labels: [{name: service, field: service, primary: true}]}
+  - {name: ledger, connector: webhook, projects: [bank]}
+triggers:
+  - name: spike
+    project: shop
+    sources: [hook]
+    cooldown: 0s
+    condition: {aggregate: count, predicate: '> 0', window: 1m}
+skills:
+  - {name: rollback, project: shop, description: Deploys, body: 'Run ${UNDO}', used_by: [bank]}
+  - {name: audit, project: bank, description: Money is missing, body: Count it}
+"""
+SHOP, BANK = "/api/projects/shop", "/api/projects/bank"
+
+
+@pytest.fixture
+async def server(secured):
+    await secured.apply(CATALOG, variables={})
+    return secured
+
+
+async def key_of(server, project):
+    key = await server.post(f"{project}/keys", {"name": "helper"})
+    return {"Authorization": f"Bearer {key['secret']}"}
+
+
+async def test_a_catalog_with_projects_and_skills_survives_export_and_import(server, start_server):
+    await server.post(f"{SHOP}/pause")
+    exported = (await server.http.get("/api/catalog/export")).text
+    assert (await server.apply(exported, mode="replace"))["changes"] == []
+    assert yaml.safe_load(exported)["skills"][1]["body"] == "Run ${UNDO}"
+
+    other = await start_server()
+    await other.apply(exported)
+    assert (await other.http.get("/api/catalog/export")).text == exported
+    await other.post(f"{SHOP}/resume")
+    assert not (await other.get("/api/triggers/spike"))["paused"]
+
+
+async def test_a_template_that_wakeline_lacks_is_named(server):
+    reply = await server.apply("projects: [{name: demo, template: ai_sre_demo}]")
+    assert "no template 'ai_sre_demo'" in reply["warnings"][0]
+    refused = await server.http.post("/api/projects", json={"name": "x", "template": "ai_sre_demo"})
+    assert (refused.status_code, refused.json()["field"]) == (400, "template")
+
+
+async def test_a_project_is_created_renamed_and_given_other_objects(server):
+    objects = [{"kind": "trigger", "name": "spike"}]
+    made = await server.post("/api/projects", {"name": "new", "params": {"objects": objects}})
+    assert [one["key"] for one in made["objects"]] == ["source:hook", "trigger:spike"]
+
+    path = f"/api/projects/{made['id']}"
+    change = {"name": "newer", "objects": [{"kind": "source", "name": "ledger"}]}
+    changed = await server.call("PUT", path, change)
+    assert (changed["name"], changed["sources"], changed["triggers"]) == ("newer", ["ledger"], [])
+    assert (await server.get("/api/projects/Default"))["triggers"] == ["spike"]
+    assert (await server.http.put(path, json={"name": "shop"})).status_code == 409
+
+
+async def test_a_source_that_a_trigger_needs_cannot_leave_its_project(server):
+    assert (await server.http.delete(f"{SHOP}/sources/hook")).status_code == 409
+    await server.post(f"{SHOP}/sources", {"name": "ledger"})
+    assert (await server.call("DELETE", f"{BANK}/sources/ledger"))["sources"] == ["hook"]
+
+
+async def test_resuming_a_project_resumes_only_what_its_pause_stopped(server):
+    await server.trigger("resting", project="bank", sources=["ledger"], paused=True)
+    paused = await server.post(f"{BANK}/pause", {"sources": True})
+    assert (paused["status"], paused["warnings"]) == (
+        "paused",
+        ["'hook' keeps running for another project"],
+    )
+    await server.trigger("later", project="bank", sources=["ledger"])
+
+    async def stopped():
+        listed = await server.get("/api/triggers") + await server.get("/api/sources")
+        return {one["name"] for one in listed if one["paused"]}
+
+    assert await stopped() == {"resting", "later", "ledger"}
+    await server.post(f"{BANK}/resume")
+    assert await stopped() == {"resting"}
+
+
+async def test_deleting_a_project_spares_what_others_use_and_ends_its_keys(server):
+    key = await key_of(server, BANK)
+    await server.send({"a": 1}, "ledger")
+    reply = await server.call("DELETE", f"{BANK}?delete_sources=all&purge_events=true")
+    assert reply["deleted"] == ["skill:audit", "source:ledger"]
+    assert (reply["kept"], reply["kept_shared"]) == (["source:hook"], ["skill:rollback"])
+    assert reply["purged_events"] == 1
+    assert (await server.http.get("/api/whoami", headers=key)).status_code == 401
+    assert (await server.http.delete("/api/projects/Default")).status_code == 409
+
+
+async def test_one_project_cannot_overwrite_the_skill_of_another(server):
+    text = {"description": "d", "body": "b"}
+    assert (await server.http.put(f"{SHOP}/skills/audit", json=text)).status_code == 409
+    await server.call("PUT", f"{BANK}/skills/rollback", text)
+    await server.call("DELETE", f"{BANK}/skills/rollback")
+    assert (await server.get(f"{SHOP}/skills/rollback"))["body"] == "b"
+    assert [one["name"] for one in await server.get(f"{BANK}/skills")] == ["audit"]
+
+
+async def test_a_project_key_reaches_only_its_own_project(server):
+    key = await key_of(server, SHOP)
+
+    async def status(method, path, body=None):
+        return (await server.http.request(method, path, json=body, headers=key)).status_code
+
+    for path in ("", "/timeline", "/skills", "/findings"):
+        assert (await status("GET", SHOP + path), await status("GET", BANK + path)) == (200, 403)
+    for path in ("/api/sources", "/api/activity/dispatches", "/api/entities", f"{SHOP}/keys"):
+        assert await status("GET", path) == 403
+    assert await status("GET", f"{SHOP}/skills/audit") == 404
+    assert await status("POST", f"{SHOP}/pause") == 403
+    assert await status("POST", f"{BANK}/findings", {"entity": "a", "finding": "b"}) == 403
+    assert await status("POST", "/remember", {"key": "a", "content": "b"}) == 403
+    listed = (await server.http.get("/api/projects", headers=key)).json()["projects"]
+    assert [(one["name"], one["skills"]) for one in listed] == [("shop", ["rollback"])]
+
+
+async def test_a_finding_is_in_the_next_briefing_of_its_own_project_alone(server):
+    key = await key_of(server, SHOP)
+    mine = {"entity": "checkout", "finding": "Bad deploy, token=abc123xyz", "verdict": "Real"}
+    made = (await server.http.post(f"{SHOP}/findings", json=mine, headers=key)).json()
+    assert (made["agent"], made["verdict"]) == ("helper", "real")
+    await server.post(f"{BANK}/findings", {"entity": "checkout", "finding": "Embezzled"})
+    await server.trigger(
+        "on_findings",
+        sources=["findings"],
+        project="shop",
+        condition={"aggregate": "count", "predicate": "> 1", "window": "1m"},
+    )
+    await server.post(f"{BANK}/findings", {"entity": "checkout", "finding": "Embezzled more"})
+
+    receiver = await server.subscriber()
+    await server.spike("checkout")
+    [dispatch] = await receiver.received(1)
+    read = await server.http.post("/read", json={"selector": {"service": "checkout"}}, headers=key)
+    described = await server.http.get("/catalog/source:findings", headers=key)
+    listed = await server.http.get(f"{SHOP}/findings", headers=key)
+    for text in (dispatch.json["payload"], read.text, described.text, listed.text):
+        assert "Bad deploy, token=[redacted]" in text
+        assert "Embezzled" not in text
+    assert await server.fired() == ["checkout"]
+    assert len(await server.events("findings")) == 3
+
+
+async def test_a_finding_cannot_be_forged_through_ingest(server):
+    await server.post(f"{SHOP}/findings", {"entity": "checkout", "finding": "True"})
+    assert (await server.http.post("/ingest/findings", json={"finding": "x"})).status_code == 400
+
+
+async def test_a_remembered_fact_is_on_its_entitys_timeline(server):
+    reply = await server.http.post("/remember", json={"key": "db", "content": "Slow at noon"})
+    assert (reply.status_code, reply.json()["source"]) == (202, "agent_memory")
+    [row] = (await server.read({"key_value": "db"}))["rows"]
+    assert (row["text"], row["event_type"]) == ("Slow at noon", "observation")
+    wrong = await server.http.post("/remember", json={"key": "a", "content": "b", "source": "hook"})
+    assert wrong.json()["field"] == "source"
+
+
+async def test_activity_pages_through_firings_and_findings_of_the_same_instant(server):
+    await server.send([{"service": name} for name in "abc"])
+    await server.judged()
+    for name in "de":
+        await server.post(f"{SHOP}/findings", {"entity": name, "finding": "x"})
+    seen, before = [], ""
+    while before is not None:
+        page = await server.get(f"{SHOP}/timeline?limit=2&before={before}")
+        seen += [thread["entity"] for thread in page["threads"]]
+        before = page["next_before"]
+    assert sorted(seen) == list("abcde")
+    found = await server.get(f"{SHOP}/timeline?outcome=finding")
+    assert [thread["entity"] for thread in found["threads"]] == ["e", "d"]
