@@ -28,7 +28,9 @@ def variable(setting: str, kind: type[T] | Any, default: T) -> T:
     return default
 
 
+DEFAULT_PORT = 8787
 DEFAULT_DATA_DIR = Path("~/.wakeline")
+ROOT_TOKEN_FILE = "root_token"
 DataDirOption = Annotated[
-    Path, typer.Option("--data-dir", envvar="WAKELINE_HOME", help="Where the data is kept.")
+    Path, typer.Option("--data-dir", envvar=names("HOME"), help="The server's data directory.")
 ]

@@ -1,12 +1,18 @@
-"""The `wakeline` command."""
+"""The `wakeline` command.
 
+To add a command, write a function and list it here. Every module here loads at each start, so it
+imports what is slow, such as the server, inside its functions.
+"""
+
+import io
 import sys
 from typing import Annotated
 
 import typer
 
 from wakeline import __version__
-from wakeline.cli import up
+from wakeline.cli import catalog, events, firings, keys, output, status, up
+from wakeline.cli.demo.command import demo
 from wakeline.model.errors import WakelineError
 
 app = typer.Typer(
@@ -15,7 +21,19 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # its tracebacks print local variables, and so secrets
 )
-app.command()(up.up)
+for command in (
+    demo,
+    up.up,
+    status.status,
+    catalog.apply,
+    catalog.export,
+    events.read,
+    events.brief,
+    events.tail,
+):
+    app.command()(command)
+app.add_typer(firings.app, name="firings")
+app.add_typer(keys.app, name="keys")
 
 
 def _print_version(asked: bool) -> None:
@@ -33,8 +51,12 @@ def _options(
     pass
 
 
-def main() -> None:
+def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # not every terminal speaks UTF-8
     try:
-        app(up.with_bare_auth_filled(sys.argv[1:]), prog_name="wakeline")
+        given = sys.argv[1:] if arguments is None else arguments
+        app(up.with_bare_auth_filled(given), prog_name="wakeline")
     except WakelineError as error:
-        sys.exit(f"error: {error}")
+        output.note(f"error: {error}")
+        sys.exit(1)

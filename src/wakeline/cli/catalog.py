@@ -1,0 +1,60 @@
+"""`wakeline apply` and `wakeline export`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from wakeline.cli import output
+from wakeline.cli.commands import JsonOption, SourcesOption, split_commas, with_client
+
+if TYPE_CHECKING:
+    from wakeline.cli.client import Client
+
+_DIFF_STYLES = {"+": "green", "-": "red", "~": "yellow"}
+
+
+@with_client
+def apply(
+    client: "Client",
+    file: Annotated[Path, typer.Argument(help="The catalog, in YAML; - is standard input.")],
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show the changes, and make none.")
+    ] = False,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Delete the sources and triggers that FILE lacks.")
+    ] = False,
+    json: JsonOption = False,
+) -> None:
+    """Apply a catalog, all or nothing. ${NAME} in it comes from your environment."""
+    from wakeline.cli.catalog_file import read_catalog
+
+    request = read_catalog(file) | {"mode": "replace" if replace else "merge", "dry_run": dry_run}
+    reply = client.post("/api/catalog/import", request)
+    for warning in reply["warnings"]:
+        output.note(f"warning: {warning}")
+    if json:
+        output.as_json(reply)
+        return
+    changes = reply["changes"]
+    for change in changes:
+        output.say(f"{change['action']} {change['kind']} {change['name']}", "bold")
+        for line in change["diff"].split("\n"):
+            output.say(f"  {line}", _DIFF_STYLES.get(line[:1], ""))
+    counted = f"{len(changes)} change{'s' * (len(changes) != 1)}"
+    if not changes:
+        output.say("Nothing to change.")
+    else:
+        output.say(f"Dry run: {counted} not applied." if dry_run else f"Applied {counted}.")
+
+
+@with_client
+def export(client: "Client", sources: SourcesOption = None, json: JsonOption = False) -> None:
+    """Print the catalog as YAML, without its secrets."""
+    text = client.fetch("GET", "/api/catalog/export", sources=",".join(split_commas(sources)))
+    if json:
+        import yaml
+
+        output.as_json(yaml.safe_load(text))
+    else:
+        output.document(text)

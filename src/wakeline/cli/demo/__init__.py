@@ -1,0 +1,1 @@
+"""A small simulated shop, and an incident in it."""

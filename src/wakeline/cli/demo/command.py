@@ -1,0 +1,23 @@
+"""`wakeline demo`."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+
+def demo(
+    port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="8787 if unset, or else a free one.")
+    ] = None,
+    stay: Annotated[
+        bool | None,
+        typer.Option("--stay/--exit", help="Stay up until Ctrl-C; the default on a terminal."),
+    ] = None,
+) -> None:
+    """Stage an incident in a simulated shop, and print the one dispatch that it causes."""
+    from wakeline.cli.demo.stage import run_demo
+    from wakeline.cli.serving import run_server
+
+    on_terminal = all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout))
+    run_server(run_demo(port, on_terminal if stay is None else stay))

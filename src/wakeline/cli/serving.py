@@ -1,0 +1,85 @@
+"""Running the server in this process. It is slow to import, so commands do that when they run."""
+
+import asyncio
+import gc
+import logging
+import signal
+import sys
+from collections.abc import Coroutine
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import uvloop
+
+from wakeline import __version__
+from wakeline.app.server import serving
+from wakeline.catalog.entries import Source
+from wakeline.cli.catalog_file import read_catalog
+from wakeline.cli.environment import ROOT_TOKEN_FILE, variable
+from wakeline.model.clock import Clock
+from wakeline.model.errors import CannotStart, Invalid
+from wakeline.model.settings import Settings
+from wakeline.operations.catalog import ImportRequest
+from wakeline.store.control.store import ControlStore
+from wakeline.store.data_dir import DataDir
+
+
+def run_server(main: Coroutine[Any, Any, None]) -> None:
+    """Run `main` in a process that is set up to be a server."""
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    level = variable("LOG_LEVEL", str, "info").upper()
+    if level not in logging.getLevelNamesMapping():
+        main.close()
+        raise Invalid("use debug, info, warning or error", field="WAKELINE_LOG_LEVEL")
+    logging.getLogger("wakeline").setLevel(level)  # libraries' debug lines can hold secrets
+    # The writer's thread needs the interpreter several times in each commit.
+    sys.setswitchinterval(0.001)
+    # Ingest makes many short-lived objects and no cycles.
+    gc.set_threshold(50_000, 20, 20)
+    uvloop.run(main)
+
+
+def stop_signal() -> asyncio.Event:
+    stop = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    return stop
+
+
+def catalog_for_start(data_dir: Path) -> Path | None:
+    """The standing catalog file, unless it would undo changes that were made through the API."""
+    named: Path | None = variable("CATALOG", Path, None)
+    path = (named or data_dir / "catalog.yaml").expanduser()
+    if not named and not path.exists():
+        return None
+    if variable("CATALOG_SYNC", bool, False) or not _has_sources(DataDir(data_dir)):
+        return path
+    print(f"{path} is not applied again; use `wakeline apply`, or set WAKELINE_CATALOG_SYNC=1.")
+    return None
+
+
+def _has_sources(data_dir: DataDir) -> bool:
+    with data_dir.locked(), closing(ControlStore(data_dir.control)) as control:
+        return any(kind == Source.kind for kind, _ in control.catalog.load())
+
+
+async def serve(settings: Settings, catalog: Path | None, token_in_file: bool) -> None:
+    stop = stop_signal()
+    request = ImportRequest(**read_catalog(catalog)) if catalog else None
+    try:
+        async with serving(settings, Clock(), request) as server:
+            gc.freeze()
+            _announce(server.url, settings, token_in_file)
+            await stop.wait()
+    except Invalid as error:
+        raise (CannotStart(f"{catalog}: {error}") if catalog else error) from None
+
+
+def _announce(url: str, settings: Settings, token_in_file: bool) -> None:
+    print(f"Wakeline {__version__} is up at {url}, with its data in {settings.data_dir}")
+    if not settings.root_token:
+        print("Auth is off, so only this machine can connect.")
+    elif token_in_file:
+        print(f"Auth is on. The root token is in {settings.data_dir / ROOT_TOKEN_FILE}")
+    sys.stdout.flush()

@@ -1,0 +1,118 @@
+"""`wakeline status`."""
+
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+from wakeline.cli import output
+from wakeline.cli.commands import JsonOption, path_part, with_client
+from wakeline.model.errors import RemoteError, WakelineError
+
+if TYPE_CHECKING:
+    from wakeline.cli.client import Client
+
+Json = dict[str, Any]
+
+_LOOKS = {
+    "usage": "/api/usage",
+    "catalog": "/catalog",
+    "sources": "/api/sources",
+    "triggers": "/api/triggers",
+    "subscriptions": "/api/subscriptions",
+    "firings": "/api/activity/dispatches",
+}
+
+
+@with_client
+def status(client: "Client", json: JsonOption = False) -> None:
+    """Show the server, its sources, triggers and failing subscribers. Exits 1 if none answers."""
+    seen, trouble = _look(client)
+    report = _report(client.url, seen) | {"error": trouble}
+    if json:
+        output.as_json(report)
+    elif "health" in seen:
+        from wakeline.cli.status_text import print_report
+
+        print_report(report)
+    if trouble:
+        output.note(f"{'warning' if 'health' in seen else 'error'}: {trouble}")
+    raise typer.Exit(0 if "health" in seen else 1)
+
+
+def _look(client: "Client") -> tuple[Json, str | None]:
+    """As much as the server tells this caller, and why that is not all."""
+    seen: Json = {}
+    try:
+        health = client.get("/health")
+        if not isinstance(health, dict) or "auth_required" not in health:
+            raise RemoteError(f"{client.url} is not a Wakeline server; check --url")
+        seen["health"] = health
+        for name, path in _LOOKS.items():
+            seen[name] = client.get(path, limit=1 if name == "firings" else None)
+    except WakelineError as error:
+        return seen, str(error)
+    return seen, None
+
+
+def _report(url: str, seen: Json) -> Json:
+    health, usage = seen.get("health", {}), seen.get("usage", {})
+    sources = [_source(url, source) for source in seen.get("sources", [])]
+    arrivals = [source["last_ingest"] for source in sources if source["last_ingest"]]
+    triggers, subscriptions = seen.get("triggers", []), seen.get("subscriptions", [])
+    projects = [project["name"] for project in seen.get("catalog", {}).get("projects", [])]
+    return {
+        "url": url,
+        "data_dir": usage.get("data_dir"),
+        "version": health.get("version"),
+        "daemon": {
+            "running": bool(health),
+            **{name: health.get(name) for name in ("status", "uptime_seconds", "detail")},
+        },
+        "auth": {"on": health.get("auth_required")},
+        "storage": {
+            "used_bytes": usage["db_bytes"] + usage["wal_bytes"] if usage else None,
+            **{name: usage.get(name) for name in ("max_bytes", "pct_used", "events")},
+        },
+        "sources": {
+            "configured": len(sources),
+            "receiving": len(arrivals),
+            "last_event_at": max(arrivals, default=None),
+            "silent": [source["name"] for source in sources if not source["last_ingest"]],
+            "list": sources,
+        },
+        "projects": {"count": len(projects), "names": projects},
+        "triggers": {
+            "enabled": sum(not trigger["paused"] for trigger in triggers),
+            "last_fired_at": next((one["fired_at"] for one in seen.get("firings", [])), None),
+            "list": [_trigger(trigger, subscriptions) for trigger in triggers],
+        },
+        "subscribers": {
+            "configured": len(subscriptions),
+            "failing": [
+                one
+                for one in subscriptions
+                if one["health"]["last_error"] or one["health"]["failed"]
+            ],
+        },
+    }
+
+
+def _source(url: str, source: Json) -> Json:
+    is_open = source["health"]["status"] == "push"
+    return {
+        "name": source["name"],
+        "connector": source["connector"],
+        "ingest_url": f"{url}/ingest/{path_part(source['ingest_key'])}" if is_open else None,
+        **source["health"],
+    }
+
+
+def _trigger(trigger: Json, subscriptions: list[Json]) -> Json:
+    subscribers = sum(
+        one["trigger"] == trigger["name"]
+        if one["trigger"]
+        else one["project"] == trigger["project"]
+        for one in subscriptions
+    )
+    declared = {name: trigger[name] for name in ("name", "condition", "cooldown")}
+    return {**declared, "subscribers": subscribers, **trigger["health"]}
