@@ -130,6 +130,7 @@ async def test_a_large_payload_is_cut_with_marks_and_its_parts_can_be_had(server
     assert "e1 is cut" in reply
     assert "No such events: e77" in reply
     assert (await ask("get_events", ids="e1", field="rows.8999")).endswith(": 8999")
+    assert (await ask("get_events", ids="e1", field="rows", offset=8998)).endswith("[8998,8999]")
 
     names, offset = [], 0
     while offset is not None:
@@ -149,6 +150,32 @@ async def test_firings_are_paged_without_their_briefings(server, ask):
     assert sorted(firing["key"] for firing in first + rest) == ["a", "b", "c"]
     assert "payload" not in first[0]
     assert "=== spike" in await ask("get_firing", dispatch_id=rest[0]["dispatch_id"])
+
+
+async def test_long_findings_and_skills_come_in_pages(server, ask):
+    for number in range(5):
+        finding = {"entity": str(number), "finding": "word " * 1500}
+        await server.post("/api/projects/Default/findings", finding)
+    entities, before = [], ""
+    while before is not None:
+        page = json.loads(await ask("list_findings", before=before))
+        before = page.pop()["next"].partition("=")[2] if "next" in page[-1] else None
+        entities += [finding["entity"] for finding in page]
+    assert entities == list("43210")
+
+    entities, before = [], ""
+    while before is not None:
+        page = json.loads(await ask("project_timeline", before=before))
+        entities += [thread["entity"] for thread in page["threads"]]
+        before = page["next_before"]
+    assert entities == list("43210")
+
+    body = " ".join(f"step {number}" for number in range(2500))
+    await server.post(
+        "/api/projects/Default/skills", {"name": "s", "description": "d", "body": body}
+    )
+    start, _, note = (await ask("get_skill", name="s")).partition("\nLeft out")
+    assert start + await ask("get_skill", name="s", offset=re.findall(r"\d+", note)[-1]) == body
 
 
 async def test_arguments_work_as_models_send_them(server, ask):

@@ -5,10 +5,12 @@ import logging
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
-from pydantic import ConfigDict, ValidationError, create_model
+from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
 from wakeline.model.documents import parse_document
-from wakeline.model.errors import Invalid, WakelineError
+from wakeline.model.errors import Invalid, RemoteError, WakelineError
+from wakeline.model.redaction import redact
+from wakeline.model.secrets import embedded_secrets, scrub
 from wakeline.model.spec import InvalidSpec, Spec
 from wakeline.operations.context import Call, Json
 
@@ -35,43 +37,51 @@ class Tool:
             for one in parameters
         }
         self._model = create_model(self.name, __base__=_Arguments, **fields)
-        schema = self._model.model_json_schema()
-        self.schema = _shortened(schema, schema.get("$defs", {}))
+        self.schema = short_schema(self._model)
 
     async def run(self, call: Call, arguments: Mapping[str, Any]) -> str:
         """Raises only WakelineError, whose text names the argument and never quotes a secret."""
+        given = dict(arguments)
         try:
-            given = self._model.model_validate(_unwrapped(dict(arguments), self.schema, ""))
-            return await self._function(call, **dict(given))
-        except ValidationError as error:
-            raise InvalidSpec.of(error) from None
-        except WakelineError:
-            raise
+            given = _unwrapped(given, self.schema, "")
+            return await self._function(call, **dict(self._model.model_validate(given)))
+        except ValidationError as invalid:
+            error: WakelineError = InvalidSpec.of(invalid)
+        except WakelineError as refusal:
+            error = refusal
         except Exception:
             log.exception("the tool %s failed", self.name)
-            raise WakelineError("internal error; see the server's log") from None
+            error = WakelineError("internal error; see the server's log")
+        # An error may quote another system's reply, or a URL that was put in the wrong argument.
+        if isinstance(error, RemoteError):
+            error.message = redact(error.message)
+        error.message = scrub(error.message, embedded_secrets([*given.values()]))
+        raise error
 
 
-def _shortened(schema: Json, definitions: Json, depth: int = 0) -> Json:
-    """Every character of a schema is in each of a model's requests. References and unions go as
-    well, which not every provider takes."""
-    own = {key: value for key, value in schema.items() if key not in ("$ref", "anyOf")}
-    if "anyOf" in schema:
-        return _shortened(schema["anyOf"][0] | own, definitions, depth)
-    if "$ref" in schema:
-        target = definitions[schema["$ref"].rpartition("/")[2]]
-        return _shortened(target | {"description": None} | own, definitions, depth)
-    short = {key: schema[key] for key in _KEYWORDS if schema.get(key)}
-    if depth > 1:  # an argument's own description speaks for its parts
-        short.pop("description", None)
-    if "items" in short:
-        short["items"] = _shortened(short["items"], definitions, depth + 1)
-    if "properties" in schema:
-        short["properties"] = {
-            name: _shortened(inner, definitions, depth + 1)
-            for name, inner in schema["properties"].items()
-        }
-    return short
+def short_schema(model: type[BaseModel], described_depth: int = 1) -> Json:
+    """Every character of a schema is in each of a model's requests, so only the outer fields keep
+    their descriptions. References and unions go as well, which not every provider takes."""
+    whole = model.model_json_schema()
+
+    def shortened(schema: Json, depth: int) -> Json:
+        own = {key: value for key, value in schema.items() if key not in ("$ref", "anyOf")}
+        if "anyOf" in schema:
+            return shortened(schema["anyOf"][0] | own, depth)
+        if "$ref" in schema:
+            target = whole["$defs"][schema["$ref"].rpartition("/")[2]]
+            return shortened(target | {"description": None} | own, depth)
+        short = {key: schema[key] for key in _KEYWORDS if schema.get(key)}
+        if depth > described_depth:
+            short.pop("description", None)
+        if "items" in short:
+            short["items"] = shortened(short["items"], depth + 1)
+        if "properties" in schema:
+            inner = schema["properties"].items()
+            short["properties"] = {name: shortened(one, depth + 1) for name, one in inner}
+        return short
+
+    return shortened(whole, 0)
 
 
 def _unwrapped(value: Any, schema: Json, name: str) -> Any:

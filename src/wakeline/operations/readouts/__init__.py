@@ -9,6 +9,13 @@ from collections.abc import Awaitable, Callable
 from wakeline.operations.readouts.catalog import catalog_describe, catalog_list, source_fields
 from wakeline.operations.readouts.events import get_events, read, search, stats
 from wakeline.operations.readouts.firings import get_firing, list_firings
+from wakeline.operations.readouts.projects import (
+    get_skill,
+    list_findings,
+    list_projects,
+    list_skills,
+    project_timeline,
+)
 
 READOUTS: tuple[Callable[..., Awaitable[str]], ...] = (
     read,
@@ -20,4 +27,9 @@ READOUTS: tuple[Callable[..., Awaitable[str]], ...] = (
     source_fields,
     list_firings,
     get_firing,
+    list_findings,
+    list_skills,
+    get_skill,
+    list_projects,
+    project_timeline,
 )

@@ -8,6 +8,8 @@ from wakeline.model.durations import PositiveDuration
 from wakeline.model.triggers import Names
 from wakeline.operations import read
 
+MOST_LISTED = 100
+
 Selector = Annotated[
     read.Selector, Field(description='Fields that must equal, e.g. {"service":"checkout"}')
 ]

@@ -107,6 +107,7 @@ async def get_events(
         Field(min_length=1, max_length=_MOST_IDS, description='e.g. ["e12"]'),
     ],
     field: Annotated[str, Field(description="Only this dotted part of each payload")] = "",
+    offset: Annotated[Offset, Field(description="Skip this much of that text or list")] = 0,
 ) -> str:
     """Events by id, with their whole text and payload."""
     found, missing = await events.load_events(call, ids)
@@ -115,7 +116,7 @@ async def get_events(
         lines = [f"No such events: {', '.join(missing)}"] * bool(missing)
         room = ROOM - 20 * len(ids)
         share = max(_ROW_ROOM, room // max(1, len(found)) - 1)
-        shown = while_they_fit((_in_full(event, field, share) for event in found), room)
+        shown = while_they_fit((_in_full(event, field, offset, share) for event in found), room)
         if rest := found[len(shown) :]:
             lines.append(f"Left out; ask again for: {', '.join(event.id for event in rest)}")
         return "\n".join([*shown, *lines])
@@ -179,14 +180,16 @@ def _payload(event: StoredEvent) -> Any:
     return redacted_payload(parse_exactly(event.payload or "{}"))
 
 
-def _in_full(event: StoredEvent, field: str, room: int) -> str:
+def _in_full(event: StoredEvent, field: str, offset: int, room: int) -> str:
     line, payload = _line(event, min(MAX_TEXT_LENGTH, room // 3)), _payload(event)
     if field:
         payload = getter(field)(payload)
+    if offset and isinstance(payload, str | list):
+        payload = payload[offset:]
     shown = fitted(payload, room - len(line) - 150)
     lines = [line, f"{event.id} {safe(field or 'payload', 40)}: {encode(shown)}"]
     if shown is not payload:
-        lines.append(f"{event.id} is cut; ask for it alone, or for a part of it with `field`.")
+        lines.append(f"{event.id} is cut; ask for it alone, or a part by `field` and `offset`.")
     return "\n".join(lines)
 
 

@@ -2,10 +2,8 @@
 
 from wakeline.operations import firings
 from wakeline.operations.context import Call
-from wakeline.operations.readouts.arguments import Limit
+from wakeline.operations.readouts.arguments import MOST_LISTED, Limit
 from wakeline.operations.readouts.replies import ROOM, encode, fitted, paged_back, redacted
-
-_MOST_LISTED = 100
 
 
 async def list_firings(
@@ -17,7 +15,7 @@ async def list_firings(
     before: str = "",
 ) -> str:
     """When triggers fired and for which entity, newest first, with delivery counts."""
-    limit = min(limit, _MOST_LISTED)
+    limit = min(limit, MOST_LISTED)
     found = await firings.list_firings(
         call,
         limit + 1,

@@ -14,6 +14,8 @@ from wakeline.model.triggers import DEFAULT_BUDGET
 BUDGET = DEFAULT_BUDGET  # characters
 ROOM = BUDGET - 600  # for the entries, beside a heading and the word on what is left out
 
+# A config's secrets are masked already, with the mark that an update takes for "unchanged".
+_MASKED = ("config", "proposed_config")
 # Characters of a text and entries of a list or object, from the gentlest cut to the hardest.
 _CUTS = ((8000, 1000), (2000, 200), (600, 50), (200, 30), (200, 12), (80, 5), (40, 2))
 # JSON leaves these as they are, though they can break a line or hide text from a person.
@@ -33,7 +35,7 @@ def encode(value: Any) -> str:
 def redacted(value: Any) -> Any:
     """Wakeline's own records, in which a text may quote an event or another system's reply."""
     if isinstance(value, dict):
-        return {name: redacted(inner) for name, inner in value.items()}
+        return {k: inner if k in _MASKED else redacted(inner) for k, inner in value.items()}
     if isinstance(value, list | tuple):
         return [redacted(inner) for inner in value]
     return _redacted_text(value) if isinstance(value, str) else value
