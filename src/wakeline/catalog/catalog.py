@@ -19,14 +19,14 @@ class Entries:
 
     def __init__(self, entries: Iterable[Entry] = ()) -> None:
         self._by_kind: dict[str, dict[str, Entry]] = {kind: {} for kind in KINDS}
-        for entry in entries:
+        for entry in sorted(entries, key=lambda entry: entry.name):
             self._by_kind[entry.kind][entry.name] = entry
 
     def everything(self) -> dict[tuple[str, str], Entry]:
         return {
             (kind, name): entry
             for kind, entries in self._by_kind.items()
-            for name, entry in sorted(entries.items())
+            for name, entry in entries.items()
         }
 
     def all(self, kind: type[E]) -> Mapping[str, E]:

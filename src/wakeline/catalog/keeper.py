@@ -32,7 +32,7 @@ class CatalogKeeper:
             KINDS[kind].model_validate_json(vault.open(sealed))
             for (kind, _), sealed in rows.load().items()
         )
-        self.current = Catalog(sorted(stored, key=lambda entry: (entry.created_at, entry.name)))
+        self.current = Catalog(stored)
 
     async def follow(self, follower: Follower) -> None:
         """Call `follower` with the catalog now, and after each change."""

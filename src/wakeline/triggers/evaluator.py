@@ -46,7 +46,7 @@ class Evaluator:
                 continue
             watch = earlier.get(name)
             if watch is None or watch.trigger is not trigger:
-                watch = Watch(trigger, self._shared, watch.progress.position if watch else 0)
+                watch = Watch(trigger, self._shared)
             self.watches[name] = watch
             for source in trigger.spec.sources:
                 self._by_source[source].append(watch)

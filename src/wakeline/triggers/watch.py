@@ -41,11 +41,10 @@ class Machinery:
 
 
 class Watch:
-    def __init__(self, trigger: Trigger, shared: Machinery, judged: Position) -> None:
-        """`judged` is how far an earlier version of the trigger got, saved or not."""
+    def __init__(self, trigger: Trigger, shared: Machinery) -> None:
         self.trigger = trigger
         self.nudge = asyncio.Event()
-        self.progress = Progress(trigger.name, max(trigger.after, judged))
+        self.progress = Progress(trigger.name, trigger.after)
         self._shared = shared
         self._step = _EVENTS_A_TICK
 
@@ -69,8 +68,14 @@ class Watch:
         )
         if every := self.trigger.spec.condition.every:
             await self._follow_clock(parse_duration(every))
-        else:
+            return
+        try:
             await self._follow_events()
+        except asyncio.CancelledError:
+            # An edited trigger must not judge again what this version has judged.
+            if self.progress != saved and name in shared.catalog().all(Trigger):
+                await self._commit(self.progress, [], {})
+            raise
 
     async def _follow_events(self) -> None:
         shared = self._shared

@@ -1,0 +1,131 @@
+import re
+
+import pytest
+
+from tests.support.server import SPIKE
+from wakeline.model.errors import CannotStart
+
+PUBLIC = {"/health", "/metrics"}
+
+
+async def key(server, *scopes, **more):
+    made = await server.post("/api/keys", {"name": "k", "scopes": list(scopes), **more})
+    return made | {"headers": {"Authorization": f"Bearer {made['secret']}"}}
+
+
+async def routes(server):
+    paths = (await server.get("/openapi.json"))["paths"]
+    return [(method, re.sub(r"\{\w+\}", "x", path)) for path in paths for method in paths[path]]
+
+
+async def test_with_auth_on_every_route_but_the_public_ones_needs_a_key(secured):
+    for method, path in await routes(secured):
+        for credential in ("", "Bearer wrong"):
+            reply = await secured.http.request(method, path, headers={"Authorization": credential})
+            if not (path in PUBLIC and reply.is_success):
+                assert reply.status_code == 401, (method, path)
+                assert reply.json()["code"] == "unauthorized"
+
+
+async def test_each_scope_allows_only_its_own(secured):
+    await secured.webhook()
+    calls = {
+        "ingest": ("POST", "/ingest/hook", {}),
+        "read": ("POST", "/read", {"selector": {"service": "web"}}),
+        "admin": ("POST", "/api/sources/hook/resume", None),
+        "export": ("GET", "/api/catalog/export", None),
+        "keys": ("GET", "/api/keys", None),
+    }
+    for scope in ("ingest", "read", "admin"):
+        headers = (await key(secured, scope))["headers"]
+        for name, (method, path, body) in calls.items():
+            reply = await secured.http.request(method, path, json=body, headers=headers)
+            allowed = scope in (name, "admin")
+            assert reply.is_success if allowed else reply.status_code == 403, (scope, name)
+
+
+async def test_a_key_lasts_until_revoked_and_takes_its_subscriptions_along(secured):
+    await secured.webhook()
+    await secured.trigger()
+    made = await key(secured, "read")
+    headers = {"Authorization": "", "X-Tares-Token": made["secret"]}
+    body = {"trigger": "spike", "url": "http://127.0.0.1:1/own"}
+    assert (await secured.http.post("/subscribe", json=body, headers=headers)).is_success
+    await secured.restart()
+    assert (await secured.http.get("/api/whoami", headers=headers)).json()["scopes"] == ["read"]
+    [listed] = (await secured.get("/api/keys"))["keys"]
+    assert listed["last_used_at"] and made["secret"].startswith(listed["prefix"])
+    await secured.call("DELETE", f"/api/keys/{made['id']}")
+    await secured.restart()
+    assert (await secured.http.get("/api/whoami", headers=headers)).status_code == 401
+    assert await secured.get("/api/subscriptions") == []
+
+
+async def test_a_read_key_can_neither_see_nor_remove_anothers_subscription(secured):
+    await secured.webhook()
+    await secured.trigger()
+    made = await secured.post("/subscribe", {"trigger": "spike", "url": "http://127.0.0.1:1/path"})
+    headers = (await key(secured, "read"))["headers"]
+    assert "path" not in (await secured.http.get("/api/subscriptions", headers=headers)).text
+    assert (await secured.http.post("/unsubscribe", json=made, headers=headers)).status_code == 403
+
+
+async def test_a_project_key_reads_only_its_projects_sources(secured):
+    await secured.apply("""
+        projects: [{name: shop, template: custom}]
+        sources:
+          - {name: ours, connector: webhook, projects: [shop], config: {key: web}}
+          - {name: theirs, connector: webhook, config: {key: web}}""")
+    await secured.send({"says": "hello"}, "ours")
+    await secured.send({"says": "private"}, "theirs")
+    headers = (await key(secured, "read", project="shop"))["headers"]
+
+    async def read(**options):
+        body = {"selector": {"key_value": "web"}, **options}
+        return await secured.http.post("/read", json=body, headers=headers)
+
+    assert "hello" in (await read()).text and "private" not in (await read()).text
+    assert (await read(sources=["theirs"])).status_code == 404
+    assert (await read(project="Default")).status_code == 403
+    assert "theirs" not in (await secured.http.get("/catalog", headers=headers)).text
+    by_id = await secured.http.get("/api/events?ids=e1,e2", headers=headers)
+    assert by_id.json()["missing"] == ["e2"]
+    assert (await secured.http.get("/api/sources", headers=headers)).status_code == 403
+    trigger = {"name": "t", "project": "shop", "sources": ["ours"], "condition": SPIKE}
+    trigger["emit"] = {"context_sources": ["theirs"]}
+    reply = await secured.http.post("/api/triggers", json=trigger)
+    assert "is not in the project 'shop'" in reply.json()["detail"]
+
+
+async def test_public_routes_name_nothing_when_auth_is_on(secured):
+    await secured.webhook("payroll")
+    await secured.send({}, "payroll")
+    for path in PUBLIC:
+        assert "payroll" not in (await secured.http.get(path, headers={"Authorization": ""})).text
+    metrics = (await secured.http.get("/metrics")).text
+    for prefix in ("wakeline", "tares"):
+        assert f'{prefix}_events_ingested_total{{source="payroll"}} 1.0' in metrics
+
+
+async def test_without_auth_a_foreign_host_or_origin_is_refused(server):
+    cases = [
+        ({"Origin": server.url}, 200),
+        ({"Host": "localhost:9000"}, 200),
+        ({"Host": "[::1]"}, 200),
+        ({"Host": "localhost.other.invalid"}, 403),
+        ({"Origin": "https://other.invalid"}, 403),
+        ({"Origin": "http://127.0.0.1:1"}, 403),
+        ({"Origin": "null"}, 403),
+    ]
+    for headers, status in cases:
+        for path in ("/api/sources", "/ingest/x"):
+            assert (await server.http.get(path, headers=headers)).status_code == status, headers
+
+
+async def test_with_auth_a_proxys_host_is_fine(secured):
+    assert (await secured.http.get("/api/sources", headers={"Host": "ops.invalid"})).is_success
+
+
+async def test_a_public_address_needs_auth(start_server):
+    with pytest.raises(CannotStart, match="--auth"):
+        await start_server(host="0.0.0.0")

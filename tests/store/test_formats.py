@@ -1,0 +1,59 @@
+import sqlite3
+from contextlib import closing
+
+import duckdb
+import pytest
+
+from wakeline.model.errors import CannotStart, QueryTooCostly, Unavailable
+from wakeline.model.events import Event
+from wakeline.store.control.store import ControlStore
+from wakeline.store.events.database import Database
+from wakeline.store.events.log import EventLog
+from wakeline.store.events.store import EventStore
+
+
+def from_a_newer_release(store, path):
+    store(path).close()
+    if store is EventStore:
+        with duckdb.connect(path) as database:
+            database.execute("UPDATE format SET version = version + 1")
+    else:
+        with closing(sqlite3.connect(path)) as database, database:
+            database.execute("UPDATE alembic_version SET version_num = '9999'")
+
+
+@pytest.mark.parametrize("store", [EventStore, ControlStore])
+def test_a_newer_format_is_refused_untouched(tmp_path, store):
+    path = tmp_path / "it's a store"
+    from_a_newer_release(store, path)
+    before = path.read_bytes()
+    with pytest.raises(CannotStart, match="upgrade Wakeline"):
+        store(path)
+    assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize("store", [EventStore, ControlStore])
+def test_a_file_that_is_no_store_is_refused_untouched(tmp_path, store):
+    path = tmp_path / "store"
+    path.write_bytes(b"something else" * 1000)
+    with pytest.raises(CannotStart, match="cannot open"):
+        store(path)
+    assert path.read_bytes() == b"something else" * 1000
+
+
+def test_a_query_past_its_deadline_is_stopped(tmp_path):
+    with closing(Database(tmp_path / "events")) as database:
+        with pytest.raises(QueryTooCostly):
+            database.rows("SELECT count(*) FROM range(1e15::BIGINT)", seconds=0.05)
+        assert database.rows("SELECT 1") == [(1,)]
+
+
+def test_the_event_store_reopens_after_a_fatal_error(tmp_path):
+    with closing(Database(tmp_path / "events")) as database:
+        log = EventLog(database)
+        log.append([Event("s", None, "t", "k", "", {}, {}, "{}")], 1, 0)
+        with pytest.raises(Unavailable, match="reopened"):
+            database.rows("SET debug_checkpoint_abort = 'before_header'; CHECKPOINT")
+            database.rows("SELECT 1")
+        log.append([Event("s", None, "t", "k", "", {}, {}, "{}")], 2, 0)
+        assert log.totals()["s"].events == 2
