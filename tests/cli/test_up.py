@@ -1,0 +1,45 @@
+import subprocess
+
+import pytest
+
+from tests.support.process import WAKELINE
+from wakeline.cli.serving import catalog_for_start
+
+CATALOG = "sources: [{name: hook, connector: webhook}]"
+
+
+async def test_up_applies_the_data_directorys_catalog_and_commands_find_its_token(process, run):
+    process.data_dir.mkdir()
+    (process.data_dir / "catalog.yaml").write_text(CATALOG)
+    await process.start("--auth")
+    said = await run("export", "--url", process.url, "--data-dir", process.data_dir)
+    assert "name: hook" in said.out
+
+
+@pytest.mark.parametrize("named", [False, True])
+async def test_the_standing_catalog_is_applied_again_only_with_sync(
+    server, monkeypatch, tmp_path, named
+):
+    data_dir = server.settings["data_dir"]
+    await server.stop()
+    assert catalog_for_start(data_dir) is None
+    file = tmp_path / "mine.yaml" if named else data_dir / "catalog.yaml"
+    file.write_text(CATALOG)
+    if named:
+        monkeypatch.setenv("TARES_CATALOG", str(file))
+    assert catalog_for_start(data_dir) == file
+
+    await server.start()
+    await server.webhook()
+    await server.stop()
+    assert catalog_for_start(data_dir) is None
+    monkeypatch.setenv("WAKELINE_CATALOG_SYNC", "yes")
+    assert catalog_for_start(data_dir) == file
+
+
+def test_a_faulty_catalog_stops_the_start_and_is_named(tmp_path):
+    (tmp_path / "catalog.yaml").write_text(CATALOG.replace("webhook", "webhok"))
+    command = [*WAKELINE, "up", "--data-dir", tmp_path]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert done.returncode == 1
+    assert done.stderr.startswith(f"error: {tmp_path}/catalog.yaml: line 1: sources[0].connector")
