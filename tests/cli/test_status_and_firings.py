@@ -54,3 +54,4 @@ async def test_a_failed_firing_is_listed_shown_and_sent_again(wakeline, server):
     first, second = await agent.received(2)
     assert first.body == second.body
     assert "there is no firing" in (await wakeline("firings", "show", "a?b", code=1)).err
+    assert "is not an id" in (await wakeline("firings", "show", "", code=1)).err

@@ -11,6 +11,7 @@ import typer
 from typer.core import TyperGroup
 
 from wakeline.cli.environment import DEFAULT_DATA_DIR, DataDirOption, names
+from wakeline.model.errors import Invalid
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 SourcesOption = Annotated[
@@ -74,4 +75,6 @@ def split_commas(values: list[str] | None) -> list[str]:
 
 
 def path_part(text: str) -> str:
+    if not text.strip(". "):  # it would lead to another route
+        raise Invalid(f"{text!r} is not an id")
     return quote(text.strip(), safe="", errors="replace")

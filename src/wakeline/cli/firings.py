@@ -79,8 +79,6 @@ def redeliver(
 
 
 def _path_of(dispatch_id: str) -> str:
-    if not dispatch_id.strip(". "):
-        raise typer.BadParameter("the id is empty")
     return f"{_PATH}/{path_part(dispatch_id)}"
 
 

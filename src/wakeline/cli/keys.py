@@ -48,7 +48,9 @@ def create(
     name: Annotated[str, typer.Argument(help="Who holds the key.")],
     scopes: Annotated[
         list[str],
-        typer.Option("--scope", "--scopes", help="ingest, read or admin; may be repeated."),
+        typer.Option(
+            "--scope", "--scopes", help="ingest, read, admin; with a project: read, findings."
+        ),
     ],
     project: Annotated[str | None, typer.Option(help="Confine the key to a project.")] = None,
     json: JsonOption = False,

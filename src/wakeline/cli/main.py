@@ -57,6 +57,6 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         given = sys.argv[1:] if arguments is None else arguments
         app(up.with_bare_auth_filled(given), prog_name="wakeline")
-    except WakelineError as error:
+    except (WakelineError, OSError) as error:
         output.note(f"error: {error}")
         sys.exit(1)

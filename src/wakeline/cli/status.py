@@ -1,11 +1,12 @@
 """`wakeline status`."""
 
 from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
 
 import typer
 
 from wakeline.cli import output
-from wakeline.cli.commands import JsonOption, path_part, with_client
+from wakeline.cli.commands import JsonOption, with_client
 from wakeline.model.errors import RemoteError, WakelineError
 
 if TYPE_CHECKING:
@@ -102,7 +103,7 @@ def _source(url: str, source: Json) -> Json:
     return {
         "name": source["name"],
         "connector": source["connector"],
-        "ingest_url": f"{url}/ingest/{path_part(source['ingest_key'])}" if is_open else None,
+        "ingest_url": f"{url}/ingest/{quote(source['ingest_key'])}" if is_open else None,
         **source["health"],
     }
 

@@ -8,7 +8,8 @@ import typer
 
 def demo(
     port: Annotated[
-        int | None, typer.Option(min=0, max=65535, help="8787 if unset, or else a free one.")
+        int | None,
+        typer.Option(min=0, max=65535, help="Unset: 8787, or a free one if that is taken."),
     ] = None,
     stay: Annotated[
         bool | None,
