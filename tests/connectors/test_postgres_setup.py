@@ -197,7 +197,7 @@ async def test_no_transaction_is_open_while_a_page_is_stored(database):
     source = Source(database)
     await source.poll(between_pages=lambda: states.update(database.sql(query, [database.name])))
     assert states == {("idle",)}
-    assert source.pages[0].records  # which is all that a dry run takes
+    assert any(page.records for page in source.pages)
 
 
 async def test_discover_lists_the_tables_that_the_role_can_read(database, discover):

@@ -20,7 +20,9 @@ async def watching(server):
 
 async def deliveries(server):
     [firing] = await server.firings()
-    return (await server.get(f"/api/activity/dispatches/{firing['dispatch_id']}"))["deliveries"]
+    shown = await server.get(f"/api/activity/dispatches/{firing['dispatch_id']}")
+    urls = [mock.url for mock in server.mocks]
+    return sorted(shown["deliveries"], key=lambda delivery: urls.index(delivery["endpoint"]))
 
 
 async def tried(server, *counts):

@@ -52,8 +52,7 @@ def test_the_event_store_reopens_after_a_fatal_error(tmp_path):
     with closing(Database(tmp_path / "events")) as database:
         log = EventLog(database)
         log.append([Event("s", None, "t", "k", "", {}, {}, "{}")], 1, 0)
-        with pytest.raises(Unavailable, match="reopened"):
+        with pytest.raises(Unavailable, match="invalidated"):
             database.rows("SET debug_checkpoint_abort = 'before_header'; CHECKPOINT")
-            database.rows("SELECT 1")
         log.append([Event("s", None, "t", "k", "", {}, {}, "{}")], 2, 0)
         assert log.totals()["s"].events == 2

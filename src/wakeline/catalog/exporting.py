@@ -42,7 +42,8 @@ def declaration(entries: Entries, entry: Entry) -> dict[str, Any]:
             project = entries.project(entry.spec.project)
             if entry.handle in project.held:
                 spec.pop("paused", None)  # it is the project's pause, which is exported there
-            return spec | {"project": project.name, "cooldown": entry.spec.cooldown}
+            spec |= {"project": project.name, "cooldown": entry.spec.cooldown}
+            return {name: spec[name] for name in type(entry.spec).model_fields if name in spec}
         case Skill():
             owner, *users = (entries.project(project).name for project in entry.projects)
             text = {"name": entry.name, "description": entry.description, "body": entry.body}

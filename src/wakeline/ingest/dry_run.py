@@ -19,12 +19,14 @@ async def first_page(
 ) -> tuple[list[Event], Problems]:
     """The events that a new source would store first. Raises only RemoteError."""
     poll = Poll(http, clock, None, _nothing_known)
+    records = []
     try:
         async with aclosing(connector.poll(poll)) as pages:
-            page = await anext(pages, None)
+            async for page in pages:
+                if records := unseen(page.records, set()):
+                    break
     except Exception as error:
         raise RemoteError(explain(error, connector)) from None
-    records = unseen(page.records, set()) if page else []
     return Mapper(connector.view(), 0).events(records, poll.problems, clock.now()), poll.problems
 
 

@@ -63,9 +63,8 @@ class Scan:
                 progress.is_caught_up = False
                 progress.segments.append(Segment(rows[-1].position, self._asked(), self._now()))
                 # The segment is saved before its rows, so that after a crash their identities are
-                # kept until they are read again. But a dry run needs rows on the very first page.
-                if index or self._poll.cursor is not None:
-                    yield self._page([])
+                # kept until they are read again.
+                yield self._page([])
                 async for page in self._store(index, rows, is_whole=True):
                     yield page
                 if not is_at_end:

@@ -69,6 +69,8 @@ class Database:
             self._reopen(root)
             raise Unavailable(f"the event store had to be reopened: {e}") from e
         except duckdb.OperationalError as error:
+            if "invalidated" in str(error):
+                self._reopen(root)
             raise Unavailable(f"the event store failed: {error}") from error
 
     def close(self) -> None:
