@@ -7,11 +7,12 @@ from wakeline.briefing import vocabulary
 from wakeline.briefing.change import Change
 from wakeline.briefing.contrasts import FEWEST, over_represented
 from wakeline.briefing.deadline import Deadline
-from wakeline.briefing.ranking import Focus, Suspect, names_in, rank
+from wakeline.briefing.ranking import rank
 from wakeline.briefing.related import Link, findings, links
 from wakeline.briefing.request import BriefingRequest
 from wakeline.briefing.scope import Scope
-from wakeline.briefing.survey import Survey, survey
+from wakeline.briefing.survey import Survey, Surveyor
+from wakeline.briefing.suspects import Focus, Suspect
 from wakeline.briefing.timeline import Entry, Timeline, firing_events, subject_of
 from wakeline.model.runs import FINDINGS_SOURCE
 from wakeline.model.selection import Selection
@@ -32,6 +33,7 @@ class Analysis:
 
 def analyse(
     store: EventStore,
+    surveyor: Surveyor,
     requests: Sequence[BriefingRequest],
     timelines: Sequence[Timeline],
     deadline: Deadline,
@@ -41,7 +43,7 @@ def analyse(
     sources = tuple(source for source in first.sources if source.name != FINDINGS_SOURCE)
     window = Selection(sources, first.at - first.window, first.at, upto=first.upto)
     watched = first.cause.trigger.condition.field if first.cause else None
-    surveyed = survey(store, window, watched, deadline)
+    surveyed = surveyor.survey(window, watched, deadline)
     labels = _behind_firing(store, surveyed.scope, requests, timelines, deadline)
     views = []
     for request, timeline, own in zip(requests, timelines, labels, strict=True):
@@ -92,13 +94,12 @@ def _focus(request: BriefingRequest, timeline: Timeline, labels: list[Change]) -
         }
         for event in fired
     ]
-    names = [names_in(event.text) for event in fired]
     return Focus(
         keys=frozenset(request.selector.values()),
         fired_at=request.cause.window_end if request.cause else request.at,
         fired={event.position for event in fired},
         values=frozenset(set.intersection(*values) - {""} if fired else ()),
-        names=frozenset(set.intersection(*names) if fired else ()),
+        text=fired[0].text if fired else "",
         labels=tuple(labels),
     )
 

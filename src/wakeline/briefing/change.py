@@ -4,14 +4,14 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
-from wakeline.briefing.wording import SEPARATOR, offset, safe, utc
+from wakeline.briefing.wording import SEPARATOR, offset, quoted, safe, utc
 from wakeline.model.durations import Micros
 from wakeline.model.events import Position, StoredEvent, event_id
 from wakeline.model.times import iso
 from wakeline.store.events.fragments import Marking
 
 WEAKEST = 0.15  # the score below which a change is dropped
-_QUOTE_LENGTH = 260
+CHART_POINTS = 40
 
 
 class Kind(StrEnum):
@@ -53,14 +53,13 @@ class Change:
 
     def render(self, at: Micros, quote_length: int) -> tuple[str, dict[str, Any]]:
         when = offset(self.onset, at)
-        if self.kind is Kind.RARE_EVENT:
+        if self.kind is Kind.RARE_EVENT or self.until == self.onset:
             when = f"at {when}"
         else:
             when = f"from {when} to {offset(self.until, at)}" if self.until else f"since {when}"
-        text = f"{self.summary}, {when}"
+        text = f"{self.summary}{'' if self.kind is Kind.RARE_EVENT else ','} {when}"
         if self.example and self.kind not in (Kind.SHIFT, Kind.LABEL):
-            quote = safe(self.example.text, min(quote_length, _QUOTE_LENGTH)).replace("”", '"')
-            text += f": “{quote}”"
+            text += f": {quoted(self.example.text, quote_length)}"
         ids = [event_id(position) for position in dict.fromkeys(self.positions)]
         line = f"{text}{SEPARATOR}[{safe(self.source)}] {utc(self.onset, at)} {' '.join(ids)}"
         return line.rstrip(), {

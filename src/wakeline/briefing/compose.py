@@ -9,6 +9,7 @@ from wakeline.briefing.analysis import analyse
 from wakeline.briefing.deadline import Deadline
 from wakeline.briefing.page import Contents, lay_out
 from wakeline.briefing.request import Briefing, BriefingRequest
+from wakeline.briefing.survey import Surveyor
 from wakeline.briefing.timeline import timelines
 from wakeline.model.errors import QueryTooCostly
 from wakeline.store.events.store import EventStore
@@ -27,6 +28,7 @@ class Briefer:
 
     def __init__(self, store: EventStore, seconds: float = SECONDS) -> None:
         self._store = store
+        self._surveyor = Surveyor(store)
         self._seconds = seconds
         self._closed = threading.Event()
 
@@ -54,7 +56,9 @@ class Briefer:
             log.exception("cannot read the timeline for a briefing")
             return [Contents(notices=[_UNREADABLE]) for _ in batch]
         try:
-            analyses = analyse(self._store, batch, found, Deadline(self._seconds, self._closed))
+            analyses = analyse(
+                self._store, self._surveyor, batch, found, Deadline(self._seconds, self._closed)
+            )
             return [Contents(*pair) for pair in zip(found, analyses, strict=True)]
         except QueryTooCostly as error:
             log.warning("a briefing goes without what changed: %s", error)

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
-from wakeline.briefing.change import Change, Kind, Symptom
+from wakeline.briefing.change import CHART_POINTS, Change, Kind, Symptom
 from wakeline.briefing.patterns import Pattern
 from wakeline.briefing.scope import Scope
 from wakeline.briefing.steps import MIN_BEFORE
@@ -25,7 +25,6 @@ _DECISIVE = 3.0
 _SHORTEST_SILENCE = 30 * SECOND  # senders batch, and polls are 10 s apart or more
 _SURGE = 3
 _COMPANIONS = 20
-_CHART_BUCKETS = 40
 
 
 class _Span(NamedTuple):
@@ -61,10 +60,15 @@ def find_frequency_changes(patterns: list[Pattern], scope: Scope) -> Iterator[Ch
         if silence := _silence(own, setting):
             yield silence
         for pattern in own:
-            if pattern.events >= FEW and pattern.source in logs:
+            if pattern.events < FEW:
+                continue
+            change = None
+            if pattern.source in logs:
                 change = _rise(pattern, own, setting) or _gone(pattern, own, setting)
-                if change:
-                    yield change
+            elif pattern.failing:  # an error counter is often exported only once it has counted
+                change = _rise(pattern, own, setting)
+            if change:
+                yield change
 
 
 def _rise(pattern: Pattern, own: list[Pattern], setting: _Setting) -> Change | None:
@@ -230,6 +234,6 @@ def _chart(counts: dict[int, int], onset: int, history: int, scope: Scope) -> di
         "after": later / (onset + 1) * scale,
         "series": [
             [iso(scope.grid.start_of(bucket - 1)), counts.get(bucket, 0) * scale]
-            for bucket in reversed(range(min(history, _CHART_BUCKETS)))
+            for bucket in reversed(range(min(history, CHART_POINTS)))
         ],
     }

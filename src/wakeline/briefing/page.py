@@ -47,7 +47,7 @@ def lay_out(request: BriefingRequest, contents: Contents) -> Briefing:
         )
         if analysis:
             parts.append(sections.tables(analysis.tables, room // 3))
-            parts.append(sections.what_changed(analysis, (room - parts[-1].size) // 2))
+            parts.append(sections.what_changed(analysis, request.at, (room - parts[-1].size) // 2))
         room -= findings.size + sum(part.size for part in parts[1:])
         told = {finding["id"] for finding in findings.data["findings"]}
         parts += [_timeline(request, groups, told, room), findings]

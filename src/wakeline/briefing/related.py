@@ -1,14 +1,14 @@
 """What joins an entity's own events: rows of linked entities, and earlier findings."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from wakeline.briefing import vocabulary
 from wakeline.briefing.change import Kind
 from wakeline.briefing.deadline import Deadline
-from wakeline.briefing.ranking import Focus, Suspect
 from wakeline.briefing.request import BriefingRequest
 from wakeline.briefing.scope import Scope, outcome_labels
+from wakeline.briefing.suspects import Focus, Suspect
 from wakeline.briefing.timeline import Entry, Timeline, fold
 from wakeline.model.durations import DAY
 from wakeline.model.runs import FINDINGS_SOURCE
@@ -39,23 +39,22 @@ def links(
     views: Sequence[tuple[Timeline, Focus, list[Suspect]]],
     deadline: Deadline,
 ) -> list[list[Link]]:
-    """For each entity, the rows that share a telling value with it, whatever its label is called."""
+    """For each entity, the rows that share a telling value with it, under any label."""
     wanted = [dict.fromkeys(_wanted(scope, *view)) for view in views]
     pairs = sorted({pair for own in wanted for pair in own})
     if not pairs:
         return [[] for _ in views]
     sources = tuple(scope.sources[name].view for name in sorted({name for name, _ in pairs}))
-    every_view = tuple(source.view for source in scope.sources.values())
     found = fold(
         store,
-        Selection(sources, scope.since, scope.at, upto=scope.upto),
+        replace(scope.window, sources=sources),
         [Subject(pair) for pair in pairs],
         Folding(
-            scope.since,
+            scope.window.start or 0,
             _FOLDS,
             ("source", None),
             None,
-            outcome_labels(every_view),
+            outcome_labels(scope.views),
             vocabulary.TONES,
         ),
         deadline,

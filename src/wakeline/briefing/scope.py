@@ -2,14 +2,15 @@
 
 import json
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 from wakeline.briefing import vocabulary
 from wakeline.briefing.deadline import Deadline
+from wakeline.briefing.steps import MIN_BEFORE
 from wakeline.model.durations import SECOND, Micros
-from wakeline.model.events import Position, StoredEvent
+from wakeline.model.events import StoredEvent
 from wakeline.model.paths import leaves
 from wakeline.model.selection import Selection, SourceView
 from wakeline.store.events.activity import Volume
@@ -32,6 +33,7 @@ class Surveyed:
     oldest: Micros
     events: int  # since `start`
     in_window: int
+    checksum: int
     labels: tuple[str, ...]
     numbers: tuple[str, ...]
     undeclared: dict[str, Any]  # the other fields of its newest payload
@@ -45,10 +47,15 @@ class Surveyed:
         return self.undeclared if self.events <= PAYLOADS else {}
 
     @property
+    def names_metrics(self) -> bool:
+        """Whether a label says what its events' numbers measure."""
+        return any(map(vocabulary.is_metric_name, set(self.labels) - {self.key_label}))
+
+    @property
     def is_metrics(self) -> bool:
-        """Whether each event is one reading of the metric that a label names."""
-        named = any(map(vocabulary.is_metric_name, set(self.labels) - {self.key_label}))
-        return named and bool(self.numbers) and all(map(vocabulary.is_plain_number, self.numbers))
+        """Whether it holds nothing but readings, whose lines are not worth comparing."""
+        plain = bool(self.numbers) and all(map(vocabulary.is_plain_number, self.numbers))
+        return plain and self.names_metrics and not any(map(vocabulary.is_severity, self.labels))
 
     @property
     def key_label(self) -> str | None:
@@ -60,7 +67,7 @@ class Scope:
     sources: dict[str, Surveyed]  # those that have events
     grid: Grid
     since: Micros  # where the window starts
-    upto: Position
+    window: Selection = field(compare=False)  # as it was asked for
 
     @property
     def at(self) -> Micros:
@@ -70,27 +77,37 @@ class Scope:
     def oldest(self) -> Micros:
         return min((source.oldest for source in self.sources.values()), default=self.at)
 
+    @property
+    def has_history(self) -> bool:
+        return self.grid.bucket(self.oldest) >= MIN_BEFORE
+
+    @property
+    def views(self) -> tuple[SourceView, ...]:
+        return tuple(source.view for source in self.sources.values())
+
     @cached_property
     def window_buckets(self) -> int:
         return self.grid.bucket(self.since + 1) + 1
 
     def selection(self, name: str) -> Selection:
         source = self.sources[name]
-        return Selection((source.view,), source.start, self.at, upto=self.upto)
+        return replace(self.window, sources=(source.view,), start=source.start)
 
     def selections(self) -> tuple[Selection, ...]:
         views = defaultdict(list)
         for source in self.sources.values():
             views[source.start].append(source.view)
         return tuple(
-            Selection(tuple(group), start, self.at, upto=self.upto)
+            replace(self.window, sources=tuple(group), start=start)
             for start, group in sorted(views.items())
         )
 
 
 def scope_of(store: EventStore, window: Selection, deadline: Deadline) -> Scope:
-    since, at, upto = window.start or 0, window.end or 0, window.upto or 0
-    length = at - since
+    end = window.end or 0
+    # Buckets end on a whole second, so that briefings of nearly the same moment can share them.
+    at, length = -(-end // SECOND) * SECOND, end - (window.start or 0)
+    since = at - length
     furthest = since - LONG_HISTORY * length
     volumes: dict[str, list[Volume]] = defaultdict(list)
     whole = replace(window, start=furthest)
@@ -109,7 +126,7 @@ def scope_of(store: EventStore, window: Selection, deadline: Deadline) -> Scope:
     # Sources younger than the window get finer buckets, so that their start can be the baseline.
     history = at - min((source.oldest for source in sources.values()), default=since)
     width = max(SECOND, -(-min(length, history) // BUCKETS))
-    return Scope(sources, Grid(at, width), since, upto)
+    return Scope(sources, Grid(at, width), since, window)
 
 
 def outcome_labels(views: tuple[SourceView, ...]) -> tuple[tuple[str, bool], ...]:
@@ -141,6 +158,7 @@ def _surveyed(
         oldest=min(volume.oldest for volume in volumes),
         events=sum(volume.events for volume in volumes),
         in_window=sum(volume.events for volume in volumes if volume.bucket == 0),
+        checksum=sum(volume.checksum for volume in volumes),
         labels=tuple(sorted(labels)),
         numbers=tuple(sorted(numbers)),
         undeclared={name: value for name, value in fields if name not in known},

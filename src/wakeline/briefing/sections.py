@@ -5,11 +5,20 @@ from typing import Any, NamedTuple
 
 from wakeline.briefing.analysis import Analysis
 from wakeline.briefing.change import Kind
-from wakeline.briefing.ranking import STANDS_OUT, Suspect
+from wakeline.briefing.related import Link
 from wakeline.briefing.request import BriefingRequest
-from wakeline.briefing.steps import MIN_BEFORE
+from wakeline.briefing.suspects import Suspect
 from wakeline.briefing.timeline import Entry
-from wakeline.briefing.wording import counted, offset, pair, safe, safe_value, utc
+from wakeline.briefing.wording import (
+    SEPARATOR,
+    counted,
+    offset,
+    pair,
+    quoted,
+    safe,
+    safe_value,
+    utc,
+)
 from wakeline.model.durations import Micros, format_duration
 from wakeline.model.times import iso
 from wakeline.model.values import plain_number
@@ -68,17 +77,16 @@ def opening(request: BriefingRequest, notices: list[str]) -> Section:
     return Section([*lines, *(f"Note: {notice}" for notice in notices), _LEGEND], data)
 
 
-def what_changed(analysis: Analysis, room: int) -> Section:
+def what_changed(analysis: Analysis, at: Micros, room: int) -> Section:
     scope, suspects = analysis.survey.scope, analysis.suspects
-    has_history = scope.grid.bucket(scope.oldest) >= MIN_BEFORE
     lines = ["", "## What changed"]
     if not suspects:
         lines.append(
             "Nothing stands out against the time before."
-            if has_history
+            if scope.has_history
             else "Nothing stands out, but there is no history yet to compare with."
         )
-    elif suspects[0].score < STANDS_OUT:
+    elif not suspects[0].stands_out:
         lines.append("Nothing stands out clearly.")
     else:
         lines[-1] += " (likeliest cause first)"
@@ -86,9 +94,10 @@ def what_changed(analysis: Analysis, room: int) -> Section:
         f"{n:,} more {what} were not examined." for what, n in analysis.survey.unexamined.items()
     ]
     room -= size_of([*lines, *notes, _more(len(suspects))])
-    shown = []
+    shown: list[dict[str, Any]] = []
     for place, suspect in enumerate(suspects, start=1):
-        own, data = _suspect(place, suspect, scope.at, room if place == 1 else room * 2 // 3)
+        share = room if place == 1 else room * 2 // 3
+        own, data = _suspect(place, suspect, analysis.links, at, share)
         if not own:
             notes.insert(0, _more(len(suspects) - len(shown)))
             break
@@ -97,7 +106,7 @@ def what_changed(analysis: Analysis, room: int) -> Section:
         shown.append(data)
     data = {
         "suspects": shown,
-        "compared_since": iso(scope.oldest) if has_history else None,
+        "compared_since": iso(scope.oldest) if scope.has_history else None,
         "unexamined": analysis.survey.unexamined,
     }
     return Section(lines + notes if room >= 0 else [], data)
@@ -108,10 +117,11 @@ def _more(suspects: int) -> str:
 
 
 def _suspect(
-    place: int, suspect: Suspect, at: Micros, room: int
+    place: int, suspect: Suspect, links: list[Link], at: Micros, room: int
 ) -> tuple[list[str], dict[str, Any]]:
-    name = safe(suspect.entity) + (" (weak lead)" if suspect.score < STANDS_OUT else "")
-    lines, changes = [], []
+    name = safe(suspect.entity) + ("" if suspect.stands_out else " (weak lead)")
+    lines: list[str] = []
+    changes = []
     for change in suspect.changes[: None if place <= _IN_FULL else 2]:
         line, data = change.render(at, room // 4)
         line = f"   - {line}" if lines else f"{place}. {name}: {line}"
@@ -120,24 +130,38 @@ def _suspect(
         room -= len(line) + 1
         lines.append(line)
         changes.append(data)
+        for link in links if change.kind is Kind.LABEL else ():
+            if link.value == change.topic and len(line := _linked(link, at, room // 4)) < room:
+                room -= len(line) + 1
+                lines.append(line)
     remark = ""
     if suspect.follows:
         remark = f"   - probably an effect: it depends on {safe(suspect.follows)}"
     elif suspect.followers:
         remark = f"   - accounts for the trouble of {counted(suspect.followers, 'caller')}"
     elif suspect.alike and suspect.changes[0].kind is not Kind.RARE_EVENT:
-        remark = f"   - {len(suspect.alike)} other entities changed in the same way"
+        remark = f"   - {suspect.alike} other entities changed in the same way"
     if lines and 0 < len(remark) < room:
         lines.append(remark)
     return lines, {
         "entity": safe(suspect.entity),
         "score": round(suspect.score, 2),
-        "stands_out": suspect.score >= STANDS_OUT,
+        "stands_out": suspect.stands_out,
         "follows": suspect.follows and safe(suspect.follows),
         "followers": suspect.followers,
-        "alike": len(suspect.alike),
+        "alike": suspect.alike,
         "changes": changes,
     }
+
+
+def _linked(link: Link, at: Micros, quote_length: int) -> str:
+    """The linked row most worth showing, right under the label that led to it."""
+    event, rows = link.timeline.entries[0].event, sum(link.timeline.totals.values())
+    return (
+        f"     {pair(link.field, link.value)} has {counted(rows, 'row')} in {safe(event.source)}, "
+        f"such as at {offset(event.event_time, at)}: {quoted(event.text, quote_length)}"
+        f"{SEPARATOR}{event.id}"
+    )
 
 
 def tables(counts: dict[str, Changes], room: int) -> Section:

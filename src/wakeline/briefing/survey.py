@@ -1,6 +1,6 @@
 """Everything that changed in a window, across all entities. It is the same whichever one fired."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from wakeline.briefing import vocabulary
 from wakeline.briefing.calls import CallGraph, declared_calls, named_in_errors
@@ -33,14 +33,33 @@ class Survey:
     unexamined: dict[str, int] = field(default_factory=dict)
 
 
-def survey(store: EventStore, window: Selection, watched: str | None, deadline: Deadline) -> Survey:
-    scope = scope_of(store, window, deadline)
+class Surveyor:
+    """Keeps its last survey, as an agent's reads of several entities all ask for the same one."""
+
+    def __init__(self, store: EventStore) -> None:
+        self._store = store
+        self._last: tuple[str | None, Survey] | None = None
+
+    def survey(self, window: Selection, watched: str | None, deadline: Deadline) -> Survey:
+        """`watched` is the number that the trigger judges, which no label may hold."""
+        scope = scope_of(self._store, window, deadline)
+        last = self._last
+        # Equal scopes hold the same events in the same buckets.
+        if last and (last[0], last[1].scope) == (watched, scope):
+            return replace(last[1], scope=scope)
+        found = _survey(self._store, scope, watched, deadline)
+        self._last = watched, found
+        return found
+
+
+def _survey(store: EventStore, scope: Scope, watched: str | None, deadline: Deadline) -> Survey:
+    window = scope.window
     if not scope.sources:
         return Survey(scope)
     shapes, all_shapes = store.activity.shapes(
         scope.selections(),
         scope.grid,
-        outcome_labels(window.sources),
+        outcome_labels(scope.views),
         vocabulary.TONES,
         MAX_SHAPES,
         deadline.left(),

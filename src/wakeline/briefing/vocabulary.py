@@ -61,7 +61,7 @@ _WAITING = _any_word(r"outbound|outgoing|egress|upstream|downstream|dependency|e
 _UNITS = {1: _any_word(r"s|secs?|seconds"), 1_000: _any_word(r"ms|millis|milliseconds")}
 _OF_THE_LINE = _any_word(r"logger|module|class|function|file|message|msg|text|exception|error")
 _PERCENT = _any_word(r"pct|percent|percentage")
-_COUNTER = re.compile(r"_(?:total|count|sum|bucket)$")
+_COUNTER = re.compile(r"_(?:total|sum|bucket|seconds_count)$")
 _OUTCOME = re.compile(
     r"(?:^|_)(?:status|level|levelname|severity|outcome|result|transition)(?:_code|_text)?$"
 )
@@ -75,7 +75,9 @@ _METRIC_NAME = re.compile(
     r"^(?:metric|measure|measurement|stat|series|counter|gauge|check|sensor|kpi|signal|monitor)"
     r"(?:_name)?$|^name$"
 )
-_PLAIN_NUMBER = re.compile(r"^(?:value|val|v|number|reading|result|sum|avg|mean|count)$")
+PLAIN_NUMBERS = ("value", "val", "v", "number", "reading", "result", "sum", "avg", "mean", "count")
+_SEVERITY = _any_word(r"level|levelname|severity")
+_HEADROOM = _any_word(r"free|avail|available|idle|remaining")
 _SURROUNDINGS = _any_word(r"env|environment|region|zone|cluster|namespace|team|priority|type|kind")
 
 CALLER = re.compile(r"^(?:caller|called_by|(?:caller|client|parent|source)_(?:service|workload))$")
@@ -95,6 +97,8 @@ def words(name: str) -> str:
 
 @lru_cache(maxsize=4096)
 def meaning_of(name: str) -> Meaning:
+    if words(name).endswith(("_bucket", "_seconds_count")):  # a histogram's counts of requests
+        return Meaning.TRAFFIC
     found = (meaning for meaning, regex in _MEANINGS.items() if regex.search(words(name)))
     return next(found, Meaning.OTHER)
 
@@ -110,6 +114,11 @@ def is_failed_outcome(value: str) -> bool:
     return bool(_FAILED_OUTCOME.search(value.lower()))
 
 
+@lru_cache(maxsize=1024)
+def tells_of_failure(text: str) -> bool:
+    return bool(re.search(TONES[Tone.FAILURE], text.lower()))
+
+
 def is_waiting(name: str) -> bool:
     """Whether a latency of this name is time spent in other services."""
     return bool(_WAITING.search(words(name)))
@@ -122,6 +131,15 @@ def units_per_second(name: str) -> int | None:
 def is_of_the_line(name: str) -> bool:
     """Whether a field of this name says which statement wrote a log line."""
     return bool(_OF_THE_LINE.search(words(name)))
+
+
+def is_severity(name: str) -> bool:
+    return bool(_SEVERITY.search(words(name)))
+
+
+def is_headroom(name: str) -> bool:
+    """Whether less of this resource is worse."""
+    return bool(_HEADROOM.search(words(name)))
 
 
 def is_percent(name: str) -> bool:
@@ -153,7 +171,7 @@ def is_metric_name(name: str) -> bool:
 
 def is_plain_number(name: str) -> bool:
     """Whether the name says nothing of what the number measures."""
-    return bool(_PLAIN_NUMBER.search(words(name)))
+    return name.lower() in PLAIN_NUMBERS
 
 
 def is_surroundings(name: str) -> bool:

@@ -8,6 +8,7 @@ from wakeline.model.times import to_datetime
 
 SEPARATOR = "  ·  "
 NAME_LENGTH = 80
+_QUOTE_LENGTH = 260
 
 
 def safe(text: str, limit: int = NAME_LENGTH) -> str:
@@ -17,6 +18,11 @@ def safe(text: str, limit: int = NAME_LENGTH) -> str:
 
 def safe_value(name: str, value: str, limit: int = NAME_LENGTH) -> str:
     return _cut(redact_field(name, _visible(value)), limit)
+
+
+def quoted(text: str, limit: int) -> str:
+    """In quotation marks that the text cannot close."""
+    return "“" + safe(text, min(limit, _QUOTE_LENGTH)).replace("”", '"') + "”"
 
 
 def pair(name: str, value: str, limit: int = NAME_LENGTH) -> str:

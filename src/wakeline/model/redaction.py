@@ -13,7 +13,7 @@ _NAME = (
     r"(?:pass(?:word|wd|phrase|code)|pwd|secret|token|credentials?|signature|authorization|cookie"
     r"|(?:api|app|application|access|account|secret|private|signing|encryption|license|master"
     r"|routing|subscription|auth|client|ingest)[-_. ]?key|session[-_]?id|secret_key_base"
-    r"|connection[-_]?string|(?<![a-z])(?:pass|auth|sig))"
+    r"|connection[-_]?string|(?<![a-z])(?:pass|sig))"
 )
 _SECRET_NAME = re.compile(rf"{_NAME}$", re.IGNORECASE)
 # A quote may be escaped, as in JSON inside JSON, and a text cut short may lack the closing one.
@@ -23,7 +23,7 @@ _SCHEME = r"(?:bearer|basic|token|digest|apikey|splunk|negotiate) "
 # What follows "token:" in an error message, and is what the reader needs.
 _PLAIN_WORD = (
     r"(?:null|none|nil|true|false|undefined|expired|invalid|missing|required|failed|denied"
-    r"|not|no|yes|is|has|the|error|unable|cannot|context)(?![^\s,;.)}\]])"
+    r"|not|no|yes|is|has|the|error|unable|cannot|context|connection)(?![^\s,;.)}\]])"
 )
 _VALUE = rf"(?!{_PLAIN_WORD})(?:{_QUOTED}|\[[^\]]{{0,4000}}+\]|(?:{_SCHEME})?[^\s\"'][^\s\"&]*+)"
 
@@ -45,8 +45,10 @@ _RULES = [
         r"(?:[^-]|-(?!----))*+(?:-----END [A-Z ]{0,50}-----)?"
     ),
     re.compile(
-        r"(://[^\s:/\"]{0,256}+:)(?!\d{1,5}[/?])(?:[^\s@\":]|:(?!//)|@(?=[^\s@/]{0,256}+@))++(?=@)"
+        r"(://[^\s:/\"]{0,256}+:)(?!\d{2,5}/[^@]{0,256}@[\w.-]++(?![\w/:.-]))(?:[^\s@\":]|:(?!//)|@(?=[^\s@/]{0,256}+@))++(?=@)"
     ),
+    # Ingest cuts a long text, perhaps before the @.
+    re.compile(r"(://[^\s:/\"]{0,256}+:)(?!\d++[/…])[^\s@…]{1,256}+(?=…$)"),
     re.compile(r"(://)[\w.~%-]{20,}+(?=@)"),
     re.compile(r"((?<![\w.-])[\w.-]{1,64}+:)[^\s@]{1,256}+(?=@(?:tcp|unix)\()"),
     re.compile(
@@ -60,14 +62,15 @@ _RULES = [
     re.compile(rf"(?i)((?:password|identified by) )(?=['\"])(?:{_QUOTED})"),
     re.compile(r"(?i)(<(?:password|secret|token|apikey)>)[^<]++"),
     re.compile(r"((?:^| )(?:-u|--user) [^\s:]{1,128}+:)\S++"),
-    re.compile(r"([?&]key=)[^\s&\"']{16,}+"),
+    re.compile(r"""([?&]key=|\bauth["']?[=:] ?["']?)[\w+/=.%-]{16,}+"""),
     re.compile(r"(\b(?i:bearer) )(?![a-z]{1,15}(?![\w+/=~-]))[\w.+/=~-]{6,}+"),
     re.compile(r"(\bBasic )(?![A-Z]?[a-z]++\b)[A-Za-z0-9+/]{12,}+=*+"),
     re.compile(rf"()(?<![\w-])(?:{'|'.join(_ISSUED)})"),
 ]
+_JSON_NUMBER = re.compile(r"\d++([,}\]]*+)")
 # Most lines hold nothing of the kind, and one scan says so.
 _SUSPECT = re.compile(
-    r"pass|pwd|secret|token|credential|sig|auth|cookie|key|session|connection.?s|@|identified|-u"
+    r"pass|pwd|secret|token|credential|sig|auth|cookie|key|session|connection.?s|@|…|identified|-u"
     r"|bearer|basic|hooks|eyj|a[ks]ia|gh._|_pat_|glpat|glsa_|npm_|pypi-|hf_|dop_|shpat|hvs\."
     r"|xox|xapp|k_live|k_test|whsec|sk-|aiza|ya29|sg\."
 )
@@ -100,4 +103,6 @@ def _replacement(match: re.Match[str]) -> str:
     """Keeps the quotes around a value, so that JSON stays JSON."""
     kept, secret = match[1], match[0][len(match[1]) :]
     quote = next((mark for mark in ('\\"', '"', "'") if secret.startswith(mark)), "")
+    if kept.rstrip().endswith('":') and (number := _JSON_NUMBER.fullmatch(secret)):
+        return f'{kept}"{REDACTED}"{number[1]}'
     return f"{kept}{quote}{REDACTED}{quote}"

@@ -33,6 +33,7 @@ class Volume(NamedTuple):
     events: int
     oldest: Micros
     last_position: Position
+    checksum: int  # of the positions
 
 
 class Shape(NamedTuple):
@@ -59,7 +60,8 @@ class EventActivity:
     def volumes(self, selection: Selection, grid: Grid, seconds: float) -> list[Volume]:
         query = Query(selection)
         rows = self._database.rows(
-            f"""SELECT source, {bucket_of(grid)}, count(*), min(event_time), max(position)
+            f"""SELECT source, {bucket_of(grid)}, count(*), min(event_time), max(position),
+                       sum(position)
                 FROM {query.events()} GROUP BY ALL""",
             query.parameters,
             seconds,
@@ -89,9 +91,9 @@ class EventActivity:
                             flatten(list([bucket, events])) AS counts
                      FROM (SELECT source, key, event_type, shape, {_SITE} AS site,
                                   concat_ws(' ', {", ".join(labels)}) AS outcome,
-                                  {bucket_of(grid)} AS bucket, count(*) AS events, min(text) AS text,
-                                  min(event_time) AS time, min(position) AS first,
-                                  max(position) AS last
+                                  {bucket_of(grid)} AS bucket, count(*) AS events,
+                                  min(text) AS text, min(event_time) AS time,
+                                  min(position) AS first, max(position) AS last
                            FROM {events_of(query, selections)} GROUP BY ALL)
                      GROUP BY ALL"""
         exact = f"SELECT {_COLUMNS} FROM ({toned} FROM ({shapes} LIMIT {limit + 1:d}))"

@@ -83,10 +83,11 @@ def stored_value(query: Query, name: str, numeric: bool = False) -> str:
 
 def joined(query: Query, subjects: Sequence[Subject], values: Sequence[str]) -> str:
     """Follows a table of events, keeps each subject's, and adds `subject` and `marked_until`."""
-    table = ", ".join(
-        f"({', '.join([str(index), f'{subject.marked_until:d}', *map(query.bind, subject.values)])})"
+    rows = (
+        ", ".join([str(index), f"{subject.marked_until:d}", *map(query.bind, subject.values)])
         for index, subject in enumerate(subjects)
     )
+    table = ", ".join(f"({row})" for row in rows)
     columns = [f"wanted_{index}" for index in range(len(values))]
     matches = [f"{value} = {column}" for value, column in zip(values, columns, strict=True)]
     return f"""JOIN (VALUES {table}) AS subjects({", ".join(["subject", "marked_until", *columns])})

@@ -77,7 +77,8 @@ class EventRelations:
                     SELECT subject, source, field, value, count(*) FILTER (is_marked) AS marked,
                            count(*) - marked AS others, count(*) FILTER (is_before) AS before,
                            max(position) FILTER (is_marked) AS example
-                    FROM (SELECT subject, source, position, {is_marked(query, marking)} AS is_marked,
+                    FROM (SELECT subject, source, position,
+                                 {is_marked(query, marking)} AS is_marked,
                                  event_time <= marked_until - {marking.window:d} AS is_before,
                                  unnest(range({len(fields) + 1})) AS field,
                                  unnest([{values}]) AS value

@@ -8,10 +8,11 @@ from wakeline.model.durations import Micros
 from wakeline.model.events import Position
 from wakeline.model.selection import Selection
 from wakeline.store.events.database import Database
-from wakeline.store.events.fragments import Grid, bucket_of, events_of, stored_value
+from wakeline.store.events.fragments import Grid, bucket_of, events_of
 from wakeline.store.events.sql import Query
 
-TAIL = 0.95
+_TAIL = 0.95
+_SEPARATOR = "\x1f"
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,10 @@ class Numbers:
     """Which series to read. Source, key, event type and name always tell series apart."""
 
     selections: tuple[Selection, ...]
-    split_by: Mapping[str, Sequence[str]]  # source to the labels that do so too
+    # In these sources all labels but the ignored do so too, for numbers with these plain names.
+    by_labels: Sequence[str]
+    plain: Sequence[str]
+    ignored_labels: Sequence[str]
     from_payload: Mapping[str, Sequence[str]]  # source to number fields that no label holds
 
 
@@ -27,11 +31,13 @@ class SeriesName(NamedTuple):
     source: str
     key: str
     event_type: str
-    name: str
-    split: str  # the values of the source's `split_by` labels, joined by SPLIT
+    number: str
+    split: str  # `labels`, as the store compares them
 
-
-SPLIT = "\x1f"
+    @property
+    def labels(self) -> dict[str, str]:
+        pairs = (entry.partition("=") for entry in self.split.split(_SEPARATOR) if entry)
+        return {name: value for name, _, value in pairs}
 
 
 class Series(NamedTuple):
@@ -77,7 +83,7 @@ class EventSeries:
             f"""WITH cells AS (
                     SELECT source, key, event_type, name, split, {bucket_of(grid)} AS bucket,
                            max(event_time) AS time, count(*) AS events,
-                           quantile_disc(value, [0.5, {TAIL}]) AS levels
+                           quantile_disc(value, [0.5, {_TAIL}]) AS levels
                     FROM {_values(query, numbers)} GROUP BY ALL
                 ), series AS (
                     SELECT source, key, event_type, name, split,
@@ -91,7 +97,8 @@ class EventSeries:
                 SELECT source, key, event_type, name, split, flatten(list_sort(points)),
                        count(*) OVER ()
                 FROM series
-                ORDER BY earlier_range / whole_range NULLS LAST, source, key, event_type, name, split
+                ORDER BY earlier_range / whole_range NULLS LAST,
+                         source, key, event_type, name, split
                 LIMIT {limit:d}""",
             query.parameters,
             seconds,
@@ -132,25 +139,26 @@ class EventSeries:
 
 def _values(query: Query, numbers: Numbers) -> str:
     """One row for each number of each event."""
-    splits = " ".join(
-        f"""WHEN source = {query.bind(source)} THEN concat_ws({query.bind(SPLIT)},
-            {", ".join(f"coalesce({stored_value(query, name)}, '')" for name in names)})"""
-        for source, names in numbers.split_by.items()
-        if names
-    )
-    split = f"CASE {splits} ELSE '' END" if splits else "''"
-    columns = f"source, key, event_type, event_time, position, {split} AS split"
-    parts = [
-        f"""SELECT {columns}, unnest(map_keys(numbers)) AS name,
-                   unnest(map_values(numbers)) AS value
-            FROM {events_of(query, numbers.selections)}"""
-    ]
+    columns = "source, key, event_type, event_time, position"
+    values = f"""SELECT {columns}, labels, unnest(map_keys(numbers)) AS name,
+                        unnest(map_values(numbers)) AS value
+                 FROM {events_of(query, numbers.selections)}"""
+    split = "''"
+    if numbers.by_labels:
+        ignored = query.bind(list(numbers.ignored_labels))
+        split = f"""CASE WHEN source IN ({", ".join(map(query.bind, numbers.by_labels))})
+                          AND lower(name) IN ({", ".join(map(query.bind, numbers.plain))})
+            THEN array_to_string(list_sort([
+                label.key || '=' || label.value FOR label IN map_entries(labels)
+                IF NOT list_contains({ignored}::VARCHAR[], label.key)
+            ]), chr({ord(_SEPARATOR)})) ELSE '' END"""
+    parts = [f"SELECT {columns}, {split} AS split, name, value FROM ({values})"]
     for selection in numbers.selections:
         for source in selection.sources:
             if fields := numbers.from_payload.get(source.name):
                 query.selection = replace(selection, sources=(source,))
                 parts.append(
-                    f"""FROM (SELECT {columns},
+                    f"""FROM (SELECT {columns}, '' AS split,
                                      unnest([{", ".join(map(query.bind, fields))}]) AS name,
                                      unnest([{", ".join(map(query.number, fields))}]) AS value
                               FROM {query.events()}) WHERE value IS NOT NULL"""

@@ -1,0 +1,112 @@
+"""How long a briefing takes, and how much memory, for windows of 10,000 and 1,000,000 events.
+
+    python benchmarks/briefing.py
+
+The events are request logs of 50 services, with as many again in the window before. One tenant's
+requests to one service turn slow after a deploy, so every step of the search has work to do.
+"""
+
+import json
+import random
+import resource
+import statistics
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing
+from multiprocessing import get_context
+from pathlib import Path
+
+from wakeline.briefing.compose import Briefer
+from wakeline.briefing.request import BriefingRequest, Cause
+from wakeline.model.durations import MINUTE, SECOND
+from wakeline.model.events import Event
+from wakeline.model.labels import Label
+from wakeline.model.selection import SourceView
+from wakeline.model.triggers import TriggerSpec
+from wakeline.store.events.store import EventStore
+
+NOW, WINDOW, BATCH = 1_800_000_000 * SECOND, 15 * MINUTE, 20_000
+SERVICE = Label(name="service", field="service", primary=True)
+SOURCES = (
+    SourceView(
+        "requests",
+        (
+            SERVICE,
+            Label(name="status", field="status"),
+            Label(name="tenant", field="tenant"),
+            Label(name="duration_ms", field="duration_ms", type="number"),
+        ),
+    ),
+    SourceView("deploys", (SERVICE,)),
+)
+TRIGGER = TriggerSpec(
+    name="slow",
+    sources=["requests"],
+    condition={"aggregate": "max", "field": "duration_ms", "predicate": "> 1000", "window": "1m"},
+)
+
+
+def request_log(draw: random.Random, moment: int) -> Event:
+    labels = {
+        "service": f"service-{draw.randrange(50)}",
+        "status": draw.choice(["200"] * 8 + ["404", "500"]),
+        "tenant": f"tenant-{draw.randrange(500)}",
+    }
+    took = draw.lognormvariate(3.5, 0.4)
+    if labels["service"] == "service-7" and moment > NOW - 3 * MINUTE and draw.random() < 0.7:
+        labels["tenant"], took = "acme", took * 100
+    numbers = {"duration_ms": round(took, 1)}
+    path = f"/v1/{draw.choice(['orders', 'carts', 'users'])}/{draw.randrange(10**6)}"
+    text = f"GET {path} {labels['status']} in {took:.1f} ms"
+    payload = json.dumps({**labels, **numbers, "path": path})
+    return Event("requests", moment, "log", labels["service"], text, labels, numbers, payload)
+
+
+def fill(path: Path, in_window: int) -> None:
+    draw, total = random.Random(1), 2 * in_window
+    with closing(EventStore(path)) as store:
+        for start in range(0, total, BATCH):
+            numbers = range(start, min(total, start + BATCH))
+            moments = (NOW - (total - number - 1) * WINDOW // in_window for number in numbers)
+            store.log.append([request_log(draw, moment) for moment in moments], start + 1, NOW)
+        labels = {"service": "service-7"}
+        deploy = Event("deploys", NOW - 4 * MINUTE, "deploy", "service-7", "v2", labels, {}, "{}")
+        store.log.append([deploy], total + 1, NOW)
+
+
+def brief(path: Path) -> tuple[float, float]:
+    """The median of five briefings in seconds, and the whole process's peak memory in MB."""
+    took = []
+    with closing(EventStore(path)) as store:
+        cause = Cause(TRIGGER, "service-7", 3000, NOW)
+        upto = store.log.last_position()
+        request = BriefingRequest(SOURCES, {"key_value": cause.key}, NOW, WINDOW, upto, cause=cause)
+        for _ in range(5):
+            began = time.perf_counter()
+            [briefing] = Briefer(store).compose([request])
+            took.append(time.perf_counter() - began)
+            if "\n1. service-7" not in briefing.text or "tenant=acme is on" not in briefing.text:
+                raise AssertionError(f"the briefing missed the cause:\n{briefing.text}")
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return statistics.median(took), peak / (2**20 if sys.platform == "darwin" else 2**10)
+
+
+def measure() -> dict[str, float]:
+    figures = {}
+    # Each step gets a fresh process, so that filling the store does not count as memory.
+    fresh = ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1)
+    with tempfile.TemporaryDirectory() as directory, fresh:
+        for events in (10_000, 1_000_000):
+            path = Path(directory, f"{events}.duckdb")
+            fresh.submit(fill, path, events).result()
+            seconds, megabytes = fresh.submit(brief, path).result()
+            figures[f"briefing of {events:,} events, ms"] = 1000 * seconds
+            figures[f"briefing of {events:,} events, peak MB"] = megabytes
+    return figures
+
+
+if __name__ == "__main__":
+    for name, figure in measure().items():
+        print(f"{name:44}{figure:8,.0f}")

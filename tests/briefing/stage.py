@@ -1,0 +1,112 @@
+"""Staging events in a real event store, and asking for their briefing."""
+
+import json
+import random
+from dataclasses import replace
+
+from wakeline.briefing.compose import Briefer
+from wakeline.briefing.request import BriefingRequest, Cause
+from wakeline.model.durations import MINUTE, SECOND
+from wakeline.model.events import Event
+from wakeline.model.labels import Label
+from wakeline.model.selection import Selection, SourceView
+from wakeline.model.triggers import TriggerSpec
+
+NOW = 1_800_000_000 * SECOND
+ALERT = {"aggregate": "max", "field": "value", "predicate": "> 0", "window": "1m"}
+SERVICES = ["web", "cart", "ledger", "search", "mail"]
+
+
+class Stage:
+    """Times are in seconds from the firing. Text fields become labels, and numbers numbers."""
+
+    def __init__(self, store):
+        self.store = store
+        self.random = random.Random(7)
+        self.labels = {}
+        self.waiting = []
+        self.stored = 0
+
+    def add(self, source, time, key, text, *, type="event", by="service", raw=None, **fields):
+        """Returns the event's id. `raw` goes only into the payload."""
+        labels = {by: key} | {name: v for name, v in fields.items() if isinstance(v, str)}
+        numbers = {name: v for name, v in fields.items() if name not in labels}
+        declared = self.labels.setdefault(source, {})
+        for name in (*labels, *numbers):
+            if name not in declared:
+                kind = "number" if name in numbers else "string"
+                declared[name] = Label(name=name, field=name, type=kind, primary=name == by)
+        payload = json.dumps(labels | numbers | (raw or {}))
+        moment = NOW + round(time * SECOND)
+        self.waiting.append(Event(source, moment, type, key, text, labels, numbers, payload))
+        return f"e{self.stored + len(self.waiting)}"
+
+    def alert(self, key="web", time=0, **fields):
+        return self.add("alerts", time, key, "monitor triggered", value=1, **fields)
+
+    def noise(self, lines=1500, services=SERVICES, start=-1800):
+        for number in range(lines):
+            path = self.random.choice(["orders", "users", "items"])
+            text = f"GET /{path}/{self.random.randrange(10**6)} served"
+            self.add("logs", start * (1 - number / lines), self.random.choice(services), text)
+
+    def gauge(self, key, name, before, after=None, since=-180, jitter=0.05):
+        """A sample every 30 seconds for half an hour."""
+        for time in range(-1790, 0, 30):
+            level = before if after is None or time < since else after
+            self.add("metrics", time, key, "sample", **{name: self.around(level, jitter)})
+
+    def around(self, level, jitter=0.05):
+        return level * self.random.lognormvariate(0, jitter)
+
+    def word(self):
+        return "".join(self.random.choices("ghijklmnopqrstuvwxyz", k=8))
+
+    def request(self, key="web", *, condition=ALERT, sources=("alerts",), late=0, **changes):
+        trigger = TriggerSpec(
+            name="paging", sources=sources, condition=condition, filters=changes.pop("filters", [])
+        )
+        observed = None if trigger.condition.every else 1
+        cause = Cause(trigger, key, observed, NOW - late * SECOND)
+        if "views" in changes:
+            changes["sources"] = changes.pop("views")
+        return replace(self.reading({"key_value": key}), cause=cause, **changes)
+
+    def reading(self, selector, **changes):
+        if self.waiting:
+            self.store.log.append(self.waiting, self.stored + 1, NOW)
+            self.stored += len(self.waiting)
+            self.waiting = []
+        views = tuple(SourceView(name, tuple(own.values())) for name, own in self.labels.items())
+        return replace(BriefingRequest(views, selector, NOW, 15 * MINUTE, self.stored), **changes)
+
+    def everything(self):
+        return Selection(self.reading({}).sources)
+
+    def compose(self, request):
+        [briefing] = Briefer(self.store).compose([request])
+        return briefing
+
+    def brief(self, key="web", **options):
+        briefing = self.compose(self.request(key, **options))
+        assert options.get("late") or briefing.data["notices"] == []
+        return briefing
+
+    def read(self, key="web", **changes):
+        briefing = self.compose(self.reading({"key_value": key}, **changes))
+        assert briefing.data["notices"] == []
+        return briefing
+
+
+def suspects(briefing):
+    """The entities that stand out, likeliest first."""
+    return [one["entity"] for one in briefing.data["suspects"] if one["stands_out"]]
+
+
+def changes(briefing, kind=None):
+    found = [change for one in briefing.data["suspects"] for change in one["changes"]]
+    return [change for change in found if kind in (None, change["kind"])]
+
+
+def section(briefing, title):
+    return briefing.text.partition(f"\n## {title}")[2].partition("\n\n")[0]

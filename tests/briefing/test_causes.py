@@ -1,0 +1,132 @@
+"""Origins above their callers, deploys, changed rows, and the tenant behind slow requests."""
+
+import pytest
+
+from tests.briefing.stage import changes, section, suspects
+
+CHAIN = ["web", "cart", "ledger"]
+SLOW = {"aggregate": "max", "field": "latency_ms", "predicate": "> 1000", "window": "1m"}
+
+
+@pytest.mark.parametrize("ids_in", ["labels", "payload"])
+@pytest.mark.parametrize("fault", ["slow", "failing"])
+def test_the_origin_outranks_the_spans_that_wait_for_it(stage, ids_in, fault):
+    for time in range(-1800, 0, 5):
+        broken = time > -200
+        # The origin is the slowest to begin with, so its callers' own work barely shows.
+        for depth, service in reversed(list(enumerate(CHAIN))):
+            ids = {"trace_id": f"t{time}", "span_id": f"s{depth}"}
+            ids |= {"parent_span_id": f"s{depth - 1}"} if depth else {}
+            lost = (3 - depth) * 400 if broken and fault == "slow" else 0
+            stage.add(
+                "spans",
+                time,
+                service,
+                "handle request",
+                status="error" if broken and fault == "failing" else "ok",
+                duration_ms=stage.around(50 - 10 * depth) + lost,
+                **(ids if ids_in == "labels" else {"raw": ids}),
+            )
+    stage.alert()
+    first, *callers = stage.brief().data["suspects"]
+    assert (first["entity"], first["followers"]) == ("ledger", 2)
+    assert {one["entity"]: one["follows"] for one in callers} == {"web": "ledger", "cart": "ledger"}
+
+
+def test_a_callee_that_lost_little_time_does_not_account_for_its_caller(stage):
+    for time in range(-1800, 0, 10):
+        slow = time > -200
+        for service, caller, usual, now in (("cart", "web", 90, 4000), ("ledger", "cart", 9, 60)):
+            took = stage.around(now if slow else usual)
+            stage.add("calls", time, service, "call", caller=caller, duration_ms=took)
+    assert suspects(stage.read()) == ["cart", "ledger"]
+
+
+def test_a_strained_entity_is_the_origin_of_its_own_slowness(stage):
+    stage.add("links", -600, "ledger", "call", caller="cart")
+    stage.gauge("cart", "cpu_pct", 20, 95)
+    stage.gauge("cart", "latency_ms", 50, 500)
+    stage.gauge("ledger", "latency_ms", 10, 200)
+    first = stage.read().data["suspects"][0]
+    assert [(one["entity"], one["field"]) for one in first["changes"]] == [
+        ("cart", "cpu_pct"),
+        ("cart", "latency_ms"),
+    ]
+
+
+@pytest.mark.parametrize("innocent_at", [-700, -100, -20])
+@pytest.mark.parametrize("logs_its_own_errors", [True, False])
+def test_a_bad_deploy_elsewhere_outranks_an_innocent_one_here(
+    stage, innocent_at, logs_its_own_errors
+):
+    stage.noise(600)
+    stage.add("deploys", innocent_at, "web", "web v8.1.0 by ci")
+    bad = stage.add("deploys", -130, "ledger", "ledger v2.4.1 by ci")
+    for time in range(-90, 0):
+        stage.add("logs", time, "web", "ERROR timeout calling ledger")
+        if logs_its_own_errors:
+            stage.add("logs", time, "ledger", "ERROR connection pool exhausted")
+    stage.alert()
+    briefing = stage.brief()
+    assert changes(briefing)[0]["event_ids"] == [bad], briefing.text
+    assert "v8.1.0" in section(briefing, "Timeline")
+
+
+def test_with_no_other_sign_the_deploy_nearest_the_alert_is_first_and_none_is_hidden(stage):
+    stage.noise(600)
+    stage.add("deploys", -1300, "mail", "mail v1.0.3")
+    stage.add("deploys", -800, "web", "web v8.1.0")
+    stage.add("deploys", -60, "ledger", "ledger v2.4.1")
+    stage.alert()
+    briefing = stage.brief()
+    assert suspects(briefing) == ["ledger"]
+    assert [one["entity"] for one in changes(briefing)] == ["ledger", "web", "mail"]
+
+
+def test_a_changed_row_that_the_error_names_comes_first(stage):
+    stage.noise(600)
+    row = stage.add("settings", -100, "row-7", "tax_rate set to null", by="id")
+    stage.add("settings", -95, "row-9", "banner_text set to hello", by="id")
+    for time in range(-90, 0):
+        stage.add("logs", time, "web", "TypeError: tax_rate is None")
+    stage.alert()
+    assert changes(stage.brief())[0]["event_ids"] == [row]
+
+
+def requests_with_a_slow_tenant(stage, start, declared=True):
+    for number in range(1500):
+        time = start * (1 - number / 1500)
+        tenant = "acme" if number % 8 == 0 else f"shop-{number % 23}"
+        took = stage.around(2500 if tenant == "acme" and time > start / 10 else 80, 0.2)
+        fields = {"tenant": tenant} if declared else {"raw": {"tenant": tenant}}
+        stage.add("requests", time, "web", "POST /pay", latency_ms=took, zone="eu", **fields)
+    for number in range(120):
+        customer = f"shop-{number % 23}"
+        stage.add("orders", -7 * number, f"o{number}", "order of 2", by="id", customer=customer)
+    return stage.add("orders", start / 9, "o999", "order of 9000", by="id", customer="acme")
+
+
+@pytest.mark.parametrize("declared", [True, False])
+def test_the_tenant_behind_slow_requests_is_named_and_brings_its_orders(stage, declared):
+    order = requests_with_a_slow_tenant(stage, -1800, declared)
+    stage.alert()
+    briefing = stage.brief()
+    [label] = changes(briefing, "label")
+    assert (label["field"], label["value"], label["after"]) == ("tenant", "acme", 1)
+    assert label["before"] == pytest.approx(1 / 8, abs=0.01)
+    linked = [(row["id"], row["linked_by"]) for row in briefing.data["timeline"]]
+    assert [row for row in linked if row[1]] == [(order, "customer=acme")]
+
+
+def test_the_tenant_is_found_among_the_firing_events_when_there_is_no_history(stage):
+    order = requests_with_a_slow_tenant(stage, -2)
+    briefing = stage.brief(condition=SLOW, sources=["requests"])
+    assert "tenant=acme is on 100% of the 19 firing events" in section(briefing, "What changed")
+    assert order in section(briefing, "Timeline")
+
+
+def test_a_value_that_everything_shares_links_nothing(stage):
+    for number in range(50):
+        stage.add("orders", -number, f"o{number}", "order", by="id", stack="blue", lines="3")
+    stage.alert(stack="blue", shard="3")
+    assert {row["source"] for row in stage.brief().data["timeline"]} == {"alerts"}
