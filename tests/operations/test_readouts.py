@@ -5,7 +5,7 @@ import pytest
 
 from tests.support.server import SERVICE, eventually
 from wakeline.model.access import ROOT
-from wakeline.model.errors import Invalid
+from wakeline.model.errors import Invalid, NotFound
 from wakeline.operations.context import Call
 from wakeline.operations.readouts import READOUTS
 from wakeline.operations.readouts.replies import BUDGET
@@ -149,6 +149,8 @@ async def test_firings_are_paged_without_their_briefings(server, ask):
     rest = json.loads(await ask("list_firings", before=more["next"].partition("=")[2]))
     assert sorted(firing["key"] for firing in first + rest) == ["a", "b", "c"]
     assert "payload" not in first[0]
+    with pytest.raises(NotFound, match="no trigger 'spiek'"):
+        await ask("list_firings", trigger="spiek")
     assert "=== spike" in await ask("get_firing", dispatch_id=rest[0]["dispatch_id"])
 
 
@@ -185,13 +187,14 @@ async def test_arguments_work_as_models_send_them(server, ask):
     for arguments in (
         {"selector": json.dumps(CHECKOUT), "limit": "5", "sources": '["hook"]'},
         {"selector": CHECKOUT, "sources": "hook", "window": None, "at": "", "filters": None},
-        {"selector": CHECKOUT | {"value": 5}, "filters": test, "sources": "null"},
+        {"selector": CHECKOUT | {"value": 5}, "filters": test, "sources": "null", "at": "now"},
         {"selector": CHECKOUT, "filters": [json.dumps(test)], "limit": 5.0},
     ):
         assert ids_in(await ask("search", **arguments)) == ["e1"]
     for arguments, advice in (
         ({"source": "hook"}, "source: unknown key; did you mean 'sources'?"),
         ({"selector": "{'a': 1}"}, "selector: not valid JSON"),
+        ({"selector": "service=checkout"}, 'selector: .* e.g. {"service":"checkout"}'),
         ({"window": 15}, "window: '15' is not a duration"),
         ({"text": "x" * 501}, "text: .* at most 500"),
     ):

@@ -51,15 +51,14 @@ async def test_pages_hold_each_event_once_while_more_arrive_and_time_passes(logs
     assert (refused.status_code, refused.json()["field"]) == (400, "cursor")
 
 
-async def test_a_project_key_searches_only_its_own_sources(secured):
+async def test_a_project_narrows_a_search_to_its_sources(server):
     for name in ("ours", "theirs"):
-        await secured.webhook(name)
-        await secured.spike("checkout", name)
-    await secured.apply("projects: [{name: shop, objects: [{kind: source, name: ours}]}]")
-    key = await secured.post("/api/keys", {"name": "k", "scopes": ["read"], "project": "shop"})
-    secured.http.headers["Authorization"] = f"Bearer {key['secret']}"
-    assert (await secured.post("/api/search", {}))["sources"] == {"ours": 1}
-    assert (await secured.http.post("/api/search", json={"sources": "theirs"})).status_code == 404
+        await server.webhook(name)
+        await server.spike("checkout", name)
+    await server.apply("projects: [{name: shop, objects: [{kind: source, name: ours}]}]")
+    assert (await server.post("/api/search", {"project": "shop"}))["sources"] == {"ours": 1}
+    refused = await server.http.post("/api/search", json={"project": "shop", "sources": "theirs"})
+    assert refused.status_code == 404
 
 
 async def test_every_route_of_the_api_is_dispatched_to_it(server):

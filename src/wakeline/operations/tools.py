@@ -46,7 +46,7 @@ class Tool:
             given = _unwrapped(given, self.schema, "")
             return await self._function(call, **dict(self._model.model_validate(given)))
         except ValidationError as invalid:
-            error: WakelineError = InvalidSpec.of(invalid)
+            error: WakelineError = self._with_examples(InvalidSpec.of(invalid))
         except WakelineError as refusal:
             error = refusal
         except Exception:
@@ -57,6 +57,13 @@ class Tool:
             error.message = redact(error.message)
         error.message = scrub(error.message, embedded_secrets([*given.values()]))
         raise error
+
+    def _with_examples(self, error: InvalidSpec) -> InvalidSpec:
+        """An object is the argument that models most often get wrong."""
+        argument = self.schema["properties"].get(error.field, {})
+        if argument.get("type") == "object" and "description" in argument:
+            error.message += f". {argument['description']}"
+        return error
 
 
 def short_schema(model: type[BaseModel], described_depth: int = 1) -> Json:

@@ -12,11 +12,12 @@ from wakeline.model.events import MAX_TEXT_LENGTH, StoredEvent
 from wakeline.model.filters import Filter
 from wakeline.model.paths import getter
 from wakeline.model.times import iso
+from wakeline.model.triggers import Names
 from wakeline.model.values import plain_number
 from wakeline.operations import events
 from wakeline.operations import read as reading
 from wakeline.operations.context import Call, Json
-from wakeline.operations.readouts.arguments import At, Limit, Offset, Selector, Sources, Window
+from wakeline.operations.readouts.arguments import At, Limit, Offset, Selector, Window
 from wakeline.operations.readouts.replies import (
     BUDGET,
     ROOM,
@@ -48,7 +49,7 @@ async def read(
     at: At = "",
     include_payload: bool = False,
     project: str = "",
-    sources: Sources = [],
+    sources: Names = [],
     limit: Annotated[Limit | None, Field(description="List events, not the briefing")] = None,
     offset: Offset = 0,
 ) -> str:
@@ -80,7 +81,7 @@ async def search(
     window: Window = "1h",
     at: At = "",
     project: str = "",
-    sources: Sources = [],
+    sources: Names = [],
     limit: Limit = 50,
     cursor: str = "",
 ) -> str:
@@ -131,7 +132,7 @@ async def stats(
     at: At = "",
     where: Selector = {},
     top: Limit = 20,
-    sources: Sources = [],
+    sources: Names = [],
     project: str = "",
 ) -> str:
     """Count events by a field, against the window before, largest change first."""

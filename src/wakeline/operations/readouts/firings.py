@@ -1,6 +1,6 @@
 """The log of firings, for a model."""
 
-from wakeline.operations import firings
+from wakeline.operations import catalog, firings
 from wakeline.operations.context import Call
 from wakeline.operations.readouts.arguments import MOST_LISTED, Limit
 from wakeline.operations.readouts.replies import ROOM, encode, fitted, paged_back, redacted
@@ -24,6 +24,8 @@ async def list_firings(
         key=entity or None,
         project=project,
     )
+    if trigger and not found:  # a misspelt name must not read as "it never fired"
+        await catalog.describe(call, f"trigger:{trigger}")
     for firing in found:
         del firing["payload"]
     return encode(paged_back(found, limit, lambda firing: firing["dispatch_id"]))
