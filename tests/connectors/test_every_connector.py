@@ -77,7 +77,7 @@ from wakeline.connectors import registry
 modules = {target.partition(":")[0] for target in registry._BUILT_IN.values()}
 print(sorted(modules & set(sys.modules)), registry.plug_ins.cache_info().misses)
 registry.usable_connectors()
-print(sorted({"grpc", "google.protobuf"} & set(sys.modules)))
+print(sorted({"grpc", "google.protobuf", "mcp"} & set(sys.modules)))
 """
     printed = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert printed.stdout == "[] 0\n[]\n", printed.stderr

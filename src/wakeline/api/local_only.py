@@ -25,14 +25,28 @@ class LocalOnly:
             await self._app(scope, receive, send)
 
 
+def is_local_host(host: bytes) -> bool:
+    try:
+        return is_loopback(urlsplit("//" + host.decode()).hostname or "")
+    except ValueError:
+        return False
+
+
+def refuse_foreign_origin(scope: Scope) -> None:
+    """For MCP, whose specification asks for this with auth too."""
+    headers = dict(scope["headers"])
+    if _is_foreign_origin(headers.get(b"host", b""), headers.get(b"origin")):
+        raise Forbidden("requests from another Origin are refused")
+
+
+def _is_foreign_origin(host: bytes, origin: bytes | None) -> bool:
+    return origin is not None and origin.lower().partition(b"://")[2] != host.lower()
+
+
 @lru_cache(maxsize=64)
 def _refusal(host: bytes, origin: bytes | None) -> str | None:
-    try:
-        is_local = is_loopback(urlsplit("//" + host.decode()).hostname or "")
-    except ValueError:
-        is_local = False
-    if not is_local:
+    if not is_local_host(host):
         return "without auth, only localhost may be the Host; start the server with --auth"
-    if origin is not None and origin.lower().partition(b"://")[2] != host.lower():
+    if _is_foreign_origin(host, origin):
         return "without auth, requests from another Origin are refused"
     return None

@@ -12,6 +12,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from wakeline.api.app import build_api
 from wakeline.api.local_only import LocalOnly
+from wakeline.app.mcp_gate import McpGate
 from wakeline.app.parts import running_parts
 from wakeline.model.access import ROOT
 from wakeline.model.clock import Clock
@@ -68,6 +69,7 @@ async def serving(
 def _doors(parts: Parts) -> ASGIApp:
     api = build_api(parts)
     by_root = dict.fromkeys(API_ROOTS, api)
+    by_root["mcp"] = McpGate(parts)
     elsewhere = api
 
     async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:

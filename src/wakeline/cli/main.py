@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from wakeline import __version__
-from wakeline.cli import catalog, events, firings, keys, output, status, up
+from wakeline.cli import catalog, events, firings, keys, mcp, output, status, up
 from wakeline.cli.demo.command import demo
 from wakeline.model.errors import WakelineError
 
@@ -30,6 +30,7 @@ for command in (
     events.read,
     events.brief,
     events.tail,
+    mcp.mcp,
 ):
     app.command()(command)
 app.add_typer(firings.app, name="firings")

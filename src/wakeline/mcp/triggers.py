@@ -1,0 +1,95 @@
+"""Tools that set up a trigger, and subscribe to its firings."""
+
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from wakeline.catalog.specs import SubscriptionSpec
+from wakeline.model.filters import Filter
+from wakeline.model.triggers import Condition, Names, TriggerSpec
+from wakeline.operations import subscriptions, triggers
+from wakeline.operations.context import Call, Json
+from wakeline.operations.readouts.replies import encode
+
+_CONDITION = (
+    'e.g. {"aggregate":"max","field":"ms","predicate":"> 900","window":"5m"}, judged for each '
+    'entity; count needs no field. A schedule: {"every":"1h"}'
+)
+
+
+async def create_trigger(
+    call: Call,
+    name: str,
+    sources: Names,
+    condition: Annotated[Condition, Field(description=_CONDITION)],
+    filters: list[Filter] = [],
+    key_field: str = "",
+    emit: Annotated[Json, Field(description='e.g. {"context_window":"15m"}')] = {},
+    cooldown: str = "5m",
+    project: str = "",
+    description: str = "",
+) -> str:
+    """Create a trigger. It fires once per entity and cooldown, on events that arrive from now."""
+    spec = TriggerSpec(
+        name=name,
+        sources=sources,
+        condition=condition,
+        filters=filters,
+        key_field=key_field,
+        emit=emit,
+        cooldown=cooldown,
+        project=project,
+        description=description,
+    )
+    return encode(await triggers.create_trigger(call, spec))
+
+
+async def update_trigger(
+    call: Call,
+    name: str,
+    sources: Names,
+    condition: Json,
+    filters: list[Json] = [],
+    key_field: str = "",
+    emit: Json = {},
+    cooldown: str = "5m",
+    project: str = "",
+    description: str = "",
+) -> str:
+    """Replace a trigger; arguments as for create_trigger. Omitted filters, emit and cooldown are
+    reset, so get them from catalog_describe first."""
+    call.caller.require("admin")
+    given: dict[str, Any] = {
+        "sources": sources,
+        "condition": condition,
+        "filters": filters,
+        "key_field": key_field,
+        "emit": emit,
+        "cooldown": cooldown,
+        "project": project,
+        "description": description,
+    }
+    # What this tool has no argument for, such as the lateness, stays.
+    spec = TriggerSpec.model_validate(await triggers.get_trigger(call, name) | given)
+    return encode(await triggers.update_trigger(call, name, spec))
+
+
+async def subscribe(call: Call, trigger: str, url: str) -> str:
+    """Have a trigger's firings posted to a URL, each with its briefing. Returns the id."""
+    subscribed = await _subscribe(call, SubscriptionSpec(trigger=trigger, url=url))
+    return str(subscribed["subscription_id"])
+
+
+async def join_project(call: Call, url: str, project: str = "") -> str:
+    """Subscribe a URL to all of a project's triggers, later ones too."""
+    spec = SubscriptionSpec(project=call.project(project).id, url=url)
+    return encode(await _subscribe(call, spec))
+
+
+async def _subscribe(call: Call, spec: SubscriptionSpec) -> Json:
+    # Over HTTP `read` is enough. A model, though, can be talked by an event's text into sending
+    # every briefing to a stranger, so here a key that may only read changes nothing.
+    call.caller.require("findings" if call.caller.project else "admin", narrowed=True)
+    subscribed = await subscriptions.subscribe(call, spec)
+    subscribed.pop("secret", None)
+    return subscribed
