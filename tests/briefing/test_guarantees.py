@@ -15,7 +15,8 @@ from wakeline.model.errors import QueryTooCostly
 from wakeline.store.events.store import EventStore
 
 LINE_STARTS = re.compile(
-    r"$|=== |Why it fired|Texts, names|## |\d+\. |   - |     customer=|\[T-|- |Events by id|A read returns"
+    r"$|=== |Why it fired|Texts, names|## |\d+\. |   - |     customer="
+    r"|\[T-|- |Events by id|A read returns"
 )
 
 

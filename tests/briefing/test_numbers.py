@@ -3,6 +3,7 @@
 import pytest
 
 from tests.briefing.stage import NOW, SERVICES, changes, suspects
+from wakeline.briefing import shifts
 from wakeline.model.durations import SECOND
 from wakeline.model.times import iso
 
@@ -97,6 +98,17 @@ def test_a_latency_that_no_label_declares_is_read_from_the_payload(stage):
         took = stage.around(900 if time > -200 else 30)
         stage.add("logs", time, "cart", "request", raw={"http": {"duration_ms": took}})
     assert [shift["field"] for shift in changes(stage.read())] == ["http.duration_ms"]
+
+
+def test_rows_under_too_many_keys_and_values_are_one_sampled_series(stage, monkeypatch):
+    monkeypatch.setattr(shifts, "_MAX_KEYS", 100)
+    monkeypatch.setattr(shifts, "_MAX_VALUES", 1000)
+    for number in range(2400):
+        time = -1800 + number * 0.75
+        took = stage.around(900 if time > -180 else 30)
+        stage.add("jobs", time, str(number), "done", by="id", duration_ms=took)
+    [shift] = changes(stage.read())
+    assert (shift["entity"], shift["after"]) == ("jobs", pytest.approx(900, rel=0.1))
 
 
 def test_a_source_younger_than_the_window_is_compared_with_its_own_start(stage):

@@ -132,7 +132,7 @@ async def test_a_failed_deploy_is_traced_to_its_migration_row(server, database):
         "deploys",
     )
 
-    body, first = await woken(agent)
+    _, first = await woken(agent)
     assert "0042_drop_legacy_total failed: lock timeout on orders" in first
 
 

@@ -56,6 +56,17 @@ def test_rare_events_and_the_firing_one_survive_a_flood(stage, flood):
     assert briefing.data["left_out"][0]["events"] == 1503 - len(shown)
 
 
+def test_a_flood_too_varied_to_list_is_pooled_and_still_counted_exactly(stage):
+    stage.add("logs", -800, "web", "deploy v2.4.1 by ci")
+    for number in range(10_100):
+        text = "cache warmed" if number % 100 == 0 else f"{stage.word()} {stage.word()}"
+        stage.add("logs", number / 20 - 750, "web", text)
+    briefing = stage.read(budget=30_000)
+    counts = {row["text"]: row["count"] for row in briefing.data["timeline"]}
+    assert (counts["deploy v2.4.1 by ci"], counts["cache warmed"]) == (1, 101)
+    assert sum(counts.values()) == 10_101
+
+
 def test_the_triggers_filters_do_not_narrow_the_timeline(stage):
     stage.add("alerts", -300, "web", "recovered", state="ok", value=0)
     stage.alert(state="bad")

@@ -10,7 +10,6 @@ from wakeline.briefing.deadline import Deadline
 from wakeline.briefing.ranking import rank
 from wakeline.briefing.related import Link, findings, links
 from wakeline.briefing.request import BriefingRequest
-from wakeline.briefing.scope import Scope
 from wakeline.briefing.survey import Survey, Surveyor
 from wakeline.briefing.suspects import Focus, Suspect
 from wakeline.briefing.timeline import Entry, Timeline, firing_events, subject_of
@@ -44,7 +43,7 @@ def analyse(
     window = Selection(sources, first.at - first.window, first.at, upto=first.upto)
     watched = first.cause.trigger.condition.field if first.cause else None
     surveyed = surveyor.survey(window, watched, deadline)
-    labels = _behind_firing(store, surveyed.scope, requests, timelines, deadline)
+    labels = _behind_firing(store, surveyed, requests, timelines, deadline)
     views = []
     for request, timeline, own in zip(requests, timelines, labels, strict=True):
         deadline.left()
@@ -61,7 +60,7 @@ def analyse(
 
 def _behind_firing(
     store: EventStore,
-    scope: Scope,
+    surveyed: Survey,
     requests: Sequence[BriefingRequest],
     timelines: Sequence[Timeline],
     deadline: Deadline,
@@ -69,16 +68,18 @@ def _behind_firing(
     """For each entity that many events made fire, the label values that those events share."""
     first = requests[0]
     marking = firing_events(first.cause.trigger) if first.cause else None
+    explained = {label.entity for label in surveyed.labels}
     asked = {
         index: requests[index]
         for index, timeline in enumerate(timelines)
         if sum(entry.count for entry in timeline.fired) >= FEWEST
+        and requests[index].entity not in explained
     }
     found: dict[int, list[Change]] = {}
     if marking and asked:
         subjects = [(request.entity, subject_of(request)) for request in asked.values()]
         labels = over_represented(
-            store, scope, subjects, list(first.selector), marking, "firing", deadline
+            store, surveyed.scope, subjects, list(first.selector), marking, "firing", deadline
         )
         found = dict(zip(asked, labels, strict=True))
     return [found.get(index, []) for index in range(len(requests))]

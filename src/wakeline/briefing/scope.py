@@ -13,7 +13,7 @@ from wakeline.model.durations import SECOND, Micros
 from wakeline.model.events import StoredEvent
 from wakeline.model.paths import leaves
 from wakeline.model.selection import Selection, SourceView
-from wakeline.store.events.activity import Volume
+from wakeline.store.events.activity import Variety, Volume
 from wakeline.store.events.fragments import Grid
 from wakeline.store.events.store import EventStore
 
@@ -24,6 +24,8 @@ BUSY = 50_000
 # Reading a field from the payload costs far more than reading a label.
 PAYLOADS = 20_000
 _LONGEST_PAYLOAD = 100_000
+MAX_SHAPES = 2_000
+_UNCOUNTED = Variety(0, 0)
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Surveyed:
     labels: tuple[str, ...]
     numbers: tuple[str, ...]
     undeclared: dict[str, Any]  # the other fields of its newest payload
+    variety: Variety = _UNCOUNTED
 
     @property
     def name(self) -> str:
@@ -127,6 +130,18 @@ def scope_of(store: EventStore, window: Selection, deadline: Deadline) -> Scope:
     history = at - min((source.oldest for source in sources.values()), default=since)
     width = max(SECOND, -(-min(length, history) // BUCKETS))
     return Scope(sources, Grid(at, width), since, window)
+
+
+def with_variety(store: EventStore, scope: Scope, deadline: Deadline) -> Scope:
+    """Counts keys and shapes, unless there are too few events for those to be too many."""
+    if all(source.events <= MAX_SHAPES for source in scope.sources.values()):
+        return scope
+    counts = store.activity.variety(scope.selections(), deadline.left())
+    sources = {
+        name: replace(source, variety=counts.get(name, _UNCOUNTED))
+        for name, source in scope.sources.items()
+    }
+    return replace(scope, sources=sources)
 
 
 def outcome_labels(views: tuple[SourceView, ...]) -> tuple[tuple[str, bool], ...]:

@@ -21,6 +21,8 @@ from wakeline.store.events.series import Crossing, Numbers
 from wakeline.store.events.store import EventStore
 
 MAX_SERIES = 1_500
+_MAX_KEYS = 5_000
+_MAX_VALUES = 3_000_000  # exact quantiles hold them all in memory
 _MAX_SHIFTS = 150
 _MAX_PAYLOAD_NUMBERS = 3
 _MAX_LABELS = 4
@@ -84,6 +86,12 @@ def _numbers(scope: Scope, watched: str | None) -> Numbers:
         by_labels=[source.name for source in named],
         plain=vocabulary.PLAIN_NUMBERS,
         ignored_labels=sorted(filter(vocabulary.is_per_request, labels)),
+        keyless=[name for name, one in scope.sources.items() if one.variety.keys > _MAX_KEYS],
+        one_in={
+            name: one_in
+            for name, source in scope.sources.items()
+            if (one_in := math.ceil(source.events * len(source.numbers) / _MAX_VALUES)) > 1
+        },
         from_payload={name: _in_payload(one, watched) for name, one in scope.sources.items()},
     )
 

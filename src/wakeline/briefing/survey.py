@@ -11,13 +11,13 @@ from wakeline.briefing.frequency import find_frequency_changes
 from wakeline.briefing.origins import Weighed, weigh
 from wakeline.briefing.patterns import mine
 from wakeline.briefing.rare import find_rare_events, is_timely
-from wakeline.briefing.scope import Scope, outcome_labels, scope_of
+from wakeline.briefing.scope import MAX_SHAPES, Scope, outcome_labels, scope_of, with_variety
 from wakeline.briefing.shifts import find_shifts
 from wakeline.model.selection import Selection
+from wakeline.store.events.activity import Shaping
 from wakeline.store.events.fragments import Subject
 from wakeline.store.events.store import EventStore
 
-MAX_SHAPES = 2_000
 _MAX_PATTERN_CHANGES = 150
 _MAX_PROBES = 3
 _WORTH_A_PROBE = 0.3
@@ -38,17 +38,17 @@ class Surveyor:
 
     def __init__(self, store: EventStore) -> None:
         self._store = store
-        self._last: tuple[str | None, Survey] | None = None
+        self._last: tuple[tuple[Scope, str | None], Survey] | None = None
 
     def survey(self, window: Selection, watched: str | None, deadline: Deadline) -> Survey:
         """`watched` is the number that the trigger judges, which no label may hold."""
         scope = scope_of(self._store, window, deadline)
         last = self._last
         # Equal scopes hold the same events in the same buckets.
-        if last and (last[0], last[1].scope) == (watched, scope):
+        if last and last[0] == (scope, watched):
             return replace(last[1], scope=scope)
-        found = _survey(self._store, scope, watched, deadline)
-        self._last = watched, found
+        found = _survey(self._store, with_variety(self._store, scope, deadline), watched, deadline)
+        self._last = (scope, watched), found
         return found
 
 
@@ -56,14 +56,15 @@ def _survey(store: EventStore, scope: Scope, watched: str | None, deadline: Dead
     window = scope.window
     if not scope.sources:
         return Survey(scope)
-    shapes, all_shapes = store.activity.shapes(
-        scope.selections(),
+    shaping = Shaping(
         scope.grid,
+        scope.since,
+        MAX_SHAPES,
         outcome_labels(scope.views),
         vocabulary.TONES,
-        MAX_SHAPES,
-        deadline.left(),
+        pooled={name for name, one in scope.sources.items() if one.variety.shapes > MAX_SHAPES},
     )
+    shapes, all_shapes = store.activity.shapes(scope.selections(), shaping, deadline.left())
     patterns = mine(shapes)
     changes = sorted(find_frequency_changes(patterns, scope), key=lambda change: -change.score)
     shifts, other_series = find_shifts(store, scope, watched, deadline)

@@ -16,7 +16,7 @@ from wakeline.model.selection import Selection
 from wakeline.model.times import iso
 from wakeline.model.triggers import Predicate, TriggerSpec
 from wakeline.model.values import plain_number
-from wakeline.store.events.folds import Fold, Folding
+from wakeline.store.events.folds import Fold, Folded, Folding
 from wakeline.store.events.fragments import Marking, Subject
 from wakeline.store.events.store import EventStore
 
@@ -110,7 +110,9 @@ def fold(
 ) -> list[Timeline]:
     """A timeline for each subject, in two queries however many they are."""
     folds = store.folds.of(selection, subjects, folding, deadline.left())
-    wanted = sorted({position for own in folds for one in own for position in _positions(one)})
+    wanted = sorted(
+        {position for own in folds for one in own.folds for position in _positions(one)}
+    )
     events = store.reads.at(Selection(selection.sources), wanted, seconds=deadline.left())
     by_position = {event.position: event for event in events}
     return [_timeline(own, by_position) for own in folds]
@@ -144,9 +146,9 @@ def _positions(one: Fold) -> tuple[Position, ...]:
     return one.first, one.newest[0]
 
 
-def _timeline(folds: list[Fold], events: Mapping[Position, StoredEvent]) -> Timeline:
+def _timeline(folded: Folded, events: Mapping[Position, StoredEvent]) -> Timeline:
     entries, repeats = [], []
-    for one in folds:
+    for one in folded.folds:
         found = [events[position] for position in _positions(one) if position in events]
         if len(found) == one.events:
             singles = [Entry(event, fired=one.marked) for event in found]
@@ -154,8 +156,7 @@ def _timeline(folds: list[Fold], events: Mapping[Position, StoredEvent]) -> Time
             repeats += singles[1:]
         elif found:
             entries.append(Entry(found[0], one.events, found[-1], one.marked, one.varied))
-    totals = {one.source: one.source_events for one in folds}
-    return Timeline(entries + repeats, dict(sorted(totals.items())))
+    return Timeline(entries + repeats, folded.totals)
 
 
 def _labels(event: StoredEvent, room: int) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """How often each kind of line occurred, over time."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from wakeline.model.durations import Micros
@@ -8,23 +9,19 @@ from wakeline.model.events import Position
 from wakeline.model.selection import Selection
 from wakeline.store.events.database import Database
 from wakeline.store.events.fragments import (
-    CROWD,
-    FAMILY,
-    RARE,
     Grid,
     bucket_of,
     events_of,
+    pooled_shape,
     stored_value,
     tone_of,
 )
 from wakeline.store.events.sql import Query
 
-# A line that more keys than this have once or twice is about the source: its keys are row ids.
-_MANY_KEYS = 100
+_KEYS_KEPT = 200
 # Two statements can write lines that differ in nothing but the line number that they give.
 _SITE = r"""CASE WHEN contains(text, '#') OR contains(text, ':') THEN regexp_extract(
     text, '(?:[A-Za-z]#|\.(?:go|py|java|kt|rb|rs|js|ts|cs|cc|cpp|php):)\d{1,4}\b') ELSE '' END"""
-_COLUMNS = "source, key, event_type, outcome, tone, site, shape, text, time, first, newest, counts"
 
 
 class Volume(NamedTuple):
@@ -36,16 +33,31 @@ class Volume(NamedTuple):
     checksum: int  # of the positions
 
 
+class Variety(NamedTuple):
+    keys: int
+    shapes: int  # each counted once for each key that has it
+
+
+@dataclass(frozen=True)
+class Shaping:
+    grid: Grid
+    since: Micros  # shapes first seen after this are the last to be cut
+    limit: int
+    outcomes: Sequence[tuple[str, bool]]  # (label, is a number) whose values stay apart
+    tones: Sequence[str]  # regexes for lower-case text
+    pooled: Collection[str]  # sources of such variety that only the frequent keys and shapes stay
+
+
 class Shape(NamedTuple):
-    """Lines of one entity that differ only in numbers, or a crowd of one-off lines."""
+    """Lines of one entity that differ only in numbers, or a pool of infrequent lines."""
 
     source: str
-    key: str | None  # None for many keys together
+    key: str | None  # None for infrequent keys together
     event_type: str
-    outcome: str  # the values of the labels asked for, with spaces between them
+    outcome: str  # the values of the outcome labels, with spaces between them
     tone: int
-    site: str | None  # the place in the source code that the line names
-    shape: int | None  # None for a crowd
+    site: str  # the place in the source code that the line names
+    shape: int | None  # None for a pool
     text: str
     first_time: Micros
     first_position: Position
@@ -68,74 +80,80 @@ class EventActivity:
         )
         return sorted(Volume(*row) for row in rows)
 
+    def variety(self, selections: Sequence[Selection], seconds: float) -> dict[str, Variety]:
+        query = Query(selections[0])
+        rows = self._database.rows(
+            f"""SELECT source, count(*), sum(shapes) FROM (
+                    SELECT source, hash(key), count(*) AS shapes
+                    FROM (SELECT DISTINCT source, hash(key) AS key, shape
+                          FROM {events_of(query, selections)}) GROUP BY ALL)
+                GROUP BY source""",
+            query.parameters,
+            seconds,
+        )
+        return {source: Variety(*counts) for source, *counts in rows}
+
     def shapes(
-        self,
-        selections: Sequence[Selection],
-        grid: Grid,
-        outcomes: Sequence[tuple[str, bool]],
-        tones: Sequence[str],
-        limit: int,
-        seconds: float,
+        self, selections: Sequence[Selection], shaping: Shaping, seconds: float
     ) -> tuple[list[Shape], int]:
         """Up to `limit` shapes, in order of arrival, and how many there are.
 
-        If there are more, one-off lines are pooled, and each source, type and tone gets its turn.
+        If there are more, each source, type, outcome and tone gets its turn.
         """
         query = Query(selections[0])
-        labels = [stored_value(query, *label) for label in outcomes] or ["''"]
-        toned = f"SELECT *, {tone_of(query, tones)} AS tone"
         # Two steps, as DuckDB's histogram() takes twice as long.
-        shapes = f"""SELECT source, key, event_type, outcome, site, shape, sum(events) AS events,
-                            min(text) AS text, min(time) AS time, min(first) AS first,
-                            max(last, 3) AS newest,
-                            flatten(list([bucket, events])) AS counts
-                     FROM (SELECT source, key, event_type, shape, {_SITE} AS site,
-                                  concat_ws(' ', {", ".join(labels)}) AS outcome,
-                                  {bucket_of(grid)} AS bucket, count(*) AS events,
-                                  min(text) AS text, min(event_time) AS time,
-                                  min(position) AS first, max(position) AS last
-                           FROM {events_of(query, selections)} GROUP BY ALL)
-                     GROUP BY ALL"""
-        exact = f"SELECT {_COLUMNS} FROM ({toned} FROM ({shapes} LIMIT {limit + 1:d}))"
-        rows = self._database.rows(exact, query.parameters, seconds)
-        total = len(rows)
-        if total > limit:
-            pooled = _pooled(f"{toned} FROM ({shapes})", limit)
-            rows = self._database.rows(pooled, query.parameters, seconds)
-            rows, total = [row[:-1] for row in rows], rows[0][-1]
+        rows = self._database.rows(
+            f"""WITH cells AS (
+                    SELECT source, key, event_type, outcome, site, shape, pool,
+                           {bucket_of(shaping.grid)} AS bucket, count(*) AS events,
+                           min(text) AS text, min(event_time) AS time, min(position) AS first,
+                           max(position) AS last
+                    FROM ({_lines(query, selections, shaping)}) GROUP BY ALL
+                ), shapes AS (
+                    SELECT source, key, event_type, outcome, site, shape, pool,
+                           sum(events) AS events, min(text) AS text, min(time) AS time,
+                           min(first) AS first, max(last, 3) AS newest,
+                           flatten(list([bucket, events])) AS counts
+                    FROM cells GROUP BY ALL
+                )
+                SELECT source, key, event_type, outcome, {tone_of(query, shaping.tones)} AS tone,
+                       site, shape, text, time, first, newest, counts, count(*) OVER ()
+                FROM shapes
+                ORDER BY row_number() OVER (
+                    PARTITION BY source, event_type, outcome, tone
+                    ORDER BY time > {shaping.since:d} DESC, events DESC, first DESC), first
+                LIMIT {shaping.limit:d}""",
+            query.parameters,
+            seconds,
+        )
         found = [
             Shape._make((*head, dict(zip(flat[::2], flat[1::2], strict=True))))
-            for *head, flat in rows
+            for *head, flat, _ in rows
         ]
-        return sorted(found, key=lambda shape: shape.first_position), total
+        return sorted(found, key=lambda shape: shape.first_position), rows[0][-1] if rows else 0
 
 
-def _pooled(shapes: str, limit: int) -> str:
-    kind = "source, event_type, outcome, tone"
-    return f"""
-        WITH crowds AS MATERIALIZED (
-            SELECT *, {RARE} AND {CROWD} < count(*) FILTER ({RARE})
-                      OVER (PARTITION BY {kind}, key, family) AS many_shapes,
-                      {RARE} AND {_MANY_KEYS} < count(*) FILTER ({RARE})
-                      OVER (PARTITION BY {kind}, shape) AS many_keys
-            FROM (SELECT *, {FAMILY} AS family FROM ({shapes}))
-        ), members AS (
-            SELECT {kind}, family, text, time, first, newest[1] AS last,
-                   CASE WHEN NOT many_keys THEN key END AS key,
-                   CASE WHEN NOT many_shapes THEN shape END AS shape,
-                   unnest([counts[1], counts[-2]][:events::INTEGER]) AS bucket
-            FROM crowds WHERE many_shapes OR many_keys
-        ), together AS (
-            FROM crowds WHERE NOT (many_shapes OR many_keys)
-            UNION ALL BY NAME
-            SELECT {kind}, family, key, shape, sum(events) AS events, min(text) AS text,
-                   min(time) AS time, min(first) AS first, max(last, 3) AS newest,
-                   flatten(list([bucket, events])) AS counts
-            FROM (SELECT {kind}, family, key, shape, bucket, count(*) AS events, min(text) AS text,
-                         min(time) AS time, min(first) AS first, max(last) AS last
-                  FROM members GROUP BY ALL)
-            GROUP BY ALL
-        )
-        SELECT {_COLUMNS}, count(*) OVER () FROM together
-        ORDER BY row_number() OVER (PARTITION BY {kind} ORDER BY events DESC, first DESC), first
-        LIMIT {limit:d}"""
+def _lines(query: Query, selections: Sequence[Selection], shaping: Shaping) -> str:
+    labels = ", ".join(stored_value(query, *label) for label in shaping.outcomes) or "''"
+    same = f"source, event_type, concat_ws(' ', {labels}) AS outcome, text, event_time, position"
+    exact = [
+        replace(one, sources=tuple(s for s in one.sources if s.name not in shaping.pooled))
+        for one in selections
+    ]
+    parts = [
+        f"""SELECT {same}, key, {_SITE} AS site, shape, NULL::UBIGINT AS pool
+            FROM {events_of(query, exact)}"""
+    ]
+    for selection in selections:
+        for source in selection.sources:
+            if source.name in shaping.pooled:
+                events = events_of(query, [replace(selection, sources=(source,))])
+                keys = f"""SELECT key FROM {events} GROUP BY key HAVING count(*) > 2
+                           ORDER BY count(*) DESC, key LIMIT {_KEYS_KEPT}"""
+                parts.append(
+                    f"""SELECT {same}, CASE WHEN key IN ({keys}) THEN key END,
+                               if(pool IS NULL, {_SITE}, ''), if(pool IS NULL, shape, NULL), pool
+                        FROM (SELECT *, {pooled_shape(query, events, shaping.tones)} AS pool
+                              FROM {events})"""
+                )
+    return " UNION ALL ".join(parts)

@@ -1,6 +1,7 @@
 """Timelines in which repeats are folded, for many entities at once."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,19 +10,21 @@ from wakeline.model.events import Position
 from wakeline.model.selection import Selection
 from wakeline.store.events.database import Database
 from wakeline.store.events.fragments import (
-    CROWD,
     FAMILY,
-    RARE,
     Marking,
     Subject,
     is_marked,
     joined,
+    pooled_shape,
     stored_value,
     tone_of,
 )
 from wakeline.store.events.sql import Query
 
 NEWEST = 3
+# With more than _CROWD rare shapes in a family, they differ in names and not in meaning.
+_RARE, _CROWD = "events <= 2", 20
+_TOO_VARIED = 10_000  # shapes of one subject
 # One integer that orders events by time, then by arrival, so that `min` needs no tie-break.
 _POSITIONS = 2**63
 _STAMP = f"(event_time::HUGEINT * {_POSITIONS} + position)"
@@ -45,7 +48,11 @@ class Fold(NamedTuple):
     newest: tuple[Position, ...]  # up to NEWEST, newest first
     marked: bool
     varied: bool  # its lines differ in words, not only in numbers
-    source_events: int  # all that the subject has in this source
+
+
+class Folded(NamedTuple):
+    folds: list[Fold]  # those most worth showing first
+    totals: dict[str, int]  # the subject's events by source, in folds that were cut too
 
 
 class EventFolds:
@@ -54,53 +61,85 @@ class EventFolds:
 
     def of(
         self, selection: Selection, subjects: Sequence[Subject], folding: Folding, seconds: float
-    ) -> list[list[Fold]]:
-        """Each subject's folds, those most worth showing first, and at least one for each source.
+    ) -> list[Folded]:
+        """Each subject's folds, up to the limit.
 
         Every kind of event (by source, type, outcome and tone) gets a turn before any gets a
         second, so no flood can push a rare one out.
         """
         query = Query(selection)
+        rows = self._database.rows(
+            f"""SELECT subject, source, count(*), count(DISTINCT shape)
+                FROM ({_subjects_events(query, subjects, folding)}) GROUP BY ALL ORDER BY ALL""",
+            query.parameters,
+            seconds,
+        )
+        result = [Folded([], {}) for _ in subjects]
+        shapes: Counter[int] = Counter()
+        for index, source, events, variety in rows:
+            result[index].totals[source] = events
+            shapes[index] += variety
+        usual = [index for index, count in shapes.items() if count <= _TOO_VARIED]
+        groups = [([index], True) for index, count in shapes.items() if count > _TOO_VARIED]
+        for indexes, pooled in [(usual, False), *groups] if usual else groups:
+            chosen = [subjects[index] for index in indexes]
+            for subject, fold in self._fold(selection, chosen, folding, pooled, seconds):
+                result[indexes[subject]].folds.append(fold)
+        return result
+
+    def _fold(
+        self,
+        selection: Selection,
+        subjects: Sequence[Subject],
+        folding: Folding,
+        pooled: bool,
+        seconds: float,
+    ) -> Iterator[tuple[int, Fold]]:
+        query = Query(selection)
+        events = f"({_subjects_events(query, subjects, folding)})"
+        pool = "NULL"
+        if pooled:
+            recent = f"(FROM {query.events()} WHERE event_time > {folding.since:d})"
+            pool = pooled_shape(query, recent, folding.tones)
         kind = "subject, source, event_type, marked, apart, tone"
         rows = self._database.rows(
             f"""WITH shapes AS (
-                    SELECT subject, source, event_type, marked, apart, shape, count(*) AS events,
+                    SELECT subject, source, event_type, marked, apart,
+                           coalesce({pool}, shape) AS line, count(*) AS events,
+                           min(shape) != max(shape) AS varied,
                            min(stamp) AS first, max(stamp, {NEWEST}) AS newest, min(text) AS text,
                            min(key) AS key
-                    FROM ({_subjects_events(query, subjects, folding)}) GROUP BY ALL
+                    FROM {events} GROUP BY ALL
                 ), families AS (
                     SELECT * EXCLUDE (text, key), {tone_of(query, folding.tones)} AS tone,
                            {FAMILY} AS family
                     FROM shapes
                 ), folds AS (
-                    SELECT {kind}, family, CASE WHEN NOT crowded THEN shape END AS pattern,
-                           sum(events) AS events, min(first) AS first, count(*) > 1 AS varied,
+                    SELECT {kind}, family, CASE WHEN NOT crowded THEN line END AS pattern,
+                           sum(events) AS events, min(first) AS first,
+                           count(*) > 1 OR bool_or(varied) AS varied,
                            arg_max(newest, newest[1]) AS newest
-                    FROM (SELECT *, {RARE} AND {CROWD} < count(*) FILTER ({RARE})
+                    FROM (SELECT *, {_RARE} AND {_CROWD} < count(*) FILTER ({_RARE})
                                     OVER (PARTITION BY {kind}, family) AS crowded FROM families)
                     GROUP BY ALL
                 ), turns AS (
                     SELECT *, row_number() OVER (
-                        PARTITION BY {kind} ORDER BY events > {CROWD} DESC, newest[1] DESC) AS turn
+                        PARTITION BY {kind} ORDER BY events > {_CROWD} DESC, newest[1] DESC) AS turn
                     FROM folds
                 )
                 SELECT subject, source, events, first, newest, marked, varied,
-                       sum(events) OVER (PARTITION BY subject, source),
                        row_number() OVER (
                            PARTITION BY subject
                            ORDER BY turn, marked DESC, tone, events, newest[1] DESC) AS place
                 FROM turns
                 QUALIFY place <= {folding.limit:d}
-                     OR first = min(first) OVER (PARTITION BY subject, source)
                 ORDER BY subject, place""",
             query.parameters,
             seconds,
         )
-        folds: list[list[Fold]] = [[] for _ in subjects]
         for subject, source, events, first, newest, *rest, _ in rows:
             positions = tuple(stamp % _POSITIONS for stamp in newest)
-            folds[subject].append(Fold(source, events, first % _POSITIONS, positions, *rest))
-        return folds
+            yield subject, Fold(source, events, first % _POSITIONS, positions, *rest)
 
 
 def _subjects_events(query: Query, subjects: Sequence[Subject], folding: Folding) -> str:

@@ -9,13 +9,11 @@ from wakeline.model.filters import Filter
 from wakeline.model.selection import Selection
 from wakeline.store.events.sql import Query
 
-# Lines that begin with the same word and have as many words are one family. With more than
-# CROWD rare shapes in a family, they differ in names and not in meaning.
+# Lines that begin with the same word, and have as many words, are one family.
 FAMILY = (
     "hash(regexp_extract(text, '[^ -@[-`{-~]+'), strlen(text) - strlen(replace(text, ' ', '')))"
 )
-RARE = "events <= 2"
-CROWD = 20
+_SHAPES_KEPT, _POOLS = 500, 128
 
 
 class Grid(NamedTuple):
@@ -72,6 +70,17 @@ def tone_of(query: Query, regexes: Sequence[str]) -> str:
         for index, regex in enumerate(regexes)
     )
     return f"CASE {' '.join(tests)} ELSE {len(regexes)} END" if regexes else "0"
+
+
+def pooled_shape(query: Query, events: str, tones: Sequence[str]) -> str:
+    """NULL for a line of a frequent shape; for another, one of few pools, by family and tone.
+
+    Grouping by this bounds memory when a million lines are all different.
+    """
+    frequent = f"""SELECT shape FROM {events} GROUP BY shape HAVING count(*) > 2
+                   ORDER BY count(*) DESC, min(position) LIMIT {_SHAPES_KEPT}"""
+    pool = f"hash({FAMILY} % {_POOLS}, {tone_of(query, tones)})"
+    return f"CASE WHEN shape NOT IN ({frequent}) THEN {pool} END"
 
 
 def stored_value(query: Query, name: str, numeric: bool = False) -> str:

@@ -12,6 +12,8 @@ from wakeline.store.events.fragments import Grid, bucket_of, events_of
 from wakeline.store.events.sql import Query
 
 _TAIL = 0.95
+# Scrambled, as senders take turns and every nth position would be the same one's.
+_LOT = "position % 1000003 * 618041 % 1000003"
 _SEPARATOR = "\x1f"
 
 
@@ -24,6 +26,8 @@ class Numbers:
     by_labels: Sequence[str]
     plain: Sequence[str]
     ignored_labels: Sequence[str]
+    keyless: Sequence[str]  # sources whose keys are row ids; the source's name stands for them
+    one_in: Mapping[str, int]  # sources of which only a sample, drawn by position, is read
     from_payload: Mapping[str, Sequence[str]]  # source to number fields that no label holds
 
 
@@ -140,9 +144,15 @@ class EventSeries:
 def _values(query: Query, numbers: Numbers) -> str:
     """One row for each number of each event."""
     columns = "source, key, event_type, event_time, position"
+    events = events_of(query, numbers.selections)
+    if numbers.keyless:
+        keyless = f"source IN ({', '.join(map(query.bind, numbers.keyless))})"
+        events = f"(SELECT * REPLACE (if({keyless}, source, key) AS key) FROM {events})"
+    for name, one_in in numbers.one_in.items():
+        events = f"(FROM {events} WHERE source != {query.bind(name)} OR {_LOT} % {one_in:d} = 0)"
     values = f"""SELECT {columns}, labels, unnest(map_keys(numbers)) AS name,
                         unnest(map_values(numbers)) AS value
-                 FROM {events_of(query, numbers.selections)}"""
+                 FROM {events}"""
     split = "''"
     if numbers.by_labels:
         ignored = query.bind(list(numbers.ignored_labels))
