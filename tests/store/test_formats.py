@@ -1,4 +1,6 @@
 import sqlite3
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import duckdb
@@ -56,3 +58,24 @@ def test_the_event_store_reopens_after_a_fatal_error(tmp_path):
             database.rows("SET debug_checkpoint_abort = 'before_header'; CHECKPOINT")
         log.append([Event("s", None, "t", "k", "", {}, {}, "{}")], 2, 0)
         assert log.totals()["s"].events == 2
+
+
+def test_reopening_waits_for_a_query_in_another_thread(tmp_path):
+    inside, may_leave = threading.Event(), threading.Event()
+
+    def query():
+        with database.connection() as connection:
+            inside.set()
+            may_leave.wait()
+            return connection.execute("SELECT 1").fetchall()
+
+    with closing(Database(tmp_path / "events")) as database, ThreadPoolExecutor() as threads:
+        log = EventLog(database)
+        log.append([Event("s", None, "t", "k", "", {}, {}, "{}")], 1, 0)
+        running = threads.submit(query)
+        inside.wait()
+        with pytest.raises(Unavailable, match="invalidated"):
+            database.rows("SET debug_checkpoint_abort = 'before_header'; CHECKPOINT")
+        after_reopening = threads.submit(log.last_position)
+        may_leave.set()
+        assert (running.result(), after_reopening.result()) == ([(1,)], 1)

@@ -35,7 +35,9 @@ class Database:
         self.path = path
         self._memory_limit = memory_limit
         self._local = threading.local()
-        self._reopening = threading.Lock()
+        self._changed = threading.Condition()
+        self._users = 0
+        self._is_broken = False
         try:
             self._root = self._open()
         except duckdb.Error as error:
@@ -50,7 +52,7 @@ class Database:
 
     @contextmanager
     def connection(self, seconds: float | None = None) -> Iterator[duckdb.DuckDBPyConnection]:
-        root, local = self._root, self._local
+        root, local = self._enter(), self._local
         try:
             if getattr(local, "root", None) is not root:
                 local.connection = root.cursor()
@@ -66,12 +68,16 @@ class Database:
         except duckdb.OutOfMemoryException:
             raise QueryTooCostly("the query ran out of memory; ask for a shorter window") from None
         except (duckdb.FatalException, duckdb.InternalException, duckdb.ConnectionException) as e:
-            self._reopen(root)
-            raise Unavailable(f"the event store had to be reopened: {e}") from e
+            self._is_broken = True
+            raise Unavailable(f"the event store has to be reopened: {e}") from e
         except duckdb.OperationalError as error:
             if "invalidated" in str(error):
-                self._reopen(root)
+                self._is_broken = True
             raise Unavailable(f"the event store failed: {error}") from error
+        finally:
+            with self._changed:
+                self._users -= 1
+                self._changed.notify_all()
 
     def close(self) -> None:
         self._root.close()
@@ -108,12 +114,22 @@ class Database:
                 )
         root.execute("DETACH probe")
 
-    def _reopen(self, broken: duckdb.DuckDBPyConnection) -> None:
-        """After a fatal error, such as a full disk, DuckDB refuses all work until reopened."""
-        with self._reopening:
-            if self._root is broken:
+    def _enter(self) -> duckdb.DuckDBPyConnection:
+        """After a fatal error, such as a full disk, DuckDB refuses all work until reopened.
+
+        It cannot be closed under a running query, so those end first, and new ones wait.
+        """
+        with self._changed:
+            if not self._changed.wait_for(
+                lambda: not (self._is_broken and self._users), QUERY_SECONDS
+            ):
+                raise Unavailable("the event store is waiting to be reopened; try again")
+            if self._is_broken:
                 try:
-                    broken.close()
+                    self._root.close()
                     self._root = self._open()
                 except duckdb.Error as error:
                     raise Unavailable(f"the event store cannot be reopened: {error}") from error
+                self._is_broken = False
+            self._users += 1
+            return self._root
