@@ -5,7 +5,7 @@ import pytest
 from tests.support.server import SPIKE
 from wakeline.model.errors import CannotStart
 
-PUBLIC = {"/health", "/metrics"}
+PUBLIC = {"/health", "/health/live", "/health/ready", "/metrics"}
 
 
 async def key(server, *scopes, **more):

@@ -46,7 +46,7 @@ async def test_a_nearly_full_disk_pauses_ingest_until_there_is_room(server, monk
         patch.setattr(
             server.parts.data_dir,
             "usage",
-            lambda settings: usage(dataclasses.replace(settings, free_disk_reserve=2**62)),
+            lambda settings, _: usage(dataclasses.replace(settings, free_disk_reserve=2**62), 0),
         )
         assert await status_of(server, {}) == 503
         assert (await server.get("/health"))["status"] == "down"

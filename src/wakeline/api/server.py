@@ -16,6 +16,17 @@ async def health(request: Request) -> Response:
     return json_response(await status.health(parts_of(request)))
 
 
+@public.get("/health/live")
+async def liveness() -> Response:
+    return json_response({"ok": True})
+
+
+@public.get("/health/ready")
+async def readiness(request: Request) -> Response:
+    status.check_readiness(parts_of(request))
+    return json_response({"ok": True})
+
+
 @public.get("/metrics")
 async def prometheus_metrics(request: Request) -> Response:
     from wakeline.operations.metrics import metrics  # its library would slow every start

@@ -1,13 +1,12 @@
 """The one place that builds the parts. Teardown mirrors it, so a failed start unwinds."""
 
 import asyncio
-import contextlib
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager, closing
-from functools import partial
 
 from wakeline.agent.findings import Publisher
+from wakeline.app.chores import running_chores
 from wakeline.briefing.compose import Briefer
 from wakeline.catalog.draft import Circumstances
 from wakeline.catalog.entries import Project
@@ -26,8 +25,6 @@ from wakeline.ingest.polling import Polling
 from wakeline.ingest.writer import Writer
 from wakeline.model.access import ROOT
 from wakeline.model.clock import Clock
-from wakeline.model.durations import SECOND
-from wakeline.model.errors import Unavailable
 from wakeline.model.settings import Settings
 from wakeline.model.workers import Threads, Workers
 from wakeline.net.client import Http
@@ -36,8 +33,8 @@ from wakeline.store.control.store import ControlStore
 from wakeline.store.data_dir import DataDir
 from wakeline.store.events.store import EventStore
 from wakeline.triggers.evaluator import Evaluator
-
-_FLUSH_EVERY = 5 * SECOND
+from wakeline.upkeep.expiry import Expiry
+from wakeline.upkeep.storage import Storage
 
 
 @asynccontextmanager
@@ -57,7 +54,8 @@ async def _build(stack: AsyncExitStack, settings: Settings, clock: Clock) -> Par
     events = stack.enter_context(closing(EventStore(data_dir.events, f"{settings.memory_limit}B")))
     http = Http(clock, allow_link_local=settings.allow_link_local)
     stack.push_async_callback(http.aclose)
-    writer = Writer(events.log, clock, lambda: data_dir.usage(settings).full)
+    storage = Storage(data_dir, settings, events.log, control.sizes, clock)
+    writer = Writer(events.log, clock, lambda: storage.usage().full)
     await stack.enter_async_context(writer.running())
     briefer = stack.enter_context(closing(Briefer(events)))
     health = HealthBoard(control.sources)
@@ -78,7 +76,6 @@ async def _build(stack: AsyncExitStack, settings: Settings, clock: Clock) -> Par
         settings=settings,
         clock=clock,
         started_at=clock.now(),
-        totals_at_start={source: total.events for source, total in writer.totals.items()},
         data_dir=data_dir,
         events=events,
         control=control,
@@ -86,6 +83,8 @@ async def _build(stack: AsyncExitStack, settings: Settings, clock: Clock) -> Par
         http=http,
         keeper=keeper,
         keyring=Keyring(control.keys, settings.root_token, clock),
+        storage=storage,
+        expiry=Expiry(writer, events.log, control, health, storage, lambda: keeper.current),
         writer=writer,
         intake=stack.enter_context(closing(Intake(clock, settings.queue_bytes))),
         health=health,
@@ -106,11 +105,7 @@ async def _start(stack: AsyncExitStack, parts: Parts) -> None:
         await keeper.change(
             ROOT, lambda draft: put_project(draft, ProjectSpec(name=DEFAULT_PROJECT))
         )
-    flushes = {"source health": parts.health.flush, "key use": parts.keyring.flush}
-    for flush in flushes.values():
-        stack.push_async_callback(_last_flush, flush)
-    stack.push_async_callback(parts.chores.stop)
-    await parts.chores.keep({n: (n, partial(_repeat, parts, n, f)) for n, f in flushes.items()})
+    await stack.enter_async_context(running_chores(parts))
     stack.push_async_callback(parts.outbox.workers.stop)
     await keeper.follow(parts.outbox.follow)
     stack.push_async_callback(parts.composer.stop)
@@ -119,15 +114,3 @@ async def _start(stack: AsyncExitStack, parts: Parts) -> None:
     await keeper.follow(parts.evaluator.follow)
     stack.push_async_callback(parts.polling.workers.stop)
     await keeper.follow(parts.polling.follow)
-
-
-async def _repeat(parts: Parts, name: str, chore: Callable[[], Awaitable[None]]) -> None:
-    while True:
-        await parts.clock.wait(asyncio.Event(), parts.clock.now() + _FLUSH_EVERY)
-        await chore()
-        parts.chores.recovered(name)
-
-
-async def _last_flush(flush: Callable[[], Awaitable[None]]) -> None:
-    with contextlib.suppress(Unavailable):  # a full disk must not spoil the stop
-        await flush()

@@ -58,6 +58,7 @@ class Source(Entry):
     mapping: int  # the version of its labels
     relabelled: bool  # whether stored events can have an older mapping
     resumed_at: Micros = 0
+    retention: str | None = None
 
     @cached_property
     def connector(self) -> Connector[Any]:

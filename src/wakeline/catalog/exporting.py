@@ -31,6 +31,7 @@ def declaration(entries: Entries, entry: Entry) -> dict[str, Any]:
                 "name": entry.name,
                 "connector": entry.connector_name,
                 "poll": entry.poll,
+                **({"retention": entry.retention} if entry.retention else {}),
                 "config": exported_config(entry.connector.config),
                 **({"paused": True} if entry.paused else {}),
                 "projects": [entries.project(project).name for project in entry.projects],

@@ -75,6 +75,7 @@ def put_source(draft: Draft, spec: SourceSpec) -> Source:
         mapping=mapping,
         relabelled=relabelled,
         resumed_at=stored.resumed_at if stored else 0,
+        retention=spec.retention,
     )
     for other in draft.all(Source).values():
         if other.name != source.name and {other.name, other.ingest_key} & {

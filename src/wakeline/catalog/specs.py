@@ -22,6 +22,9 @@ class SourceSpec(Spec):
     )
     config: dict[str, Any] = Field({}, repr=False, description="The connector's settings.")
     paused: bool | None = Field(None, description="A paused source takes in nothing.")
+    retention: PositiveDuration | None = Field(
+        None, description="Events are deleted this long after they arrive; never if unset."
+    )
     projects: Names = Field([], description="Names or ids of projects; Default if unset.")
     project: str | None = Field(None, description="One more project.")
     ingest_key: str | None = Field(

@@ -22,6 +22,10 @@ _LOOKS = {
     "subscriptions": "/api/subscriptions",
     "firings": "/api/activity/dispatches",
 }
+_OF_STORAGE = (
+    *("max_bytes", "pct_used", "events", "reusable_bytes"),
+    *("growth_bytes_per_day", "days_until_full", "history"),
+)
 
 
 @with_client
@@ -72,7 +76,8 @@ def _report(url: str, seen: Json) -> Json:
         "auth": {"on": health.get("auth_required")},
         "storage": {
             "used_bytes": usage["db_bytes"] + usage["wal_bytes"] if usage else None,
-            **{name: usage.get(name) for name in ("max_bytes", "pct_used", "events")},
+            **{name: usage.get(name) for name in _OF_STORAGE},
+            "of_deleted_sources": [one for one in usage.get("sources", []) if one["deleted"]],
         },
         "sources": {
             "configured": len(sources),
@@ -103,6 +108,7 @@ def _source(url: str, source: Json) -> Json:
     return {
         "name": source["name"],
         "connector": source["connector"],
+        "retention": source["retention"],
         "ingest_url": f"{url}/ingest/{quote(source['ingest_key'])}" if is_open else None,
         **source["health"],
     }

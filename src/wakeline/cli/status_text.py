@@ -20,9 +20,24 @@ def print_report(report: Json) -> None:
         return
     size = f"{storage['used_bytes'] / 1e6:,.1f} MB, {storage['pct_used']:g}% of the room"
     output.say(f"{storage['events']:,} events in {report['data_dir']} ({size})")
+    _print_upkeep(storage)
     _print_sources(report["sources"]["list"])
     _print_triggers(report["triggers"]["list"])
     _print_failing(report["subscribers"]["failing"])
+
+
+def _print_upkeep(storage: Json) -> None:
+    if (days := storage["days_until_full"]) is not None:
+        growth = storage["growth_bytes_per_day"] / 1e6
+        output.say(f"Growing by {growth:,.1f} MB a day, with room for {days:,.0f} days")
+    history = storage["history"]
+    output.say(
+        f"{history['rows']['firings']:,} firings, kept for {history['kept_for']} "
+        f"and up to {history['most_rows']:,}"
+    )
+    for one in storage["of_deleted_sources"]:
+        advice = f"deleted, and still has {one['events']:,} events; see `wakeline events purge`"
+        _print_trouble(one["name"], advice, "yellow")
 
 
 def _print_sources(sources: list[Json]) -> None:
@@ -47,6 +62,9 @@ def _print_sources(sources: list[Json]) -> None:
     for source in sources:
         if source["last_error"]:
             _print_trouble(source["name"], source["last_error"] + _next_try(source))
+        if source["retention"]:
+            kept = f"kept for {source['retention']}; {source['events_expired']:,} have expired"
+            output.say(output.one_line(f"  {source['name']}: events are {kept}"))
         for reason, problem in source["problems"].items():
             counted = f"{problem['count']:,} x {reason}, last: {problem['sample']}"
             _print_trouble(source["name"], counted, "yellow")

@@ -56,8 +56,11 @@ def up(
 def settings_from_environment(
     data_dir: Path, host: str, port: int, root_token: str | None
 ) -> Settings:
-    from pydantic import ByteSize
+    from pydantic import ByteSize, PositiveInt
 
+    from wakeline.model.durations import PositiveDuration, parse_duration
+
+    history_age = variable("HISTORY_AGE", PositiveDuration, "")
     return Settings(
         data_dir=data_dir,
         host=host,
@@ -69,6 +72,9 @@ def settings_from_environment(
         memory_limit=int(variable("DUCKDB_MEMORY_LIMIT", ByteSize, Settings.memory_limit)),
         queue_bytes=int(variable("QUEUE_SIZE", ByteSize, Settings.queue_bytes)),
         max_data_bytes=int(variable("MAX_DB_SIZE", ByteSize, 0)) or None,
+        free_disk_reserve=int(variable("DISK_RESERVE", ByteSize, Settings.free_disk_reserve)),
+        history_age=parse_duration(history_age) if history_age else Settings.history_age,
+        history_rows=variable("HISTORY_ROWS", PositiveInt, Settings.history_rows),
     )
 
 

@@ -22,6 +22,7 @@ class SourceHealth:
     backing_off: bool = False  # at the other side's wish, which a restart respects
     polls: int = 0
     failed_polls: int = 0
+    expired: int = 0  # events that retention has deleted
     problems: dict[Reason, Problem] = field(default_factory=dict)
     notes: Mapping[str, Any] = field(default_factory=dict)
 

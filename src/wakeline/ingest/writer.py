@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from wakeline.model.durations import Micros
 from wakeline.model.errors import QueryTooCostly, Unavailable, WakelineError
 from wakeline.model.events import Event, Position
 from wakeline.model.workers import Threads, to_the_end
-from wakeline.store.events.log import EventLog, SourceTotal
+from wakeline.store.events.log import Doomed, EventLog, SourceTotal
 
 log = logging.getLogger(__name__)
 
@@ -45,6 +45,7 @@ class Writer:
         self._arrival: Micros = 0
         self.head: Position = 0  # every event up to here is stored and visible
         self.totals: defaultdict[str, SourceTotal] = defaultdict(SourceTotal)
+        self.stored_since_start: Counter[str] = Counter()
         self.failure: str | None = None
         # Each is called with the sources of a commit.
         self.followers: list[Callable[[Collection[str]], None]] = []
@@ -77,15 +78,29 @@ class Writer:
         self._nudge.set()
         return await request.stored
 
-    async def purge(self, source: str) -> int:
-        async def purge() -> int:
+    async def delete(self, doomed: Doomed, stretch: range) -> int:
+        async def delete() -> int:
             async with self._turn:
-                deleted = await self._thread.run(self._log.purge, source)
-                self._repeats.reload()
-                self.totals.pop(source, None)
+                await self._resolve_doubt()
+                self._in_doubt = True
+                deleted = await self._thread.run(self._log.delete, doomed, stretch)
+                self._in_doubt = False
+                self.totals[doomed.source].events -= deleted
                 return deleted
 
-        return await to_the_end(purge())
+        return await to_the_end(delete())
+
+    async def reclaim(self) -> None:
+        async with self._turn:
+            await self._thread.run(self._log.reclaim)
+
+    async def forget(self, source: str) -> None:
+        """Once its events are deleted, so that the same ids can be stored again."""
+        async with self._turn:
+            self._repeats.reload()
+            if not self.totals[source].events:
+                del self.totals[source]
+                del self.stored_since_start[source]
 
     async def _run(self) -> None:
         while self._waiting or not self._stopping:
@@ -124,10 +139,12 @@ class Writer:
         for request, count in zip(batch, counts, strict=True):
             if count:
                 position += count
-                total = self.totals[request.events[0].source]
+                source = request.events[0].source
+                self.stored_since_start[source] += count
+                total = self.totals[source]
                 total.events += count
                 total.last_position, total.last_arrival = position, self._arrival
-                touched.add(request.events[0].source)
+                touched.add(source)
         self.head = position
         self._announce(touched)
         return counts

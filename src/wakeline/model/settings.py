@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from wakeline.model.durations import DAY, Micros
+
 MIB = 2**20
 
 
@@ -20,3 +22,5 @@ class Settings:
     queue_bytes: int = 64 * MIB  # of request bodies that wait to be stored
     max_data_bytes: int | None = None
     free_disk_reserve: int = 256 * MIB
+    history_age: Micros = 90 * DAY  # of firings, attempts and runs
+    history_rows: int = 100_000  # of each of those

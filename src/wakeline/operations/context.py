@@ -30,6 +30,8 @@ from wakeline.store.control.store import ControlStore
 from wakeline.store.data_dir import DataDir
 from wakeline.store.events.store import EventStore
 from wakeline.triggers.evaluator import Evaluator
+from wakeline.upkeep.expiry import Expiry
+from wakeline.upkeep.storage import Storage
 
 T = TypeVar("T")
 Json = dict[str, Any]
@@ -40,7 +42,6 @@ class Parts:
     settings: Settings
     clock: Clock
     started_at: Micros
-    totals_at_start: dict[str, int]
     data_dir: DataDir
     events: EventStore
     control: ControlStore
@@ -48,6 +49,8 @@ class Parts:
     http: Http
     keeper: CatalogKeeper
     keyring: Keyring
+    storage: Storage
+    expiry: Expiry
     writer: Writer
     intake: Intake
     health: HealthBoard

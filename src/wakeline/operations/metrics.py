@@ -1,6 +1,7 @@
 """Wakeline's own metrics, in Prometheus' text format."""
 
 import asyncio
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
@@ -43,7 +44,8 @@ async def metrics(parts: Parts, credential: str | None) -> bytes:
     named = bool(credential) or not parts.keyring.enforced
     if named:
         parts.keyring.identify(credential).require("read")
-    firings = await asyncio.to_thread(parts.control.firings.counts)
+    firings = Counter(await asyncio.to_thread(parts.control.firings.counts))
+    firings.update(await asyncio.to_thread(parts.control.history.pruned, "firings"))
     deliveries = await asyncio.to_thread(parts.control.outbox.counts)
     sources = parts.keeper.current.all(Source)
     shown = {name: source_health(parts, source) for name, source in sources.items()}
@@ -88,7 +90,7 @@ async def metrics(parts: Parts, credential: str | None) -> bytes:
     snapshot.add(
         "trigger_firings",
         "counter",
-        "Firings in the log.",
+        "Firings.",
         (({"trigger": trigger}, count) for trigger, count in firings.items()),
     )
     snapshot.add(
@@ -97,8 +99,17 @@ async def metrics(parts: Parts, credential: str | None) -> bytes:
         "Deliveries by state.",
         (({"state": state}, n) for counts in deliveries.values() for state, n in counts.items()),
     )
-    used = parts.data_dir.usage(parts.settings).pct_used
-    snapshot.add("storage_pct", "gauge", "How full the storage is.", [({}, used)])
+    snapshot.add(
+        "events_expired",
+        "counter",
+        "Events deleted by retention.",
+        (({"source": name}, health.expired) for name, health in healths.items()),
+    )
+    usage, days_left = parts.storage.usage(), parts.storage.days_left()
+    snapshot.add("storage_pct", "gauge", "How full the storage is.", [({}, usage.pct_used)])
+    snapshot.add("storage_bytes", "gauge", "The size of the data.", [({}, usage.data_bytes)])
+    days: list[Sample] = [({}, math.inf if days_left is None else days_left)]
+    snapshot.add("storage_days_left", "gauge", "Until ingest pauses, at the last day's rate.", days)
     queued = parts.intake.room.used
     snapshot.add("queue_bytes", "gauge", "Request bodies not yet stored.", [({}, queued)])
     return generate_latest(snapshot)

@@ -13,7 +13,6 @@ from wakeline.model.errors import Conflict, Invalid
 from wakeline.model.times import iso
 from wakeline.operations.context import Call, Json
 from wakeline.operations.keys import revoke_key
-from wakeline.operations.sources import purge_source
 
 
 async def list_projects(call: Call) -> Json:
@@ -81,7 +80,7 @@ async def delete_project(
     events = firings = 0
     if purge_events:
         for kind, _, name in (handle.partition(":") for handle in removal.deleted):
-            events += await purge_source(parts, name) if kind == "source" else 0
+            events += await parts.expiry.purge(name) if kind == "source" else 0
         firings = await asyncio.to_thread(parts.control.runs.purge_project, project)
     return {"ok": True, **asdict(removal), "purged_events": events, "purged_firings": firings}
 

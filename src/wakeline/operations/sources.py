@@ -1,7 +1,5 @@
 """Creating, changing and watching sources."""
 
-import asyncio
-
 import msgspec
 
 from wakeline.catalog import sources as edits
@@ -60,15 +58,12 @@ async def delete_source(
     call: Call, name: str, *, purge_events: bool = False, cascade: bool = False
 ) -> Json:
     call.caller.require("admin")
-    triggers = await call.change(lambda draft: edits.drop_source(draft, name, cascade=cascade))
-    purged = await purge_source(call.parts, name) if purge_events else 0
+    triggers: list[str] = []
+    is_left_over = name in call.parts.writer.totals and name not in call.catalog.all(Source)
+    if not (purge_events and is_left_over):
+        triggers = await call.change(lambda draft: edits.drop_source(draft, name, cascade=cascade))
+    purged = await call.parts.expiry.purge(name) if purge_events else 0
     return {"ok": True, "purged_events": purged, "deleted": [f"trigger:{t}" for t in triggers]}
-
-
-async def purge_source(parts: Parts, name: str) -> int:
-    await asyncio.to_thread(parts.control.sources.forget, name)
-    parts.totals_at_start.pop(name, None)
-    return await parts.writer.purge(name)
 
 
 async def pause_source(call: Call, name: str, *, paused: bool) -> Json:
@@ -89,6 +84,7 @@ def show_source(parts: Parts, source: Source) -> Json:
         "type": source.connector.source_type,
         "connector": source.connector_name,
         "poll": source.poll,
+        "retention": source.retention,
         "config": public_config(source.connector.config),
         "paused": source.paused,
         "created_at": iso(source.created_at),
@@ -123,8 +119,9 @@ def source_health(parts: Parts, source: Source) -> Json:
         "last_error": unusable or health.last_error,
         "consecutive_errors": health.consecutive_errors,
         "polls": health.polls,
-        "events_since_start": total.events - parts.totals_at_start.get(source.name, 0),
+        "events_since_start": parts.writer.stored_since_start[source.name],
         "events_total": total.events,
+        "events_expired": health.expired,
         "last_ingest": iso_or_none(total.last_arrival),
         "problems": msgspec.to_builtins(dict(health.problems)),
         "notes": dict(health.notes),

@@ -5,16 +5,19 @@ from collections.abc import Iterator
 
 from wakeline import __version__
 from wakeline.catalog.entries import Source
-from wakeline.model.durations import SECOND
+from wakeline.model.durations import SECOND, format_duration
+from wakeline.model.errors import Unavailable
 from wakeline.operations.context import Call, Json, Parts
+from wakeline.store.control.history import LOGS
 from wakeline.store.data_dir import Usage
+from wakeline.upkeep.storage import WARN_DAYS_AHEAD
 
 _DEGRADED_AT_PERCENT = 90
 
 
 async def health(parts: Parts) -> Json:
     """For anyone, so with auth on it names nothing."""
-    usage = parts.data_dir.usage(parts.settings)
+    usage = parts.storage.usage()
     named = not parts.keyring.enforced
     troubles = list(_troubles(parts, usage, named))
     is_down = usage.full or parts.writer.failure
@@ -23,24 +26,36 @@ async def health(parts: Parts) -> Json:
         "auth_required": parts.keyring.enforced,
         "sources": list(parts.keeper.current.all(Source)) if named else [],
         "pct_used": usage.pct_used,
+        "size_bytes": usage.data_bytes + usage.wal_bytes,
+        **_outlook(parts),
         "version": __version__,
         "uptime_seconds": (parts.clock.now() - parts.started_at) // SECOND,
     }
     return shown | {"detail": "; ".join(troubles)} if troubles else shown
 
 
+def check_readiness(parts: Parts) -> None:
+    """Raises Unavailable while an event cannot be stored."""
+    if parts.storage.usage().full or parts.writer.failure:
+        raise Unavailable("events cannot be stored now; /health says why")
+
+
 async def usage(call: Call) -> Json:
     call.caller.require("read")
     parts = call.parts
-    used = parts.data_dir.usage(parts.settings)
+    used = parts.storage.usage()
     deliveries = await asyncio.to_thread(parts.control.outbox.counts)
+    declared = call.catalog.all(Source)
     totals = sorted(parts.writer.totals.items())
     return {
         "data_dir": str(parts.data_dir.path),
         "db_bytes": used.db_bytes,
         "wal_bytes": used.wal_bytes,
         "events": sum(total.events for _, total in totals),
-        "sources": [{"name": name, "events": t.events, "bytes": None} for name, t in totals],
+        "sources": [
+            {"name": name, "events": total.events, "bytes": None, "deleted": name not in declared}
+            for name, total in totals
+        ],
         "agent_runs": await asyncio.to_thread(parts.control.runs.count),
         "dispatch_deliveries": sum(counts.total() for counts in deliveries.values()),
         "disk_total": used.disk_total,
@@ -49,6 +64,24 @@ async def usage(call: Call) -> Json:
         "max_bytes_source": "env" if parts.settings.max_data_bytes else "volume",
         "pct_used": used.pct_used,
         "ingest_paused": used.full,
+        "reusable_bytes": used.reusable_bytes,
+        **_outlook(parts),
+        "history": await asyncio.to_thread(_history, parts),
+    }
+
+
+def _outlook(parts: Parts) -> Json:
+    storage = parts.storage
+    return {"growth_bytes_per_day": storage.growth_a_day(), "days_until_full": storage.days_left()}
+
+
+def _history(parts: Parts) -> Json:
+    rows = parts.control.history
+    return {
+        "kept_for": format_duration(parts.settings.history_age),
+        "most_rows": parts.settings.history_rows,
+        "rows": rows.counts(),
+        "pruned": {name: sum(rows.pruned(name).values()) for name in LOGS},
     }
 
 
@@ -59,6 +92,8 @@ def _troubles(parts: Parts, usage: Usage, named: bool) -> Iterator[str]:
         yield parts.writer.failure if named else "events cannot be stored"
     elif usage.pct_used >= _DEGRADED_AT_PERCENT:
         yield f"storage is {usage.pct_used:.0f}% full"
+    elif (days := parts.storage.days_left()) is not None and days <= WARN_DAYS_AHEAD:
+        yield f"storage will be full in {days:g} days; set a retention on sources, or add room"
     pools = (parts.polling.workers, parts.evaluator.workers, parts.outbox.workers, parts.chores)
     failing = [(pool.role, pool.failures) for pool in pools]
     for role, failures in [*failing, ("trigger", parts.composer.failures)]:

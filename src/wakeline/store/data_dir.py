@@ -20,11 +20,20 @@ _PAUSE_AT_PERCENT = 95
 class Usage:
     db_bytes: int
     wal_bytes: int
+    reusable_bytes: int  # of `db_bytes`
     disk_total: int
     disk_free: int
     max_bytes: int
     pct_used: float  # of the size limit, or of what Wakeline holds plus what is free
-    full: bool
+    room: int  # bytes until ingest pauses
+
+    @property
+    def full(self) -> bool:
+        return not self.room
+
+    @property
+    def data_bytes(self) -> int:
+        return self.db_bytes - self.reusable_bytes
 
 
 class DataDir:
@@ -68,18 +77,29 @@ class DataDir:
             raise CannotStart(f"{path} is empty; delete it to have a new one made")
         return secret
 
-    def usage(self, settings: Settings) -> Usage:
+    def usage(self, settings: Settings, reusable: int) -> Usage:
+        """`reusable` is the free space inside the files, which hardly shrink."""
         db_bytes = _size(self.events) + _size(self.control)
         wal_bytes = _size(Path(f"{self.events}.wal")) + _size(Path(f"{self.control}-wal"))
         disk = shutil.disk_usage(self.path)
-        used = db_bytes + wal_bytes
-        limit = settings.max_data_bytes
-        percent = 100 * used / min(limit or disk.total, max(1, used + disk.free))
-        full = disk.free < settings.free_disk_reserve or bool(
-            limit and 100 * used >= _PAUSE_AT_PERCENT * limit
-        )
+        reusable = min(reusable, db_bytes)
+        used = db_bytes + wal_bytes - reusable
+        limit, reserve = settings.max_data_bytes, settings.free_disk_reserve
+        percent = 100 * used / min(limit or disk.total, max(1, used + reusable + disk.free))
+        room = disk.free + reusable - reserve
+        if limit:
+            room = min(room, limit * _PAUSE_AT_PERCENT // 100 - used)
+        if disk.free < reserve // 2:  # the logs and the other store cannot use the free blocks
+            room = 0
         return Usage(
-            db_bytes, wal_bytes, disk.total, disk.free, limit or disk.total, round(percent, 1), full
+            db_bytes,
+            wal_bytes,
+            reusable,
+            disk.total,
+            disk.free,
+            limit or disk.total,
+            round(percent, 1),
+            max(0, room),
         )
 
 

@@ -69,6 +69,23 @@ source_health = Table(
     Column("health", JSON, nullable=False),
 )
 
+sizes = Table(
+    "sizes",
+    metadata,
+    Column("at", BigInteger, primary_key=True),
+    Column("bytes", BigInteger, nullable=False),
+)
+
+# What has left each log, by trigger or agent, so that counters and budgets do not fall back.
+pruned = Table(
+    "pruned",
+    metadata,
+    Column("log", Text, primary_key=True),
+    Column("owner", Text, primary_key=True),
+    Column("rows", BigInteger, nullable=False),
+    Column("cost_usd", Float, nullable=False),
+)
+
 trigger_progress = Table(
     "trigger_progress",
     metadata,

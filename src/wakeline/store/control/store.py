@@ -5,9 +5,11 @@ from pathlib import Path
 from wakeline.store.control.catalog import CatalogRows
 from wakeline.store.control.database import Database
 from wakeline.store.control.firings import FiringRows
+from wakeline.store.control.history import HistoryRows
 from wakeline.store.control.keys import KeyRows
 from wakeline.store.control.outbox import OutboxRows
 from wakeline.store.control.runs import RunRows
+from wakeline.store.control.sizes import SizeRows
 from wakeline.store.control.sources import SourceRows
 from wakeline.store.control.triggers import TriggerRows
 
@@ -16,6 +18,8 @@ class ControlStore:
     def __init__(self, path: Path) -> None:
         self._database = Database(path)
         self.catalog = CatalogRows(self._database)
+        self.history = HistoryRows(self._database)
+        self.sizes = SizeRows(self._database)
         self.keys = KeyRows(self._database)
         self.sources = SourceRows(self._database)
         self.triggers = TriggerRows(self._database)

@@ -1,4 +1,4 @@
-"""Changing the event store. One thread alone may call `append` and `purge`."""
+"""Changing the event store. One thread alone may call `append`, `delete` and `reclaim`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,9 +9,12 @@ from arro3.core import Array, DataType, Table
 from wakeline.model.durations import Micros
 from wakeline.model.events import Event, Identity, Position
 from wakeline.store.events.database import Database
+from wakeline.store.events.stretches import stretches, within
 
 _TEXT, _INTEGER = DataType.large_string(), DataType.int64()
 _encode = msgspec.json.encode
+LIVE = "waited IS NOT NULL"  # not imported history
+_HAS_IDENTITY = f"identity IS NOT NULL AND {LIVE}"
 
 # `shape` is equal for texts that differ only in numbers and hex ids, so repeats fold in SQL.
 _INSERT = """
@@ -29,6 +32,26 @@ class SourceTotal:
     events: int = 0
     last_position: Position = 0
     last_arrival: Micros | None = None
+
+
+@dataclass(frozen=True)
+class Doomed:
+    """Which of a source's events to delete."""
+
+    source: str
+    upto: Position
+    arrived_before: Micros | None = None
+    # A poller learns the identities beyond its checkpoint from the events, so those stay.
+    remembered_upto: Position | None = None
+
+    @property
+    def test(self) -> str:
+        test = f"source = $1 AND position <= {self.upto:d}"
+        if self.arrived_before is not None:
+            test += f" AND arrival < {self.arrived_before:d}"
+        if self.remembered_upto is not None:
+            test += f" AND NOT (position > {self.remembered_upto:d} AND {_HAS_IDENTITY})"
+        return test
 
 
 class EventLog:
@@ -56,15 +79,39 @@ class EventLog:
         with self._database.connection() as connection:
             connection.execute(_INSERT.format(arrival=arrival))
 
-    def purge(self, source: str) -> int:
-        """Delete a source's events, and say how many there were."""
-        last = self.last_position()
+    def delete(self, doomed: Doomed, stretch: range) -> int:
+        """Delete those of the events that have a position in the stretch, and say how many."""
         with self._database.connection() as connection:
-            connection.execute("UPDATE format SET last_deleted_position = $1", [last])
+            connection.execute(
+                "UPDATE format SET last_deleted_position = greatest(last_deleted_position, $1)",
+                [doomed.upto],
+            )
             [(deleted,)] = connection.execute(
-                "DELETE FROM events WHERE source = $1", [source]
+                f"DELETE FROM events WHERE {doomed.test} AND {within(stretch)}", [doomed.source]
             ).fetchall()
         return int(deleted)
+
+    def reclaim(self) -> None:
+        """Make the space of deleted events free for new ones."""
+        with self._database.connection() as connection:
+            connection.execute("CHECKPOINT")
+
+    def stretches(self, doomed: Doomed) -> list[range]:
+        return stretches(self._database, f"events WHERE {doomed.test}", [doomed.source])
+
+    def reusable_bytes(self) -> int:
+        [(size,)] = self._database.rows(
+            "SELECT block_size * free_blocks FROM pragma_database_size() "
+            "WHERE database_name = 'store'"
+        )
+        return int(size)
+
+    def first_arrival(self, sources: Sequence[str], *, after: Position) -> Micros | None:
+        [(arrival,)] = self._database.rows(
+            f"SELECT min(arrival) FROM events WHERE position > $1 AND source IN $2 AND {LIVE}",
+            [after, list(sources)],
+        )
+        return None if arrival is None else int(arrival)
 
     def last_position(self) -> Position:
         [(last,)] = self._database.rows(
@@ -84,9 +131,9 @@ class EventLog:
     ) -> list[tuple[Identity, Micros]]:
         """The source's newest identities with their arrival times, oldest first."""
         rows = self._database.rows(
-            """SELECT identity, arrival FROM events
-               WHERE source = $1 AND position > $2 AND arrival >= $3 AND identity IS NOT NULL
-               ORDER BY position DESC LIMIT $4""",
+            f"""SELECT identity, arrival FROM events
+                WHERE source = $1 AND position > $2 AND arrival >= $3 AND {_HAS_IDENTITY}
+                ORDER BY position DESC LIMIT $4""",
             [source, after, since, limit],
         )
         return [(identity, arrival) for identity, arrival in reversed(rows)]

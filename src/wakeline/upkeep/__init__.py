@@ -1,0 +1,1 @@
+"""Keeping the stores in bounds over the years, and moving data in and out of them."""

@@ -1,0 +1,27 @@
+"""The bound on firings, attempts, runs and cooldowns."""
+
+import asyncio
+
+from wakeline.model.durations import DAY, Micros, parse_duration
+from wakeline.model.settings import Settings
+from wakeline.store.control.history import LOGS, HistoryRows
+from wakeline.triggers.evaluator import Evaluator
+
+# So that a cooldown that is made longer also holds for those who fired lately.
+_COOLDOWN_KEPT_FOR = DAY
+
+
+async def prune_history(
+    rows: HistoryRows, evaluator: Evaluator, settings: Settings, now: Micros
+) -> None:
+    before = now - settings.history_age
+    for name in LOGS:
+        while await asyncio.to_thread(rows.prune, name, before, settings.history_rows):
+            pass
+    for name, watch in list(evaluator.watches.items()):
+        spec = watch.trigger.spec
+        # Cooldowns go by arrival, so an event that is not judged yet may need an old one.
+        if not spec.condition.every and not watch.is_behind:
+            ended = now - parse_duration(spec.cooldown) - _COOLDOWN_KEPT_FOR
+            while await asyncio.to_thread(rows.prune_cooldowns, name, ended):
+                pass

@@ -1,0 +1,52 @@
+"""How much room there is, and how long it will last."""
+
+import asyncio
+
+from wakeline.model.clock import Clock
+from wakeline.model.durations import DAY, HOUR
+from wakeline.model.settings import Settings
+from wakeline.store.control.sizes import SizeRows
+from wakeline.store.data_dir import DataDir, Usage
+from wakeline.store.events.log import EventLog
+
+WARN_DAYS_AHEAD = 14
+_SAMPLE_EVERY = HOUR
+_GROWTH_OVER = DAY  # the daily rhythm cancels out
+# The file grows in steps, so a shorter look would make too much of one.
+_SHORTEST_LOOK = 6 * HOUR
+
+
+class Storage:
+    def __init__(
+        self, data_dir: DataDir, settings: Settings, events: EventLog, rows: SizeRows, clock: Clock
+    ) -> None:
+        self._data_dir = data_dir
+        self._settings = settings
+        self._events = events
+        self._rows = rows
+        self._clock = clock
+        self._reusable = events.reusable_bytes()
+        self._samples = rows.load()
+
+    def usage(self) -> Usage:
+        return self._data_dir.usage(self._settings, self._reusable)
+
+    async def measure(self) -> None:
+        self._reusable = await asyncio.to_thread(self._events.reusable_bytes)
+        now, samples = self._clock.now(), self._samples
+        if not samples or abs(now - samples[-1][0]) >= _SAMPLE_EVERY:
+            recent = [sample for sample in samples if now - _GROWTH_OVER <= sample[0] < now]
+            self._samples = [*recent, (now, self.usage().data_bytes)]
+            await asyncio.to_thread(self._rows.replace, self._samples)
+
+    def growth_a_day(self) -> int | None:
+        """In bytes. None until the server has run for long enough to tell."""
+        if not self._samples or self._samples[-1][0] - self._samples[0][0] < _SHORTEST_LOOK:
+            return None
+        (first_at, first), (last_at, last) = self._samples[0], self._samples[-1]
+        return (last - first) * DAY // (last_at - first_at)
+
+    def days_left(self) -> float | None:
+        """Until ingest pauses. None if the data is not growing."""
+        growth = self.growth_a_day()
+        return round(self.usage().room / growth, 1) if growth and growth > 0 else None
