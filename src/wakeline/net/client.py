@@ -51,6 +51,7 @@ class _Limits:
     max_bytes: int
     truncate: bool
     public_only: bool
+    unix_socket: str | None
 
 
 class Http:
@@ -74,25 +75,28 @@ class Http:
         follow_redirects: bool = True,
         truncate: bool = False,
         public_only: bool = False,
+        unix_socket: str | None = None,
     ) -> Reply:
         """The reply, whatever its status. Raises only RemoteError.
 
         `seconds` covers everything, redirects included. With `truncate`, and for any status but
         2xx, the status is what counts: a body that is too long, too slow or broken is cut.
+        With `unix_socket`, the request goes to that path and not to the URL's host.
         """
         hop = _first_hop(method, url, headers or {}, body)
         deadline = asyncio.get_running_loop().time() + seconds
-        limits = _Limits(seconds, deadline, max_bytes, truncate, public_only)
+        limits = _Limits(seconds, deadline, max_bytes, truncate, public_only, unix_socket)
         for _ in range(MAX_REDIRECTS + 1):
+            who = unix_socket or origin(hop.url)
             try:
                 reply = await self._send(hop, limits)
             except _TIMEOUTS:
-                message = f"timed out after {seconds:g}s waiting for {origin(hop.url)}"
+                message = f"timed out after {seconds:g}s waiting for {who}"
                 raise RemoteError(message, transient=True) from None
             except httpcore.LocalProtocolError:
                 raise RemoteError("a header holds a character that HTTP does not allow") from None
             except _BROKEN as error:
-                raise RemoteError(_explain(error, origin(hop.url)), transient=True) from None
+                raise RemoteError(_explain(error, who), transient=True) from None
             if not (
                 follow_redirects and reply.status in _REDIRECTS and "location" in reply.headers
             ):
@@ -103,11 +107,13 @@ class Http:
     async def _send(self, hop: _Hop, limits: _Limits) -> Reply:
         response = None
         body = bytearray()
-        may_cut = False
+        may_cut = is_cut = False
         try:
             async with (
                 asyncio.timeout_at(limits.deadline),
-                await self._connections.to(hop.url, limits.public_only) as connection,
+                await self._connections.to(
+                    hop.url, limits.public_only, limits.unix_socket
+                ) as connection,
             ):
                 response = await connection.handle_async_request(_request(hop, limits.seconds))
                 may_cut = limits.truncate or not 200 <= response.status < 300
@@ -118,6 +124,7 @@ class Http:
         except (*_TIMEOUTS, *_BROKEN):
             if response is None or not may_cut:
                 raise
+            is_cut = True
         assert response is not None
         headers = httpx.Headers(response.headers)
         content = bytes(body)
@@ -134,8 +141,11 @@ class Http:
                 f"the reply from {origin(hop.url)} is over the limit of "
                 f"{limits.max_bytes:,} bytes; ask for less at a time"
             )
+        is_cut = is_cut or len(content) > limits.max_bytes
         content = content[: limits.max_bytes]
-        return Reply(response.status, headers, content, str(hop.url), self._clock.now())
+        return Reply(
+            response.status, headers, content, str(hop.url), self._clock.now(), is_cut=is_cut
+        )
 
 
 def _first_hop(method: str, text: str, given: Mapping[str, str], body: bytes | None) -> _Hop:

@@ -32,8 +32,12 @@ class Connections:
         self._tls: ssl.SSLContext | None = None
         self._tls_lock = asyncio.Lock()
 
-    async def to(self, url: httpx.URL, public_only: bool) -> httpcore.AsyncConnectionPool:
+    async def to(
+        self, url: httpx.URL, public_only: bool, unix_socket: str | None = None
+    ) -> httpcore.AsyncConnectionPool:
         """A pool for one request; the socket opens when the request is sent."""
+        if unix_socket:
+            return httpcore.AsyncConnectionPool(uds=unix_socket)
         proxy = await self._proxy_for(url)
         if proxy:
             await self._check_behind_proxy(url.raw_host.decode(), public_only)

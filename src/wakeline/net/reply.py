@@ -32,6 +32,7 @@ class Reply:
     url: str = field(repr=False)  # after redirects, and without a login
     received: Micros = 0
     url_secrets: tuple[str, ...] = field(default=(), repr=False)  # of the URL asked for
+    is_cut: bool = False  # the body is only the start of what was sent
 
     def excerpt(self, secrets: Iterable[str] = ()) -> str:
         """The start of the body on one line, fit for an error message."""
