@@ -5,7 +5,15 @@ from hypothesis import settings
 
 from tests.support.clock import ManualClock
 
-pytest_plugins = ["tests.support.postgres", "tests.support.server", "tests.support.process"]
+pytest_plugins = [
+    "tests.support.postgres",
+    "tests.support.server",
+    "tests.support.process",
+    "tests.support.prometheus",
+]
+
+# No test may reach the Docker daemon of the machine that it runs on.
+os.environ["DOCKER_HOST"] = "unix:///nonexistent/docker.sock"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.process import WAKELINE
 from wakeline.cli.serving import catalog_for_start
+from wakeline.cli.up import port_or_off
+from wakeline.model.errors import CannotStart
 
 CATALOG = "sources: [{name: hook, connector: webhook}]"
 
@@ -43,3 +45,9 @@ def test_a_faulty_catalog_stops_the_start_and_is_named(tmp_path):
     done = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert done.returncode == 1
     assert done.stderr.startswith(f"error: {tmp_path}/catalog.yaml: line 1: sources[0].connector")
+
+
+def test_the_grpc_port_can_be_turned_off_in_each_of_tares_words():
+    assert [*map(port_or_off, ["off", "None", "0", "", " 4317"])] == [None] * 4 + [4317]
+    with pytest.raises(CannotStart, match="1 to 65535, or off"):
+        port_or_off("65536")

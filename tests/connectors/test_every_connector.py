@@ -17,6 +17,10 @@ CANARY = "canary-7f3a9c"
 CONFIGS = {
     "webhook": {"signature_scheme": "github"},
     "http_poll": {"url": "http://MOCK/items"},
+    "prometheus": {"url": "http://MOCK", "queries": ["up"]},
+    "prometheus_alerts": {"url": "http://MOCK"},
+    "loki": {"url": "http://MOCK", "query": '{app="shop"}'},
+    "docker_logs": {"host": f"tcp://reader:{CANARY}@MOCK", "container": "shop"},
     "postgres": {
         "dsn": f"postgresql://reader:{CANARY}@CLOSED/shop",
         "table": "orders",

@@ -125,7 +125,7 @@ class Wakeline(Api):
         self.settings |= settings
         running = serving(Settings(**self.settings), self.clock)
         server = await self._stack.enter_async_context(running)
-        self.parts, self.url = server.parts, server.url
+        self.parts, self.url, self.grpc_address = server.parts, server.url, server.grpc_address
         self.http.base_url = server.url
         if token := self.settings.get("root_token"):
             self.http.headers["Authorization"] = f"Bearer {token}"

@@ -8,7 +8,7 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from wakeline import __version__
-from wakeline.api import catalog, ingest, projects, reading, server, sources, triggers
+from wakeline.api import catalog, ingest, otlp, projects, reading, server, sources, triggers
 from wakeline.api.errors import render
 from wakeline.api.routing import json_response
 from wakeline.model.errors import WakelineError
@@ -39,6 +39,7 @@ class _Api(FastAPI):
     def openapi(self) -> dict[str, Any]:
         schema = super().openapi()
         schema["paths"][ingest.PREFIX + "{ingest_key}"] = _INGEST_DESCRIPTION
+        schema["paths"] |= dict.fromkeys(otlp.PATHS, otlp.DESCRIPTION)
         return schema
 
 
@@ -53,11 +54,15 @@ def build_api(parts: Parts) -> ASGIApp:
     api.exception_handler(RequestValidationError)(_render_bad_request)
     api.exception_handler(HTTPException)(_render_bad_route)
     api.exception_handler(Exception)(_render_crash)
-    ingest_route = ingest.IngestRoute(parts)
+    ingest_route, otlp_route = ingest.IngestRoute(parts), otlp.OtlpRoute(parts)
 
     async def route(scope: Scope, receive: Receive, send: Send) -> None:
-        handler = ingest_route if scope["path"].startswith(ingest.PREFIX) else api
-        await handler(scope, receive, send)
+        if scope["path"].startswith(ingest.PREFIX):
+            await ingest_route(scope, receive, send)
+        elif scope["path"].rstrip("/") in otlp.PATHS:
+            await otlp_route(scope, receive, send)
+        else:
+            await api(scope, receive, send)
 
     return route
 

@@ -18,8 +18,13 @@ def credential_in(headers: Mapping[str, str]) -> str | None:
 
 
 async def send_json(send: Send, status: int, body: object, headers: Mapping[str, str]) -> None:
-    content = msgspec.json.encode(body)
-    pairs = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(content))]
+    await send_bytes(send, status, msgspec.json.encode(body), "application/json", headers)
+
+
+async def send_bytes(
+    send: Send, status: int, content: bytes, content_type: str, headers: Mapping[str, str]
+) -> None:
+    pairs = [(b"content-type", content_type.encode()), (b"content-length", b"%d" % len(content))]
     pairs += [(name.encode(), value.encode("latin-1")) for name, value in headers.items()]
     await send({"type": "http.response.start", "status": status, "headers": pairs})
     await send({"type": "http.response.body", "body": content})

@@ -11,6 +11,7 @@ from wakeline.api.errors import render
 from wakeline.ingest.intake import MAX_BODY_BYTES, TOO_LARGE
 from wakeline.ingest.room import Claim
 from wakeline.model.errors import Invalid, TooLarge, WakelineError
+from wakeline.model.problems import Problems
 from wakeline.operations.context import Parts
 from wakeline.operations.ingest import ingest
 
@@ -33,7 +34,8 @@ class IngestRoute:
                 raise Invalid("send events with POST")
             target = scope["path"].removeprefix(PREFIX).rstrip("/")
             reader = partial(read_body, receive, headers)
-            reply = await ingest(self._parts, credential_in(headers), target, headers, reader)
+            credential = credential_in(headers)
+            reply = await ingest(self._parts, credential, target, headers, reader, Problems())
         except WakelineError as error:
             return await send_json(send, *render(error))
         return await send_json(send, 202, reply, echo)

@@ -38,6 +38,7 @@ _KEEP_ALIVE_SECONDS = 75
 class Server:
     url: str
     parts: Parts
+    grpc_address: str | None
 
 
 class _Uvicorn(uvicorn.Server):
@@ -57,13 +58,28 @@ async def serving(
         )
     async with running_parts(settings, clock) as parts:
         with _listen(settings) as listener:
-            host = f"[{settings.host}]" if ":" in settings.host else settings.host
-            server = Server(f"http://{host}:{listener.getsockname()[1]}", parts)
+            address, port = listener.getsockname()[:2]
             if catalog:
                 for warning in (await apply_catalog(Call(parts, ROOT), catalog))["warnings"]:
                     log.warning("%s", warning)
-            async with _answering(_doors(parts), listener):
-                yield server
+            async with _grpc_door(parts, address) as grpc, _answering(_doors(parts), listener):
+                yield Server(f"http://{_as_in_url(settings.host)}:{port}", parts, grpc)
+
+
+def _as_in_url(host: str) -> str:
+    return f"[{host}]" if ":" in host else host
+
+
+def _grpc_door(parts: Parts, address: str) -> contextlib.AbstractAsyncContextManager[str | None]:
+    if parts.settings.otlp_grpc_port is None:
+        return contextlib.nullcontext()
+    try:
+        from wakeline.api.otlp_grpc import serving_grpc
+    except ModuleNotFoundError:
+        raise CannotStart(
+            "OTLP over gRPC needs an extra: pip install 'wakeline[grpc]', or --otlp-grpc-port off"
+        ) from None
+    return serving_grpc(parts, _as_in_url(address), parts.settings.otlp_grpc_port)
 
 
 def _doors(parts: Parts) -> ASGIApp:

@@ -78,6 +78,8 @@ async def serve(settings: Settings, catalog: Path | None, token_in_file: bool) -
 
 def _announce(url: str, settings: Settings, token_in_file: bool) -> None:
     print(f"Wakeline {__version__} is up at {url}, with its data in {settings.data_dir}")
+    if settings.otlp_grpc_port:
+        print(f"OTLP over gRPC is on port {settings.otlp_grpc_port}.")
     if not settings.root_token:
         print("Auth is off, so only this machine can connect.")
     elif token_in_file:

@@ -1,5 +1,6 @@
 """`wakeline up`: the server, until it is told to stop."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -43,12 +44,21 @@ def up(
         ),
     ] = None,
     catalog: Annotated[Path | None, typer.Option(help="A catalog file to merge at start.")] = None,
+    otlp_grpc_port: Annotated[
+        str,
+        typer.Option(
+            envvar=names("OTLP_GRPC_PORT"),
+            metavar="PORT",
+            help="Also take OTLP over gRPC, usually on 4317. Needs the grpc extra.",
+        ),
+    ] = "off",
 ) -> None:
     """Start the server."""
     from wakeline.cli.serving import catalog_for_start, run_server, serve
 
     data_dir = data_dir.expanduser().absolute()
     settings = settings_from_environment(data_dir, host, port, _root_token(auth, data_dir))
+    settings = replace(settings, otlp_grpc_port=port_or_off(otlp_grpc_port))
     token_in_file = auth == _FROM_FILE and not variable("AUTH_TOKEN", str, None)
     run_server(serve(settings, catalog or catalog_for_start(data_dir), token_in_file))
 
@@ -76,6 +86,15 @@ def settings_from_environment(
         history_age=parse_duration(history_age) if history_age else Settings.history_age,
         history_rows=variable("HISTORY_ROWS", PositiveInt, Settings.history_rows),
     )
+
+
+def port_or_off(text: str) -> int | None:
+    text = text.strip().lower()
+    if text in ("", "off", "none", "0"):
+        return None
+    if not (text.isdecimal() and len(text) <= 5 and 0 < int(text) < 65536):
+        raise CannotStart(f"--otlp-grpc-port is {text[:40]!r}; give a port from 1 to 65535, or off")
+    return int(text)
 
 
 def _root_token(auth: str | None, data_dir: Path) -> str | None:

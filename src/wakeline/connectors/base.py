@@ -124,6 +124,7 @@ class Poll:
     cursor: Any  # from the last stored page; None at first
     known: Callable[[Collection[Identity]], Awaitable[set[Identity]]]  # those already stored
     problems: Problems = field(default_factory=Problems)
+    interval: Micros = SECOND  # between the source's polls
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ ALERTNAME = "alertname"
 ALERT_ID = "alert_id"  # the same for an episode's firing and its resolution
 OPERATION = "operation"
 METRIC = "metric"
+SERIES = "series"  # what tells one series of a metric from the others
 TRACE_ID = "trace_id"
 SPAN_ID = "span_id"
 PARENT_SPAN_ID = "parent_span_id"
@@ -94,6 +95,11 @@ def entity_labels(tags: Mapping[str, str]) -> dict[str, str]:
 def level_of(word: str) -> str | None:
     """`WARNING` as `warn`, and `ERROR2` as `error`. None for a word that is no log level."""
     return _LEVELS.get(word.strip().lower().rstrip("1234"))
+
+
+def series_name(tags: Mapping[str, str]) -> str:
+    """`route=/pay,status=500`, whatever the order of the tags."""
+    return ",".join(f"{name}={tags[name]}" for name in sorted(tags))[:MAX_LABEL_LENGTH]
 
 
 def _first(tags: Mapping[str, str], names: Iterable[str]) -> str | None:

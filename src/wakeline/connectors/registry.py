@@ -18,6 +18,11 @@ _BUILT_IN = {
     "webhook": "wakeline.connectors.webhook:Webhook",
     "http_poll": "wakeline.connectors.http_poll.connector:HttpPoll",
     "postgres": "wakeline.connectors.postgres.connector:Postgres",
+    "otlp": "wakeline.connectors.otlp.connector:Otlp",
+    "prometheus": "wakeline.connectors.prometheus.connector:Prometheus",
+    "prometheus_alerts": "wakeline.connectors.prometheus.alerts:PrometheusAlerts",
+    "loki": "wakeline.connectors.loki.connector:Loki",
+    "docker_logs": "wakeline.connectors.docker_logs.connector:DockerLogs",
     "memory": "wakeline.connectors.memory:Memory",
     "finding": "wakeline.connectors.finding:Findings",
 }

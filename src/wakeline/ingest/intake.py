@@ -54,6 +54,7 @@ class Intake:
         if connector.is_signed and not connector.has_valid_signature(push):
             raise Unauthorized("the signature is missing or wrong; check the signing secret")
         mapper = self._mapper(source)
+        await claim.turn()
 
         def read() -> list[Event]:
             records = connector.records(push, problems)

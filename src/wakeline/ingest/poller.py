@@ -83,7 +83,9 @@ class Poller:
     async def _poll(self, began: Micros) -> None:
         shared = self._shared
         checkpoint = self._checkpoint or await to_the_end(self._recover())
-        poll = Poll(shared.http, shared.clock, checkpoint.cursor, self._known)
+        poll = Poll(
+            shared.http, shared.clock, checkpoint.cursor, self._known, interval=self._interval
+        )
         asked_at = began
         try:
             async with aclosing(self._connector.poll(poll)) as pages:

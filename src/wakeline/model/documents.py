@@ -62,11 +62,17 @@ def decode_text(body: bytes) -> str:
         ) from None
 
 
-def parse_document(text: str) -> Document:
-    """Exactly one JSON value."""
+def checked_json(text: str) -> str:
+    """The text, fit for a parser: within the limit on values, and with no half characters."""
     _refuse_too_many_values(text)
     if "\\ud" in text or "\\uD" in text:
-        text = _ESCAPES.sub(lambda match: match[1] or "\\ufffd", text)
+        return _ESCAPES.sub(lambda match: match[1] or "\\ufffd", text)
+    return text
+
+
+def parse_document(text: str) -> Document:
+    """Exactly one JSON value."""
+    text = checked_json(text)
     try:
         return Document(text.strip(), _decode(text))
     except RecursionError:

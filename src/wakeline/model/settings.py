@@ -13,6 +13,7 @@ class Settings:
     data_dir: Path
     host: str = "127.0.0.1"
     port: int = 8787
+    otlp_grpc_port: int | None = None  # None: no listener; 0: any free port
     root_token: str | None = field(default=None, repr=False)  # None turns auth off
     # Encrypts the catalog. Unset: the file `secret_key` in the data directory.
     secret_key: str | None = field(default=None, repr=False)

@@ -22,6 +22,7 @@ async def ingest(
     target: str,
     headers: Mapping[str, str],
     read_body: BodyReader,
+    problems: Problems,
 ) -> Json:
     """`target` is an ingest key or a source's name. Returns once the events are on disk."""
     source = parts.keeper.current.by_ingest_path.get(target)
@@ -39,11 +40,12 @@ async def ingest(
         raise Invalid(
             f"{source.name!r} is polled; only a push source, such as a webhook, takes this"
         )
-    health, problems = parts.health.of(source.name), Problems()
+    health = parts.health.of(source.name)
     try:
         if source.paused:
             raise Invalid(f"the source {source.name!r} is paused; resume it to take in events")
-        with parts.intake.room.claim() as claim:
+        is_bulk = connector.source_type == "application_log"
+        with parts.intake.room.claim(source.name, is_bulk=is_bulk) as claim:
             body = await read_body(claim)
             events = await parts.intake.events(source, connector, body, headers, claim, problems)
             if headers.get("x-tares-bypass-cooldown", "").lower() in ("1", "true"):

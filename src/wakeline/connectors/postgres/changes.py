@@ -6,7 +6,9 @@ from wakeline.connectors.postgres.session import Session
 from wakeline.connectors.postgres.table import Column, Table
 from wakeline.model.durations import Micros
 
-_READ_AFRESH = "to read the table afresh, delete the source with its events, or add it under a new name"
+_READ_AFRESH = (
+    "to read the table afresh, delete the source with its events, or add it under a new name"
+)
 
 
 def shape_of(table: Table, cursor: Column, key_columns: list[str]) -> Shape:

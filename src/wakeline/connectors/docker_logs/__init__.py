@@ -1,0 +1,1 @@
+"""Containers' logs, through Docker's Engine API."""

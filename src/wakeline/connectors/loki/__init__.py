@@ -1,0 +1,1 @@
+"""Log lines from a LogQL query."""

@@ -1,0 +1,1 @@
+"""OpenTelemetry's logs, traces and metrics."""

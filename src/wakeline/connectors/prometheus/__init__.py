@@ -1,0 +1,1 @@
+"""PromQL on a schedule, and the alerts of Prometheus' own rules."""

@@ -1,0 +1,135 @@
+"""The loki connector, against a loopback server that follows Loki's documented API."""
+
+import random
+import re
+
+import pytest
+
+from tests.support.mock_http import Reply
+
+CART, SEARCH = {"service_name": "cart"}, {"app": "search", "environment": "prod"}
+
+
+class Loki:
+    """`query_range`: the start is included, the end is not, and only a stream is sorted."""
+
+    def __init__(self, server):
+        self.server, self.entries, self.fail_at = server, [], None
+        self.mock = server.mock(self._answer)
+
+    def push(self, line, ago=1, stream=CART):
+        self.entries.append((self.server.clock.now() * 1000 - round(ago * 10**9), line, stream))
+
+    async def follow(self, **config):
+        await self.server.source("logs", "loki", url=self.mock.url, query='{a=~".+"}', **config)
+        return await self.server.polled("logs", 1)
+
+    def _answer(self, request):
+        asked = request.query
+        assert request.path.startswith("/loki/api/v1/query_range?")
+        assert asked["direction"] == "forward"
+        if len(self.mock.requests) == self.fail_at:
+            return Reply(503)
+        filters = re.findall(r'([|!])= "([^"]*)"', asked["query"])
+        found = [
+            (time, line, stream)
+            for time, line, stream in sorted(self.entries, key=lambda entry: entry[0])
+            if int(asked["start"]) <= time < int(asked["end"])
+            and all((text in line) == (sign == "|") for sign, text in filters)
+        ][: int(asked["limit"])]
+        result = [
+            {"stream": one, "values": [[str(t), line] for t, line, of in found if of is one]}
+            for one in (SEARCH, CART)
+        ]
+        return {"status": "success", "data": {"resultType": "streams", "result": result}}
+
+
+@pytest.fixture
+def loki(server):
+    return Loki(server)
+
+
+async def test_a_line_is_an_event_of_its_service(server, loki):
+    loki.push("too old for a new source", ago=31)
+    loki.push('\x1b[31mWARNING\x1b[0m "GET /cart HTTP/1.1" 503 ' + "x" * 400, ago=3)
+    loki.push('{"level":50,"msg":"no index","traceId":"AB12","app":"lie","took":7}', 2, SEARCH)
+    loki.push("GET /HEALTH 200")
+    loki.push("get a coffee")
+    labels = [
+        {"name": name, "field": name} for name in ("http_status", "http_method", "took", "app")
+    ]
+    await loki.follow(match="GET /|index", drop="health", labels=labels, tenant_id="shop")
+    cart, search = (await server.read({"event_type": "log"}))["rows"]
+    assert cart["text"] == ('WARNING "GET /cart HTTP/1.1" 503 ' + "x" * 400)[:299] + "…"
+    assert cart["labels"] == {
+        "service": "cart",
+        "level": "warn",
+        "http_method": "GET",
+        "http_status": "503",
+    }
+    assert search["labels"] == {
+        "service": "search",
+        "env": "prod",
+        "level": "error",
+        "trace_id": "ab12",
+        "took": "7",
+        "app": "search",
+    }
+    assert [event["key"] for event in await server.events("logs")] == ["cart", "search"]
+    assert loki.mock.requests[0].headers["X-Scope-OrgID"] == "shop"
+
+
+async def test_no_line_is_lost_or_doubled_through_ties_late_lines_failures_and_restarts(
+    server, loki
+):
+    rng = random.Random(6)
+    await loki.follow(limit=5, overlap="20s")
+    for turn in range(12):
+        for number in range(rng.randrange(14)):
+            loki.push(f"line {turn}-{number}", rng.choice([0, 1, 1, 9]), rng.choice([CART, SEARCH]))
+        loki.fail_at = len(loki.mock.requests) + 2 if turn % 3 == 1 else None
+        await server.next_poll("logs")
+        if turn == 6:
+            polls = (await server.health("logs"))["polls"]
+            await server.stop()
+            server.clock.advance("3h")
+            await server.start()
+            await server.polled("logs", polls + 1)
+    await server.next_poll("logs")
+    assert sorted(await server.texts("logs")) == sorted(line for _, line, _ in loki.entries)
+    assert (await server.health("logs"))["problems"] == {}
+
+
+async def test_more_lines_at_one_time_than_a_page_holds_are_all_read(server, loki):
+    lines = [f"order {number} failed" for number in range(300)]
+    for line in lines:
+        loki.push(line, ago=2)
+    loki.push("after them")
+    await loki.follow(limit=40, key="orders")
+    events = await server.events("logs")
+    assert sorted(event["text"] for event in events) == ["after them", *sorted(lines)]
+    assert {event["key"] for event in events} == {"orders"}
+
+
+async def test_tied_lines_that_no_filter_tells_apart_are_reported_and_passed(server, loki):
+    for stream in (CART, SEARCH):
+        loki.push("same", 2, stream)
+    loki.push("after them")
+    health = await loki.follow(limit=1)
+    assert await server.texts("logs") == ["same", "after them"]
+    assert "could not be told apart" in health["problems"]["unread_lines"]["sample"]
+
+
+async def test_a_metric_query_and_an_unreachable_server_show_in_health(server, loki):
+    matrix = {"resultType": "matrix", "result": [{"metric": {}, "values": [[1, "2"]]}]}
+    loki.mock.script({"status": "success", "data": matrix})
+    assert "use a log query" in (await loki.follow())["last_error"]
+    loki.mock.close()
+    assert "cannot reach" in (await server.next_poll("logs"))["last_error"]
+
+
+async def test_the_sources_own_token_is_not_stored_when_a_line_quotes_it(server, loki):
+    loki.push("proxy saw glc_0123456789abcdef")
+    await loki.follow(bearer_token="Bearer glc_0123456789abcdef\n")
+    assert loki.mock.requests[0].headers["Authorization"] == "Bearer glc_0123456789abcdef"
+    assert await server.texts("logs") == ["proxy saw ••••••••"]
