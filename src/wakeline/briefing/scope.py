@@ -9,6 +9,7 @@ from typing import Any
 from wakeline.briefing import vocabulary
 from wakeline.briefing.deadline import Deadline
 from wakeline.briefing.steps import MIN_BEFORE
+from wakeline.connectors.conventions import SERIES
 from wakeline.model.durations import SECOND, Micros
 from wakeline.model.events import StoredEvent
 from wakeline.model.paths import leaves
@@ -55,10 +56,16 @@ class Surveyed:
         return any(map(vocabulary.is_metric_name, set(self.labels) - {self.key_label}))
 
     @property
+    def names_series(self) -> bool:
+        """Whether its connector gives each reading a `metric`, a `series` and one `value`."""
+        return SERIES in self.view.own
+
+    @property
     def is_metrics(self) -> bool:
         """Whether it holds nothing but readings, whose lines are not worth comparing."""
         plain = bool(self.numbers) and all(map(vocabulary.is_plain_number, self.numbers))
-        return plain and self.names_metrics and not any(map(vocabulary.is_severity, self.labels))
+        has_readings = self.names_series or (plain and self.names_metrics)
+        return has_readings and not any(map(vocabulary.is_severity, self.labels))
 
     @property
     def key_label(self) -> str | None:
@@ -161,7 +168,7 @@ def outcome_labels(views: tuple[SourceView, ...]) -> tuple[tuple[str, bool], ...
 def _surveyed(
     view: SourceView, start: Micros, volumes: list[Volume], sample: StoredEvent
 ) -> Surveyed:
-    labels = {label.name for label in view.labels if label.type == "string"} | set(sample.labels)
+    labels = {name for name, kind in view.types.items() if kind == "string"} | set(sample.labels)
     numbers = {label.name for label in view.labels if label.type == "number"} | set(sample.numbers)
     known = {label.field for label in view.labels} | labels | numbers
     payload = sample.payload or ""

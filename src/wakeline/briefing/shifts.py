@@ -84,6 +84,7 @@ def _numbers(scope: Scope, watched: str | None) -> Numbers:
     return Numbers(
         scope.selections(),
         by_labels=[source.name for source in named],
+        by_series=[source.name for source in named if source.names_series],
         plain=vocabulary.PLAIN_NUMBERS,
         ignored_labels=sorted(filter(vocabulary.is_per_request, labels)),
         keyless=[name for name, one in scope.sources.items() if one.variety.keys > _MAX_KEYS],

@@ -26,6 +26,9 @@ class Numbers:
     by_labels: Sequence[str]
     plain: Sequence[str]
     ignored_labels: Sequence[str]
+    # In these of them `metric` and `series` alone do, so that a series outlives a new version or
+    # pod, and of a reading's numbers only `value` is read.
+    by_series: Sequence[str]
     keyless: Sequence[str]  # sources whose keys are row ids; the source's name stands for them
     one_in: Mapping[str, int]  # sources of which only a sample, drawn by position, is read
     from_payload: Mapping[str, Sequence[str]]  # source to number fields that no label holds
@@ -154,15 +157,20 @@ def _values(query: Query, numbers: Numbers) -> str:
                         unnest(map_values(numbers)) AS value
                  FROM {events}"""
     split = "''"
+    by_series = f"list_contains({query.bind(list(numbers.by_series))}::VARCHAR[], source)"
+    derived = f"{by_series} AND name != 'value' AND labels['metric'] IS NOT NULL"
     if numbers.by_labels:
         ignored = query.bind(list(numbers.ignored_labels))
         split = f"""CASE WHEN source IN ({", ".join(map(query.bind, numbers.by_labels))})
                           AND lower(name) IN ({", ".join(map(query.bind, numbers.plain))})
             THEN array_to_string(list_sort([
                 label.key || '=' || label.value FOR label IN map_entries(labels)
-                IF NOT list_contains({ignored}::VARCHAR[], label.key)
+                IF if({by_series}, label.key IN ('metric', 'series'),
+                      NOT list_contains({ignored}::VARCHAR[], label.key))
             ]), chr({ord(_SEPARATOR)})) ELSE '' END"""
-    parts = [f"SELECT {columns}, {split} AS split, name, value FROM ({values})"]
+    parts = [
+        f"SELECT {columns}, {split} AS split, name, value FROM ({values}) WHERE NOT ({derived})"
+    ]
     for selection in numbers.selections:
         for source in selection.sources:
             if fields := numbers.from_payload.get(source.name):
