@@ -24,7 +24,7 @@ async def test_with_auth_on_every_route_but_the_public_ones_needs_a_key(secured)
             reply = await secured.http.request(method, path, headers={"Authorization": credential})
             if not (path in PUBLIC and reply.is_success):
                 assert reply.status_code == 401, (method, path)
-                assert reply.json()["code"] == "unauthorized"
+                assert reply.json()["code"] == (16 if "/v1/" in path else "unauthorized")
 
 
 async def test_each_scope_allows_only_its_own(secured):
