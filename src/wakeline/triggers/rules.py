@@ -5,10 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from wakeline.catalog.catalog import Entries
 from wakeline.catalog.entries import Source
 from wakeline.connectors.base import PollConnector
+from wakeline.connectors.conventions import FIRING
 from wakeline.model.durations import MINUTE, Micros, parse_duration
 from wakeline.model.events import Event
-from wakeline.model.selection import Selection
-from wakeline.model.triggers import Predicate, TriggerSpec
+from wakeline.model.filters import Filter
+from wakeline.model.selection import Selection, SourceView
+from wakeline.model.triggers import Condition, Predicate, TriggerSpec
 from wakeline.store.events.windows import Breach, Rule
 
 # Long enough for a sender's retries, and too short for last week's rows to wake anyone.
@@ -23,8 +25,9 @@ def rule_of(spec: TriggerSpec, catalog: Entries) -> Rule:
     sources = [catalog.get(Source, name) for name in spec.sources]
     polls = [parse_duration(s.poll) for s in sources if isinstance(s.connector, PollConnector)]
     default_lateness = max(window, _LEAST_LATENESS, 2 * max(polls, default=0))
+    views = catalog.views(spec.sources, spec.project)
     return Rule(
-        selection=Selection(catalog.views(spec.sources, spec.project), filters=tuple(spec.filters)),
+        selection=Selection(views, filters=(*spec.filters, *_without_recoveries(condition, views))),
         group_by=tuple(condition.group_by),
         aggregate=condition.aggregate,
         field=condition.field,
@@ -32,6 +35,19 @@ def rule_of(spec: TriggerSpec, catalog: Entries) -> Rule:
         window=window,
         lateness=parse_duration(spec.lateness) if spec.lateness else default_lateness,
     )
+
+
+def _without_recoveries(condition: Condition, views: Sequence[SourceView]) -> list[Filter]:
+    """`max(firing) > 0` asks for alerts. A recovery adds nothing to it, but as a new event it
+    would have the window judged again, and fire on the alert that it ends."""
+    op, threshold = Predicate.parse(condition.predicate or "")
+    asks_for_alerts = (
+        condition.field == FIRING
+        and condition.aggregate in ("max", "any", "sum")
+        and ((op == ">" and threshold >= 0) or (op in (">=", "==") and threshold > 0))
+        and any(FIRING in view.own for view in views)
+    )
+    return [Filter(field=FIRING, op="gt", value=0)] if asks_for_alerts else []
 
 
 def key_of(group_by: Sequence[str], group: Sequence[str]) -> str:
