@@ -69,7 +69,10 @@ def _split(lines: list[_Line]) -> Iterator[list[_Line]]:
 
 def _pattern(lines: list[_Line]) -> Pattern:
     words, first = lines[0]
-    tone = Tone.CHANGE if vocabulary.tells_of_change(first.source) else Tone(first.tone)
+    is_change = vocabulary.tells_of_change(first.source) or vocabulary.is_change_type(
+        first.event_type
+    )
+    tone = Tone.CHANGE if is_change else Tone(first.tone)
     shapes = [shape for _, shape in lines]
     counts = dict(first.counts)
     for shape in shapes[1:]:

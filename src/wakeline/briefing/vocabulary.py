@@ -22,6 +22,8 @@ TONES = (
     r"|timed?[ _-]?out|deadlock|exhausted|oom|out of memory|killed|unreachable|cannot|could not"
     r"|unable to|traceback|warn|not found|does not exist|invalid|rejected)",
 )
+# Whole names only: an alert's type is its name, such as `DeploymentStuck`.
+_CHANGE_TYPE = re.compile(r"commit|push|release|workflow_run|deployment(?:_status|\.[\w.-]+)?")
 _FAILED_OUTCOME = re.compile(rf"{TONES[Tone.FAILURE]}|\b(?:5\d\d|5xx|429|err|crit|down)\b")
 
 
@@ -106,7 +108,12 @@ def meaning_of(name: str) -> Meaning:
 @lru_cache(maxsize=4096)
 def tells_of_change(name: str) -> bool:
     """Whether a source or event type of this name holds deploys, flags and the like."""
-    return bool(re.search(TONES[Tone.CHANGE], words(name)))
+    return is_change_type(name) or bool(re.search(TONES[Tone.CHANGE], words(name)))
+
+
+def is_change_type(event_type: str) -> bool:
+    """Whether every event of this type is a change, whatever its text says."""
+    return bool(_CHANGE_TYPE.fullmatch(event_type))
 
 
 @lru_cache(maxsize=4096)
