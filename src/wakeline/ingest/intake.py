@@ -47,12 +47,13 @@ class Intake:
         problems: Problems,
     ) -> list[Event]:
         body = wire_body
+        # First of all, so that a stranger's request costs little and leaves no words in health.
+        if connector.is_signed and not connector.has_valid_signature(Push(body, body, headers)):
+            raise Unauthorized("the signature is missing or wrong; check the signing secret")
         if _is_compressed(wire_body, headers):
             body = await asyncio.to_thread(_inflate, wire_body)
             claim.grow(len(body))
         push = Push(body, wire_body, headers)
-        if connector.is_signed and not connector.has_valid_signature(push):
-            raise Unauthorized("the signature is missing or wrong; check the signing secret")
         mapper = self._mapper(source)
         await claim.turn()
 
