@@ -50,6 +50,8 @@ def _connector(name: str) -> str:
     about = kind.description
     if issubclass(kind, PollConnector):
         about += f" The shortest `poll` is {format_duration(kind.shortest_poll)}."
+    if labels := [*kind.own_labels, *kind.own_numbers]:
+        about += f"\n\nIt sets {', '.join(f'`{label}`' for label in labels)}."
     return f"## {name}\n\n{about}\n\n{_fields(kind.config_model)}"
 
 

@@ -10,6 +10,7 @@ pytest_plugins = [
     "tests.support.server",
     "tests.support.process",
     "tests.support.prometheus",
+    "tests.support.alertmanager",
 ]
 
 # No test may reach the Docker daemon of the machine that it runs on.

@@ -21,6 +21,7 @@ CONFIGS = {
     "prometheus_alerts": {"url": "http://MOCK"},
     "loki": {"url": "http://MOCK", "query": '{app="shop"}'},
     "docker_logs": {"host": f"tcp://reader:{CANARY}@MOCK", "container": "shop"},
+    "github": {"repo": "shop/cart", "api_url": "http://MOCK"},
     "postgres": {
         "dsn": f"postgresql://reader:{CANARY}@CLOSED/shop",
         "table": "orders",

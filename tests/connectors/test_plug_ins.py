@@ -5,12 +5,13 @@ import sys
 
 import pytest
 
+from tests.docs.pages import examples, page
 from wakeline.connectors.registry import plug_ins
 
 PLUG_IN = """
 from pydantic import SecretStr
 from wakeline.connectors.base import ConnectorConfig, PushConnector, Record
-from wakeline.connectors.webhook import posted_items
+from wakeline.connectors.bodies import posted_items
 
 class Config(ConnectorConfig):
     pin: SecretStr | None = None
@@ -73,6 +74,16 @@ async def test_a_plug_in_is_listed_with_its_setup_and_cannot_replace_a_built_in(
     assert (listed["builds"]["mode"], listed["webhook"]["label"]) == ("push", "Webhook")
     source = await server.get("/api/sources/ci")
     assert source["setup"] == f"Post {{}} to {server.url}/ingest/{source['ingest_key']}."
+
+
+async def test_the_guides_connector_works(server, install):
+    [module] = examples(page("guides/writing-a-connector.md"), "python")
+    install(module.replace("Backups", "Builds"))
+    await server.source("backups", "builds", env="test")
+    report = {"database": "orders", "result": "ok", "took_ms": 950, "run_id": 1}
+    assert await server.send([report, report], "backups") == {"ingested": 1, "duplicates": 1}
+    [event] = await server.events("backups")
+    assert event["labels"] == {"service": "orders", "env": "test", "duration_ms": 950}
 
 
 async def test_a_trigger_needs_no_declaration_of_a_connectors_own_number(server):

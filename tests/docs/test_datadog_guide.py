@@ -6,6 +6,7 @@ from itertools import count
 import pytest
 
 from tests.docs.pages import examples, page, variables_for
+from wakeline.connectors.registry import connector_class
 
 [TEMPLATE] = examples(page("guides/datadog.md"), "json")
 [CATALOG] = examples(page("guides/datadog.md"), "yaml")
@@ -22,14 +23,15 @@ class Datadog:
             "ID": str(next(self._ids)),
             "DATE": str(self.server.clock.now() // 1000),
             "ALERT_TRANSITION": transition,
-            "TAGS[service]": service,
+            "TAGS": f"monitor,service:{service}",
+            "ALERT_CYCLE_KEY": f"{monitor}-{service}",
             "ALERT_ID": monitor,
             "ALERT_PRIORITY": "P2",
-            "EVENT_TITLE": f"[P2] [{transition} on {{service:{service}}}] Errors are high",
+            "EVENT_TITLE": f"[P2] [{transition} on {{service:{service}}}] Monitor {monitor}",
             "ALERT_SCOPE": f"env:prod,service:{service}",
             "LINK": "https://datadog.example/event",
         }
-        self._body = re.sub(r"\$(\w+(?:\[\w+\])?)", lambda match: values[match[1]], TEMPLATE)
+        self._body = re.sub(r"\$(\w+)", lambda match: values.get(match[1], ""), TEMPLATE)
         await self.retry()
 
     async def retry(self):
@@ -60,12 +62,12 @@ async def test_a_recovery_wakes_nobody_and_starts_no_cooldown_but_is_in_the_time
 
     assert await secured.fired() == ["checkout", "checkout"]
     _, second = await datadog.agent.received(2)
-    assert "[Recovered on {service:checkout}]" in second.json["payload"]
+    assert "RESOLVED: Monitor 4100" in second.json["payload"]
 
 
 async def test_only_alerts_wake_and_each_transition_is_stored(datadog, secured):
-    alerts = ["Triggered", "Re-Triggered", "Renotify"]
-    others = ["Warn", "Re-Warn", "Recovered", "No Data", "Re-No Data"]
+    alerts = ["Triggered", "Re-Triggered", "Renotify", "Warn", "Re-Warn", "No Data", "Re-No Data"]
+    others = ["Recovered"]
     for transition in others + alerts:
         await datadog.notify(transition, service=transition)
     assert sorted(await secured.fired()) == sorted(alerts)
@@ -87,4 +89,8 @@ async def test_neither_a_repeat_in_the_cooldown_nor_a_late_retry_wakes_again(
 async def test_monitors_without_a_service_tag_do_not_share_a_cooldown(datadog, secured):
     await datadog.notify("Triggered", service="", monitor="4100")
     await datadog.notify("Triggered", service="", monitor="4200")
-    assert sorted(await secured.fired()) == ["4100", "4200"]
+    assert sorted(await secured.fired()) == ["Monitor 4100", "Monitor 4200"]
+
+
+def test_the_guide_has_the_template_that_the_source_shows():
+    assert TEMPLATE in connector_class("datadog").setup

@@ -37,7 +37,7 @@ def build_connector(entries: Entries, spec: SourceSpec) -> Connector[Any]:
     stored = entries.all(Source).get(spec.name)
     kept = stored.connector.config if stored and stored.connector_name == spec.connector else None
     try:
-        return kind(spec.name, validate_config(kind.config_model, spec.config, kept))
+        return kind.for_source(spec.name, validate_config(kind.config_model, spec.config, kept))
     except InvalidSpec as error:
         raise error.under("config") from None
 
@@ -48,7 +48,8 @@ def poll_interval(spec: SourceSpec, connector: Connector[Any]) -> str:
         raise InvalidSpec.at(
             "poll", message=f"must be {format_duration(floor)} or longer for {spec.connector}"
         )
-    return spec.poll or format_duration(max(_DEFAULT_POLL, floor))
+    usual = connector.default_poll if isinstance(connector, PollConnector) else 0
+    return spec.poll or format_duration(max(_DEFAULT_POLL, floor, usual))
 
 
 def put_source(draft: Draft, spec: SourceSpec) -> Source:

@@ -32,6 +32,9 @@ class Record(msgspec.Struct, gc=False):
     identity: Identity | None = None  # a record with a known identity is not stored again
     labels: dict[str, str] | None = None  # set without being declared
     numbers: dict[str, float] | None = None
+    # For a sender whose reminders look like its retries: a request that holds nothing new, and
+    # nothing stored more recently than this, is a reminder, and the record is stored again.
+    repeat_after: Micros = 0
 
 
 class ConnectorConfig(Spec):
@@ -83,6 +86,11 @@ class Connector(ABC, Generic[C]):
         self.source = source
         self.config = config
 
+    @classmethod
+    def for_source(cls, source: str, config: C) -> "Connector[Any]":
+        """Overridden where the config decides whether the source is polled."""
+        return cls(source, config)
+
     def view(self, relabel_before: int = 0) -> SourceView:
         own = dict.fromkeys(self.own_labels, "string") | dict.fromkeys(self.own_numbers, "number")
         labels, fallbacks = tuple(self.config.labels), self.config.label_fallbacks()
@@ -108,6 +116,7 @@ class PushConnector(Connector[C]):
         return False
 
     def has_valid_signature(self, push: Push) -> bool:
+        """Asked before the body is decompressed."""
         return False
 
     @abstractmethod
@@ -143,6 +152,7 @@ class Page:
 
 class PollConnector(Connector[C]):
     shortest_poll: ClassVar[Micros] = SECOND
+    default_poll: Micros = 0  # for a service that the usual interval would overtax
 
     @abstractmethod
     def stream(self) -> str:

@@ -32,6 +32,11 @@ class ItemConfig(ConnectorConfig):
     )
 
 
+def json_text(item: Document) -> str:
+    """An event's text, when nothing better is known."""
+    return one_line(as_text(item.value), _JSON_TEXT_LENGTH)
+
+
 class ItemReader:
     def __init__(self, config: ItemConfig) -> None:
         self._config = config
@@ -44,7 +49,7 @@ class ItemReader:
         fields = item.value
         text = self._template.render(fields) if self._template else None
         if text is None:
-            text = one_line(as_text(fields), _JSON_TEXT_LENGTH)
+            text = json_text(item)
         record = Record(item, self._config.event_type, text, key)
         if self._type and (event_type := self._type(fields)) not in _ABSENT:
             record.event_type = as_text(event_type)

@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from wakeline.connectors.base import ConnectorConfig, Push, PushConnector, Record
-from wakeline.connectors.webhook import posted_items
+from wakeline.connectors.bodies import posted_items
 from wakeline.model.documents import Document
 from wakeline.model.problems import Problems
 from wakeline.model.values import as_text

@@ -23,6 +23,13 @@ _BUILT_IN = {
     "prometheus_alerts": "wakeline.connectors.prometheus.alerts:PrometheusAlerts",
     "loki": "wakeline.connectors.loki.connector:Loki",
     "docker_logs": "wakeline.connectors.docker_logs.connector:DockerLogs",
+    "alertmanager": "wakeline.connectors.alertmanager:Alertmanager",
+    "grafana": "wakeline.connectors.grafana:Grafana",
+    "datadog": "wakeline.connectors.datadog:Datadog",
+    "sentry": "wakeline.connectors.sentry:Sentry",
+    "pagerduty": "wakeline.connectors.pagerduty:PagerDuty",
+    "github": "wakeline.connectors.github.connector:GitHub",
+    "vercel": "wakeline.connectors.vercel:Vercel",
     "memory": "wakeline.connectors.memory:Memory",
     "finding": "wakeline.connectors.finding:Findings",
 }
@@ -62,7 +69,7 @@ def stored_connector(name: str, source: str, config: dict[str, Any]) -> Connecto
         return Unusable(source, config, f"the plug-in {name!r} is not installed")
     try:
         kind = connector_class(name)
-        return kind(source, kind.config_model.model_validate(config))
+        return kind.for_source(source, kind.config_model.model_validate(config))
     except NotFound as error:
         return Unusable(source, config, error.message)
     except Exception as error:

@@ -1,22 +1,19 @@
 """Any JSON that another system posts."""
 
-import hashlib
-import hmac
 from typing import Annotated, Literal, Self
-from urllib.parse import parse_qsl, unquote_plus
 
 from pydantic import BeforeValidator, Field, SecretStr, model_validator
 
 from wakeline.connectors.base import Push, PushConnector, Record
+from wakeline.connectors.bodies import posted_items
 from wakeline.connectors.items import ItemConfig, ItemReader
-from wakeline.model.documents import Document, decode_text, parse_items
+from wakeline.connectors.signatures import is_signature
+from wakeline.model.documents import Document
 from wakeline.model.errors import Invalid
 from wakeline.model.paths import getter
 from wakeline.model.problems import Problems
 from wakeline.model.spec import lower_case
 from wakeline.model.values import as_text
-
-_MAX_FORM_FIELDS = 1000
 
 
 class WebhookConfig(ItemConfig):
@@ -69,14 +66,10 @@ curl {ingest_url} -d '{"service": "checkout", "value": 1}'
 
     def has_valid_signature(self, push: Push) -> bool:
         config = self.config
-        if config.signing_secret is None:
-            return False
         is_github = config.signature_scheme == "github"
         header = "x-hub-signature-256" if is_github else config.signature_header.lower()
-        given = push.headers.get(header, "").strip().lower().removeprefix("sha256=")
-        secret = config.signing_secret.get_secret_value().encode()
-        expected = hmac.new(secret, push.wire_body, hashlib.sha256).hexdigest()
-        return hmac.compare_digest(given.encode(), expected.encode())
+        given = push.headers.get(header, "")
+        return is_signature(given, config.signing_secret, push.wire_body, "sha256")
 
     def records(self, push: Push, problems: Problems) -> list[Record]:
         return [
@@ -86,28 +79,3 @@ curl {ingest_url} -d '{"service": "checkout", "value": 1}'
     def _key_of(self, item: Document) -> str:
         key = self._key(item.value) if self._key else None
         return self.config.key if key in (None, "") else as_text(key)
-
-
-def posted_items(push: Push) -> list[Document]:
-    """The objects in a body of JSON, NDJSON or form fields."""
-    text = decode_text(push.body)
-    is_form = "x-www-form-urlencoded" in push.headers.get("content-type", "").lower()
-    # `curl -d` calls everything a form, so JSON is known by its first character.
-    if not is_form or text.lstrip()[:1] in ("", "{", "["):
-        return parse_items(text)
-    try:
-        if text[:3].upper() in ("%7B", "%5B"):
-            return parse_items(unquote_plus(text.rstrip().removesuffix("="), errors="strict"))
-        pairs = parse_qsl(
-            text.strip(), True, True, errors="strict", max_num_fields=_MAX_FORM_FIELDS
-        )
-    except Invalid:
-        raise
-    except ValueError as error:
-        raise Invalid(f"the body is neither JSON nor a valid form: {str(error)[:100]}") from None
-    fields: dict[str, list[str]] = {}
-    for name, value in pairs:
-        fields.setdefault(name, []).append(value)
-    if len(pairs) == 1 and pairs[0][0] == "payload":
-        return parse_items(pairs[0][1])
-    return [Document.of({name: v[0] if len(v) == 1 else v for name, v in fields.items()})]

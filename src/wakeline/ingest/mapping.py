@@ -27,6 +27,10 @@ class Mapper:
         self._strings = [(label.name, read) for label, read in readers if label.type == "string"]
         self._numbers = [(label.name, read) for label, read in readers if label.type == "number"]
         self._primary = next((label.name for label in view.labels if label.primary), "")
+        # A declaration that gives one of the connector's own labels another type replaces it.
+        self._retyped = [
+            one.name for one in view.labels if view.own.get(one.name, one.type) != one.type
+        ]
 
     def events(
         self, records: Iterable[Record], problems: Problems, now: Micros, waited: Micros = 0
@@ -36,6 +40,9 @@ class Mapper:
             fields = record.item.value
             labels = record.labels or {}
             numbers = record.numbers or {}
+            for name in self._retyped:
+                labels.pop(name, None)
+                numbers.pop(name, None)
             for name, read in self._strings:
                 if (value := read(fields)) is not None:
                     labels[name] = as_text(value)[:MAX_LABEL_LENGTH]
@@ -62,6 +69,7 @@ class Mapper:
                     record.identity,
                     self.version,
                     waited,
+                    record.repeat_after,
                 )
             )
         return events

@@ -14,7 +14,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from wakeline.catalog.entries import Source
-from wakeline.connectors.base import Page, Poll, PollConnector, Record
+from wakeline.connectors.base import Page, Poll, PollConnector, PushConnector, Record
 from wakeline.ingest.health import HealthBoard
 from wakeline.ingest.mapping import Mapper
 from wakeline.ingest.writer import Writer
@@ -132,7 +132,9 @@ class Poller:
             events = await asyncio.to_thread(
                 self._mapper.events, records, problems, now, max(0, now - unwatched_since)
             )
-            await shared.writer.write(events)
+            # What is polled may already have been pushed, if the source takes both.
+            takes_both = isinstance(self._connector, PushConnector)
+            await shared.writer.write(events, skip_repeats=takes_both)
         checkpoint = replace(
             last,
             cursor=page.cursor,

@@ -18,14 +18,19 @@ class RecentIdentities:
         self._by_source: dict[str, OrderedDict[Identity, Micros]] = {}
 
     def unseen(self, events: list[Event], now: Micros) -> list[Event]:
-        """Those of one source's events that are new. From here on they count as seen."""
+        """Those of one request's events that are new. From here on they count as seen."""
         if all(event.identity is None for event in events):
             return events
         seen = self._of(events[0].source, now)
+        unchanged_for = 0
+        if any(event.repeat_after for event in events):
+            unchanged_for = now - max(seen.get(event.identity or 0, now) for event in events)
         fresh = []
         for event in events:
             if event.identity is not None:
-                if seen.get(event.identity, now - HORIZON) > now - HORIZON:
+                is_reminder = 0 < event.repeat_after <= unchanged_for
+                since = now - (event.repeat_after if is_reminder else HORIZON)
+                if seen.get(event.identity, since) > since:
                     continue
                 seen[event.identity] = now
                 seen.move_to_end(event.identity)

@@ -28,6 +28,7 @@ class Event(msgspec.Struct, gc=False):
     identity: Identity | None = None
     mapping: int = 0  # the version of the source's labels that made it
     waited: Micros = 0  # how long its source went unpolled; this does not count as lateness
+    repeat_after: Micros = 0  # as in the connector's record; not stored
 
 
 class StoredEvent(msgspec.Struct, frozen=True):

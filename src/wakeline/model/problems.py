@@ -15,6 +15,7 @@ Reason = Literal[
     "unfilled_gap",
     "unread_lines",
     "rejected_item",
+    "left_out",
     "refused_body",
     "refused_signature",
     "refused_paused",

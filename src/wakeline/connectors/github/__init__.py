@@ -1,0 +1,1 @@
+"""GitHub: webhooks, and polling for a repository that cannot reach Wakeline."""

@@ -1,0 +1,59 @@
+"""Grafana's webhook contact point: Alertmanager's body, with values and a signature."""
+
+from pydantic import Field
+
+from wakeline.connectors import conventions as names
+from wakeline.connectors.alertmanager import AlertGroupConfig, AlertGroups
+from wakeline.connectors.base import Push, Record
+from wakeline.connectors.bodies import Fields
+from wakeline.connectors.senders import SignedConfig, SigningSender
+from wakeline.connectors.signatures import is_signature
+from wakeline.model.documents import Document
+from wakeline.model.problems import Problems
+from wakeline.model.values import as_number
+
+
+class GrafanaConfig(AlertGroupConfig, SignedConfig):
+    signature_header: str = Field(
+        "X-Grafana-Alerting-Signature", description="The header that holds the signature."
+    )
+    timestamp_header: str | None = Field(
+        None, description="The contact point's timestamp header, if it signs one."
+    )
+
+
+class Grafana(AlertGroups[GrafanaConfig], SigningSender[GrafanaConfig]):
+    title = "Grafana alerts"
+    description = "Stores each alert that Grafana sends, when it fires and when it resolves."
+    config_model = GrafanaConfig
+    own_numbers = (names.FIRING, names.VALUE)
+    setup = """\
+In Grafana, under Alerting > Contact points, add a Webhook with this URL, and route alerts to it:
+
+```
+{ingest_url}
+```
+
+With auth on, enable its HMAC signature with this source's `signing_secret`, or set its
+Authorization header to Bearer and a key with the ingest scope.
+
+A trigger on `max(firing) > 0` wakes for an alert, and not for its recovery.
+"""
+
+    def has_valid_signature(self, push: Push) -> bool:
+        config, signed = self.config, push.wire_body
+        if config.timestamp_header:
+            signed = f"{push.headers.get(config.timestamp_header.lower(), '')}:".encode() + signed
+        header = push.headers.get(config.signature_header.lower(), "")
+        return is_signature(header, config.signing_secret, signed, self.digest)
+
+    def alert(self, item: Document, group: Fields, problems: Problems) -> Record:
+        record = super().alert(item, group, problems)
+        # A rule's steps are lettered in order, and the last is its condition: just 0 or 1.
+        values = (
+            as_number(value) for _, value in sorted(Fields(item.value).tags("values").items())
+        )
+        value = next((value for value in values if value is not None), None)
+        if record.numbers and value is not None:
+            record.numbers[names.VALUE] = value
+        return record
