@@ -15,7 +15,7 @@ from wakeline.model.times import iso
 _PAGE = 1_000
 _HEADING = ["", "## Left out"]
 _PAGING = f'A read returns the newest rows; add "offset": {_PAGE} and so on for older ones.'
-_BY_ID = "Events by id, with their payloads: GET /api/events?ids=e1,e2"
+_BY_ID = "Events by id, with their payloads: GET /api/events?ids=ID,ID"
 
 
 @dataclass
