@@ -7,6 +7,7 @@ import typer
 
 from scripts.generate_docs import regenerated
 from tests.docs.pages import PAGES, ROOT, examples, page, variables_for
+from tests.support.model import use_model
 from wakeline.cli.main import app
 from wakeline.cli.up import with_bare_auth_filled
 from wakeline.model.problems import Reason
@@ -57,6 +58,7 @@ def test_the_readme_lists_every_page():
 async def test_every_yaml_example_is_a_catalog_that_loads_without_warnings(server):
     catalogs = [(path, text) for path in PAGES for text in examples(path.read_text(), "yaml")]
     assert catalogs
+    await use_model(server)
     for path, text in catalogs:
         request = {"yaml": text, "variables": variables_for(text), "dry_run": True}
         reply = (await server.http.post("/api/catalog/import", json=request)).json()

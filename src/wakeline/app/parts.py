@@ -5,9 +5,16 @@ from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager, closing
 
+from wakeline.agent.admission import Admission
+from wakeline.agent.channels import ReportChannel, WakeChannel
 from wakeline.agent.findings import Publisher
+from wakeline.agent.investigator import Investigator
+from wakeline.agent.providers import Providers
+from wakeline.agent.runner import Runner
+from wakeline.agent.tools import AgentTool
 from wakeline.app.chores import running_chores
 from wakeline.briefing.compose import Briefer
+from wakeline.catalog.catalog import Catalog
 from wakeline.catalog.draft import Circumstances
 from wakeline.catalog.entries import Project
 from wakeline.catalog.keeper import CatalogKeeper
@@ -15,6 +22,7 @@ from wakeline.catalog.keys import Keyring
 from wakeline.catalog.projects import put_project
 from wakeline.catalog.specs import DEFAULT_PROJECT, ProjectSpec
 from wakeline.catalog.vault import Vault
+from wakeline.delivery.channel import Channel
 from wakeline.delivery.composer import Composer
 from wakeline.delivery.outbox import Outbox
 from wakeline.delivery.webhook import WebhookChannel
@@ -59,8 +67,7 @@ async def _build(stack: AsyncExitStack, settings: Settings, clock: Clock) -> Par
     await stack.enter_async_context(writer.running())
     briefer = stack.enter_context(closing(Briefer(events)))
     health = HealthBoard(control.sources)
-    outbox = Outbox(control, {"webhook": WebhookChannel(http, clock)}, clock)
-    keeper = CatalogKeeper(
+    keeper: CatalogKeeper = CatalogKeeper(
         control.catalog,
         Vault(settings.secret_key or data_dir.secret("secret_key")),
         lambda: Circumstances(
@@ -69,9 +76,24 @@ async def _build(stack: AsyncExitStack, settings: Settings, clock: Clock) -> Par
             has_events=lambda source: source in writer.totals,
             check_subscriber=outbox.check_subscriber,
             allow_private_subscribers=settings.allow_private_subscribers,
+            obstacle=providers.obstacle,
         ),
     )
-    composer = Composer(control.firings, briefer, lambda: keeper.current, clock, outbox.notice)
+
+    def catalog() -> Catalog:
+        return keeper.current
+
+    providers = Providers(settings.agents, catalog)
+    publisher = Publisher(keeper, writer, events.reads)
+    admission = Admission(catalog, providers, control, clock, settings.agents.daily_cap)
+    runner = Runner(control, admission, publisher, clock, settings.agents.concurrency)
+    channels: dict[str, Channel] = {
+        "webhook": WebhookChannel(http, clock),
+        "agent": WakeChannel(runner, catalog, clock),
+        "report": ReportChannel(control.runs, catalog, http),
+    }
+    outbox = Outbox(control, channels, clock)
+    composer = Composer(control.firings, briefer, catalog, clock, outbox.notice)
     return Parts(
         settings=settings,
         clock=clock,
@@ -93,7 +115,9 @@ async def _build(stack: AsyncExitStack, settings: Settings, clock: Clock) -> Par
         briefer=briefer,
         composer=composer,
         outbox=outbox,
-        publisher=Publisher(keeper, writer, events.reads),
+        publisher=publisher,
+        providers=providers,
+        runner=runner,
         chores=Workers("chore", clock),
     )
 
@@ -108,9 +132,28 @@ async def _start(stack: AsyncExitStack, parts: Parts) -> None:
     await stack.enter_async_context(running_chores(parts))
     stack.push_async_callback(parts.outbox.workers.stop)
     await keeper.follow(parts.outbox.follow)
+    stack.push_async_callback(parts.runner.workers.stop)
+    await parts.runner.start(_investigator(parts), parts.outbox.notice)
     stack.push_async_callback(parts.composer.stop)
     await parts.composer.start()
     stack.push_async_callback(parts.evaluator.stop)
     await keeper.follow(parts.evaluator.follow)
     stack.push_async_callback(parts.polling.workers.stop)
     await keeper.follow(parts.polling.follow)
+
+
+def _investigator(parts: Parts) -> Investigator:
+    def toolbox(project: str | None) -> list[AgentTool]:
+        from wakeline.operations.agent_tools import agent_tools  # it would slow every start
+
+        return agent_tools(parts, project)
+
+    return Investigator(
+        parts.settings.agents,
+        lambda: parts.keeper.current,
+        parts.providers,
+        parts.control,
+        parts.events.reads,
+        parts.http,
+        toolbox,
+    )

@@ -5,7 +5,16 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TypeVar, cast
 
-from wakeline.catalog.entries import KINDS, Entry, Project, Skill, Source, Subscription, Trigger
+from wakeline.catalog.entries import (
+    KINDS,
+    Agent,
+    Entry,
+    Project,
+    Skill,
+    Source,
+    Subscription,
+    Trigger,
+)
 from wakeline.catalog.specs import DEFAULT_PROJECT
 from wakeline.model.errors import NotFound
 from wakeline.model.selection import SourceView
@@ -75,15 +84,23 @@ class Entries:
         ]
 
     def subscribers(self, trigger: Trigger) -> list[Subscription]:
-        """One for each URL, even if it subscribed both to the trigger and to its project."""
+        """Its agents, and each URL once, even if it subscribed to trigger and project."""
         subscriptions = self.all(Subscription).values()
         by_url = {s.url: s for s in subscriptions if s.project == trigger.spec.project}
         by_url |= {s.url: s for s in subscriptions if s.trigger == trigger.name}
-        return list(by_url.values())
+        agents = (one for one in self.all(Agent).values() if one.wakes.get(trigger.name))
+        return [*by_url.values(), *(agent.lane("agent") for agent in agents)]
 
 
 class Catalog(Entries):
     """Never changes; a change makes a new one."""
+
+    @cached_property
+    def lanes(self) -> Mapping[str, Subscription]:
+        """All that the outbox delivers to. A disabled agent stays, to settle what waits for it."""
+        agents = self.all(Agent).values()
+        own = (lane for agent in agents for lane in (agent.lane("agent"), agent.lane("report")))
+        return {**self.all(Subscription), **{lane.name: lane for lane in own}}
 
     @cached_property
     def by_ingest_path(self) -> Mapping[str, Source]:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from wakeline.catalog.agent_specs import AgentSpec
 from wakeline.catalog.catalog import Catalog, E, Entries
 from wakeline.catalog.entries import Entry
 from wakeline.model.access import Caller
@@ -20,6 +21,7 @@ class Circumstances:
     has_events: Callable[[str], bool]
     check_subscriber: Callable[[str], str]  # gives the URL in its clean form, or raises Invalid
     allow_private_subscribers: bool
+    obstacle: Callable[[AgentSpec], tuple[str, str] | None]  # why it cannot run, and what to do
 
 
 class Draft(Entries):

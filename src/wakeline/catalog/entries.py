@@ -1,10 +1,11 @@
 """What the catalog holds: each spec after validation, with what Wakeline added to it."""
 
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from wakeline.catalog.agent_specs import AgentSpec, Handoff, McpServerSpec, ProviderSpec, WiringSpec
 from wakeline.connectors.base import Connector
 from wakeline.connectors.registry import stored_connector
 from wakeline.model.durations import Micros
@@ -122,10 +123,86 @@ class Subscription(Entry):
         return "webhook" if scheme in ("http", "https") else scheme
 
     @property
+    def target(self) -> str:
+        return self.url.partition("://")[2]
+
+    @property
     def recipient(self) -> Recipient:
         return Recipient(self.name, self.channel, mask_endpoint(self.url))
 
 
+class Agent(Entry):
+    kind = "agent"
+
+    config: dict[str, Any] = Field(repr=False)  # secrets in the clear; its project is an id
+    wiring: list[WiringSpec] = []  # more triggers, and handoffs that hold in other projects
+
+    @cached_property
+    def spec(self) -> AgentSpec:
+        return AgentSpec.model_validate(self.config)
+
+    @property
+    def project_ids(self) -> list[str]:
+        return [self.config["project"]]
+
+    @property
+    def wakes(self) -> dict[str, bool]:
+        """Its triggers, each with whether it is enabled."""
+        own = {self.spec.trigger: bool(self.spec.enabled)} if self.spec.trigger else {}
+        return own | {row.wake: row.enabled for row in self.wiring if row.wake}
+
+    def handoffs(self, project: str | None = None) -> list[Handoff]:
+        """Its own, and those wired in this project; in any, if it is None."""
+        return self.spec.handoffs + [
+            Handoff(verdict=row.verdict, agent=row.to, cooldown=row.cooldown)
+            for row in self.wiring
+            if row.verdict and row.to and project in (None, row.project)
+        ]
+
+    def lane(self, channel: Literal["agent", "report"]) -> Subscription:
+        """Its place in the outbox: to be woken, or to report to its `webhook_url`."""
+        return Subscription(
+            name=f"{channel}:{self.name}",
+            trigger=None,
+            project=None,
+            url=f"{channel}://{self.name}",
+            secret="",
+            made_by=self.handle,
+        )
+
+    @property
+    def report_recipient(self) -> Recipient | None:
+        url = self.spec.webhook_url
+        return Recipient(self.lane("report").name, "report", mask_endpoint(url)) if url else None
+
+
+class McpServer(Entry):
+    kind = "mcp_server"
+
+    config: dict[str, Any] = Field(repr=False)  # secrets in the clear; its project is an id
+
+    @cached_property
+    def spec(self) -> McpServerSpec:
+        return McpServerSpec.model_validate(self.config)
+
+    @property
+    def project_ids(self) -> list[str]:
+        return [self.config["project"]]
+
+
+class Provider(Entry):
+    """A model provider that was set through the API. It is in no catalog document."""
+
+    kind = "provider"
+
+    config: dict[str, Any] = Field(repr=False)  # secrets in the clear
+
+    @cached_property
+    def spec(self) -> ProviderSpec:
+        return ProviderSpec.model_validate(self.config)
+
+
 KINDS: dict[str, type[Entry]] = {
-    kind.kind: kind for kind in (Project, Source, Trigger, Skill, Subscription)
+    kind.kind: kind
+    for kind in (Project, Source, Trigger, McpServer, Agent, Skill, Subscription, Provider)
 }

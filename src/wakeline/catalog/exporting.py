@@ -7,7 +7,17 @@ from typing import Any
 import yaml
 
 from wakeline.catalog.catalog import Entries
-from wakeline.catalog.entries import Entry, Project, Skill, Source, Subscription, Trigger
+from wakeline.catalog.entries import (
+    Agent,
+    Entry,
+    McpServer,
+    Project,
+    Provider,
+    Skill,
+    Source,
+    Subscription,
+    Trigger,
+)
 from wakeline.catalog.secrets import exported_config
 from wakeline.model.secrets import mask_endpoint
 
@@ -17,7 +27,10 @@ def export_catalog(entries: Entries, sources: Collection[str] | None = None) -> 
     document: dict[str, list[Any]] = {"sources": []}
     for entry in entries.everything().values():
         if _is_wanted(entries, entry, sources):
-            document.setdefault(f"{entry.kind}s", []).append(declaration(entries, entry))
+            declared = declaration(entries, entry)
+            document.setdefault(f"{entry.kind}s", []).append(declared)
+            if wiring := declared.pop("wiring", None):
+                document.setdefault("wiring", []).extend(wiring)
     if "subscriptions" in document:
         document["subscriptions"].sort(key=str)  # their ids differ from server to server
     return _dump(document)
@@ -45,6 +58,10 @@ def declaration(entries: Entries, entry: Entry) -> dict[str, Any]:
                 spec.pop("paused", None)  # it is the project's pause, which is exported there
             spec |= {"project": project.name, "cooldown": entry.spec.cooldown}
             return {name: spec[name] for name in type(entry.spec).model_fields if name in spec}
+        case Agent() | McpServer():
+            home = {"project": entries.project(entry.spec.project).name}
+            wiring = _wiring(entries, entry) if isinstance(entry, Agent) else []
+            return exported_config(entry.spec) | home | ({"wiring": wiring} if wiring else {})
         case Skill():
             owner, *users = (entries.project(project).name for project in entry.projects)
             text = {"name": entry.name, "description": entry.description, "body": entry.body}
@@ -83,10 +100,24 @@ def differences(before: Entries, after: Entries) -> list[dict[str, str]]:
     return changes
 
 
+def _wiring(entries: Entries, agent: Agent) -> list[dict[str, Any]]:
+    """Only if its own fields cannot say it all. Then it has its own trigger too, or would win."""
+    rows = [
+        row.model_dump(exclude_defaults=True) | {"project": entries.project(row.project).name}
+        for row in agent.wiring
+    ]
+    if agent.spec.trigger and len(agent.wakes) > 1:
+        own = {"agent": agent.name, "wake": agent.spec.trigger, "enabled": bool(agent.spec.enabled)}
+        return [own, *rows]
+    return rows
+
+
 def _is_wanted(entries: Entries, entry: Entry, sources: Collection[str] | None) -> bool:
     match entry:
         case Project():
             return entry.template != "default" or bool(entry.goal) or entry.paused
+        case Provider():
+            return False
         case _ if sources is None:
             return True
         case Source():

@@ -7,8 +7,10 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from wakeline.catalog.agent_specs import AgentSpec, McpServerSpec, WiringSpec
+from wakeline.catalog.agents import put_agent, put_mcp_server, wire
 from wakeline.catalog.draft import Draft
-from wakeline.catalog.entries import Source, Subscription, Trigger
+from wakeline.catalog.entries import Agent, McpServer, Source, Subscription, Trigger
 from wakeline.catalog.membership import admit, pause_project, resume_project
 from wakeline.catalog.projects import put_project
 from wakeline.catalog.skills import put_skill
@@ -16,6 +18,7 @@ from wakeline.catalog.sources import provide_findings, put_source
 from wakeline.catalog.specs import ProjectSpec, SkillSpec, SourceSpec, SubscriptionSpec
 from wakeline.catalog.subscriptions import put_subscriptions
 from wakeline.catalog.triggers import put_trigger
+from wakeline.catalog.wiring import check_agent
 from wakeline.catalog.yaml_text import YamlText, expand
 from wakeline.model.errors import Invalid, NotFound
 from wakeline.model.runs import FINDINGS_SOURCE
@@ -25,7 +28,16 @@ from wakeline.model.triggers import TriggerSpec
 Mode = Literal["merge", "replace"]
 S = TypeVar("S", bound=BaseModel)
 
-SECTIONS = ("projects", "sources", "triggers", "skills", "subscriptions")
+SECTIONS = (
+    "projects",
+    "sources",
+    "triggers",
+    "mcp_servers",
+    "agents",
+    "wiring",
+    "skills",
+    "subscriptions",
+)
 _TARES_KEYS = {"views", "usecases", "view", "recipe", "type"}  # read here, or derived
 _FAULTS_SHOWN = 10
 
@@ -58,17 +70,25 @@ class _Import:
         projects = self._parse("projects", ProjectSpec)
         sources = self._parse("sources", SourceSpec)
         triggers = self._parse("triggers", TriggerSpec)
+        servers = self._parse("mcp_servers", McpServerSpec)
+        agents = self._parse("agents", AgentSpec)
+        wiring = self._parse("wiring", WiringSpec)
         skills = self._parse("skills", SkillSpec)
         subscriptions = self._parse("subscriptions", SubscriptionSpec)
         if mode == "replace":
-            for entry in [*draft.all(Source).values(), *draft.all(Trigger).values()]:
-                if entry.handle != f"source:{FINDINGS_SOURCE}":
+            for entry in draft.everything().values():
+                is_replaced = isinstance(entry, Source | Trigger | Agent | McpServer)
+                if is_replaced and entry.handle != f"source:{FINDINGS_SOURCE}":
                     draft.drop(entry)
         self._each("projects", projects, put_project)
         self._each("sources", sources, put_source)
         provide_findings(draft, triggers)
         self._each("projects", projects, partial(_gather, only="source"))
         self._each("triggers", _placed(triggers, "trigger", projects), put_trigger)
+        self._each("mcp_servers", _placed(servers, "mcp_server", projects), put_mcp_server)
+        self._each("agents", _overridden(_placed(agents, "agent", projects), wiring), put_agent)
+        self._each("wiring", wiring, wire)
+        self._each("agents", agents, lambda d, spec: check_agent(d, d.get(Agent, spec.name)))
         self._each("skills", skills, put_skill)
         self._each("projects", projects, _gather)
         self._each("projects", projects, _pause)
@@ -83,6 +103,8 @@ class _Import:
             "projects": [spec.name for spec in projects],
             "sources": [spec.name for spec in sources],
             "triggers": [spec.name for spec in triggers],
+            "mcp_servers": [spec.name for spec in servers],
+            "agents": [spec.name for spec in agents],
             "skills": [spec.name for spec in skills],
             "subscriptions": [entry.name for entries in subscribed for entry in entries],
         }
@@ -169,6 +191,17 @@ def _placed(specs: list[S], kind: str, projects: list[ProjectSpec]) -> list[S]:
         else spec
         for spec in specs
     ]
+
+
+def _overridden(agents: list[AgentSpec], wiring: list[WiringSpec]) -> list[AgentSpec]:
+    """Where the wiring says what wakes an agent, it wins over the agent's own fields."""
+    overridden = []
+    for spec in agents:
+        rows = [row for row in wiring if row.agent == spec.name and row.wake]
+        row = next((row for row in rows if row.wake == spec.trigger), rows[0] if rows else None)
+        changes = {"trigger": row.wake, "enabled": row.enabled} if row else {}
+        overridden.append(spec.model_copy(update=changes))
+    return overridden
 
 
 def _gather(draft: Draft, spec: ProjectSpec, *, only: str | None = None) -> None:

@@ -6,9 +6,10 @@ from typing import TypeVar
 
 from wakeline.catalog.catalog import Catalog
 from wakeline.catalog.draft import Circumstances, Draft
-from wakeline.catalog.entries import KINDS, Entry, Trigger
+from wakeline.catalog.entries import KINDS, Agent, Entry, Trigger
 from wakeline.catalog.triggers import check_trigger
 from wakeline.catalog.vault import Vault
+from wakeline.catalog.wiring import check_agent
 from wakeline.model.access import Caller
 from wakeline.model.errors import Invalid
 from wakeline.model.spec import InvalidSpec
@@ -78,4 +79,9 @@ def _edit_and_check(edit: Callable[[Draft], T], draft: Draft) -> T:
             check_trigger(draft, trigger.spec)
         except InvalidSpec as error:
             raise Invalid(f"this would break the trigger {trigger.name!r}: {error}") from None
+    for agent in draft.all(Agent).values():
+        try:
+            check_agent(draft, agent)
+        except InvalidSpec as error:
+            raise Invalid(f"this would break the agent {agent.name!r}: {error}") from None
     return result

@@ -3,9 +3,20 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
+from wakeline.catalog.agents import drop_agent, unwire
 from wakeline.catalog.catalog import Entries
 from wakeline.catalog.draft import Draft
-from wakeline.catalog.entries import KINDS, Entry, Project, Skill, Source, Subscription, Trigger
+from wakeline.catalog.entries import (
+    KINDS,
+    Agent,
+    Entry,
+    McpServer,
+    Project,
+    Skill,
+    Source,
+    Subscription,
+    Trigger,
+)
 from wakeline.catalog.projects import join_project, leave_project
 from wakeline.catalog.skills import withdraw_skill
 from wakeline.catalog.sources import drop_source, pause_source
@@ -28,6 +39,8 @@ def admit(draft: Draft, project: str, member: ProjectObject) -> None:
             draft.amend(skill, projects=list(dict.fromkeys([*skill.projects, project])))
         case Trigger(spec=spec) if spec.project != project:
             put_trigger(draft, spec.model_copy(update={"project": project}))
+        case Agent() | McpServer() as entry:
+            draft.amend(entry, config=entry.config | {"project": project})
 
 
 def restate(draft: Draft, project: Project, objects: list[ProjectObject]) -> None:
@@ -89,7 +102,7 @@ class Removal:
 
     deleted: list[str] = field(default_factory=list)
     kept: list[str] = field(default_factory=list)  # sources that were to go, but are shared
-    kept_shared: list[str] = field(default_factory=list)  # skills that another project uses
+    kept_shared: list[str] = field(default_factory=list)  # others that another project uses
     released: list[str] = field(default_factory=list)  # sources that were not to go
 
 
@@ -111,6 +124,17 @@ def drop_project(draft: Draft, project: Project, sources: Collection[str]) -> Re
         elif isinstance(entry, Trigger):
             drop_trigger(draft, entry.name)
             removal.deleted.append(entry.handle)
+        elif isinstance(entry, Agent):
+            drop_agent(draft, entry.name)
+            removal.deleted.append(entry.handle)
+    unwire(draft, project=project.id)
+    for server in (one for one in members(draft, project.id) if isinstance(one, McpServer)):
+        users = (one for one in draft.all(Agent).values() if server.name in one.spec.mcp_servers)
+        if user := next(users, None):
+            draft.amend(server, config=server.config | {"project": user.spec.project})
+        else:
+            draft.drop(server)
+        (removal.kept_shared if user else removal.deleted).append(server.handle)
     for source in (draft.get(Source, name) for name in own):
         if source.name in doomed and source.projects == [project.id] and not source.is_findings:
             drop_source(draft, source.name, cascade=False)

@@ -1,13 +1,19 @@
 """A config's secrets: hidden when it is shown, and kept when it comes back."""
 
 from collections.abc import Callable
-from typing import Any, get_args
+from typing import Any, ClassVar, get_args
 
-from pydantic import BaseModel, SecretStr, ValidationError
+from pydantic import BaseModel, SecretStr, ValidationError, model_validator
 
 from wakeline.connectors.base import ConnectorConfig
-from wakeline.model.secrets import MASK, mask_embedded
-from wakeline.model.spec import InvalidSpec, Location
+from wakeline.model.secrets import (
+    MASK,
+    embedded_secrets,
+    endpoint_secrets,
+    mask_embedded,
+    mask_endpoint,
+)
+from wakeline.model.spec import InvalidSpec, Location, Spec
 
 
 def secret_fields(model: type[BaseModel]) -> list[str]:
@@ -24,7 +30,12 @@ def stored_config(config: BaseModel) -> dict[str, Any]:
 
 def public_config(config: BaseModel) -> dict[str, Any]:
     """The same with every secret masked, also one in a URL, a header or a request body."""
-    return _dump(config, mask_embedded, lambda _: MASK)
+    if not isinstance(config, SecretSpec):
+        return _dump(config, mask_embedded, lambda _: MASK)
+    # Its other texts are prose, and a URL's path may be all that guards a receiver.
+    shown = _dump(config, lambda value: value, lambda _: MASK)
+    urls = {name: mask_endpoint(url) for name, url in shown.items() if name.endswith("url")}
+    return shown | urls | {name: mask_embedded(shown[name]) for name in shown.keys() & {"headers"}}
 
 
 def exported_config(config: BaseModel) -> dict[str, Any]:
@@ -41,12 +52,8 @@ def validate_config(
         config = model.model_validate(merged)
     except ValidationError as error:
         raise InvalidSpec.of(error) from None
-    if kept and stored and config.destination() != stored.destination():
-        raise InvalidSpec.at(
-            *kept[0],
-            message=f"was entered for {stored.destination()}, so it is not sent to "
-            f'{config.destination()}; enter it again, or set it to ""',
-        )
+    if stored:
+        _check_destination(kept, stored.destination(), config.destination())
     return config
 
 
@@ -94,3 +101,57 @@ def _dump(
         name: secret(values[name]) if isinstance(values.get(name), SecretStr) else plain(value)
         for name, value in dumped.items()
     }
+
+
+class SecretSpec(Spec):
+    """A declaration with secrets among its own fields. An empty one clears the stored one."""
+
+    unbound: ClassVar[tuple[str, ...]] = ()  # secrets that do not go to the destination
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keep_empty_secrets(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        return data | {name: SecretStr("") for name in secret_fields(cls) if data.get(name) == ""}
+
+    def destination(self) -> str | None:
+        """Who is sent the secrets. When this changes, they must be entered again."""
+        raise NotImplementedError
+
+    def secrets(self) -> list[str]:
+        """Every value that must appear in no error, log or record."""
+        found = []
+        for name, value in self:
+            if isinstance(value, SecretStr):
+                found.append(value.get_secret_value())
+            elif value and name.endswith("url"):
+                found += endpoint_secrets(value)
+            elif name == "headers":
+                found += embedded_secrets(value)
+        return found
+
+
+def shown_config(spec: SecretSpec) -> dict[str, Any]:
+    """Every field, with the secrets masked."""
+    return spec.model_dump(mode="json") | public_config(spec)
+
+
+def sealed_config(spec: SecretSpec, stored: SecretSpec | None) -> dict[str, Any]:
+    """What to store for `spec`, in which a secret that is masked or left out is the stored one."""
+    merged, kept = with_stored_secrets(type(spec), stored_config(spec), stored)
+    bound = [place for place in kept if place[0] not in spec.unbound]
+    if stored and spec.destination() is None:
+        merged = {name: value for name, value in merged.items() if (name,) not in bound}
+    elif stored:
+        _check_destination(bound, stored.destination(), type(spec)(**merged).destination())
+    return {name: value for name, value in merged.items() if value != ""}
+
+
+def _check_destination(kept: list[Location], old: str | None, new: str | None) -> None:
+    if kept and old != new:
+        raise InvalidSpec.at(
+            *kept[0],
+            message=f"was entered for {old}, so it is not sent to {new}; "
+            'enter it again, or set it to ""',
+        )

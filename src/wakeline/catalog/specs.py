@@ -50,7 +50,9 @@ class SubscriptionSpec(Spec):
 
 
 class ProjectObject(Spec):
-    kind: Annotated[Literal["source", "trigger", "skill"], BeforeValidator(lower_case)]
+    kind: Annotated[
+        Literal["source", "trigger", "agent", "mcp_server", "skill"], BeforeValidator(lower_case)
+    ]
     name: str
 
 

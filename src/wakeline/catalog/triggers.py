@@ -1,5 +1,6 @@
 """Adding, changing and removing triggers, and refusing one that can never fire."""
 
+from wakeline.catalog.agents import unwire
 from wakeline.catalog.catalog import Entries
 from wakeline.catalog.draft import Draft
 from wakeline.catalog.entries import Source, Subscription, Trigger
@@ -35,6 +36,7 @@ def put_trigger(draft: Draft, spec: TriggerSpec) -> Trigger:
 
 def drop_trigger(draft: Draft, name: str) -> None:
     draft.drop(draft.get(Trigger, name))
+    unwire(draft, trigger=name)
     for subscription in list(draft.all(Subscription).values()):
         if subscription.trigger == name:
             draft.drop(subscription)

@@ -16,7 +16,16 @@ _MAX_DEPTH = 50
 _TAG = "tag:yaml.org,2002:"
 _VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)\}")
 # In these `${amount}` is a dollar sign and a field, a regex group, or prose.
-_NEVER_EXPANDED = {"text_template", "text", "pattern", "replace", "description", "prompt", "goal"}
+_NEVER_EXPANDED = {
+    "text_template",
+    "text",
+    "pattern",
+    "replace",
+    "description",
+    "prompt",
+    "goal",
+    "when",
+}
 
 
 class _Loader(yaml.SafeLoader):

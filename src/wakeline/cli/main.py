@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from wakeline import __version__
-from wakeline.cli import catalog, events, firings, keys, mcp, output, status, up
+from wakeline.cli import ask, catalog, events, firings, keys, mcp, output, status, up
 from wakeline.cli.demo.command import demo
 from wakeline.model.errors import WakelineError
 
@@ -31,6 +31,7 @@ for command in (
     events.brief,
     events.tail,
     mcp.mcp,
+    ask.ask,
 ):
     app.command()(command)
 app.add_typer(firings.app, name="firings")

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from wakeline.cli.agent_settings import agent_settings
 from wakeline.cli.environment import (
     DEFAULT_DATA_DIR,
     DEFAULT_PORT,
@@ -85,6 +86,7 @@ def settings_from_environment(
         free_disk_reserve=int(variable("DISK_RESERVE", ByteSize, Settings.free_disk_reserve)),
         history_age=parse_duration(history_age) if history_age else Settings.history_age,
         history_rows=variable("HISTORY_ROWS", PositiveInt, Settings.history_rows),
+        agents=agent_settings(),
     )
 
 

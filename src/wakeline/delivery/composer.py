@@ -89,8 +89,9 @@ class Composer:
             )
         )
         briefings = self._briefer.compose(briefing_requests(firings, self._catalog()))
+        agents = self._rows.agents_woken([firing.dispatch_id for firing in firings])
         bodies = {
-            firing.dispatch_id: dispatch_body(firing, briefing)
+            firing.dispatch_id: dispatch_body(firing, briefing, agents[firing.dispatch_id])
             for firing, briefing in zip(firings, briefings, strict=True)
         }
         return self._rows.set_bodies(bodies), len(firings) < len(waiting)

@@ -8,9 +8,20 @@ from wakeline.briefing.request import Briefing, BriefingRequest, Cause
 from wakeline.catalog.catalog import Entries
 from wakeline.model.durations import parse_duration
 from wakeline.model.firings import Firing
-from wakeline.model.runs import FINDINGS_SOURCE
+from wakeline.model.runs import FINDINGS_SOURCE, run_id_of
 from wakeline.model.times import iso
 from wakeline.model.triggers import TriggerSpec
+
+
+class Dispatch(msgspec.Struct):
+    """What is read back from a stored body."""
+
+    payload: str = ""
+    briefing: msgspec.Raw = msgspec.Raw(b"null")
+
+
+def read_dispatch(firing: Firing) -> Dispatch:
+    return msgspec.json.decode(firing.body or b"{}", type=Dispatch)
 
 
 def briefing_requests(firings: Sequence[Firing], catalog: Entries) -> list[BriefingRequest]:
@@ -38,7 +49,7 @@ def briefing_requests(firings: Sequence[Firing], catalog: Entries) -> list[Brief
     ]
 
 
-def dispatch_body(firing: Firing, briefing: Briefing) -> bytes:
+def dispatch_body(firing: Firing, briefing: Briefing, agents: Sequence[str]) -> bytes:
     return msgspec.json.encode(
         {
             "dispatch_id": firing.dispatch_id,
@@ -50,6 +61,6 @@ def dispatch_body(firing: Firing, briefing: Briefing) -> bytes:
             "fired_at": iso(firing.fired_at),
             "payload": briefing.text,
             "briefing": briefing.data,
-            "run_ids": [],
+            "run_ids": [run_id_of(firing.dispatch_id, agent) for agent in agents],
         }
     )

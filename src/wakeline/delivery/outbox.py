@@ -45,7 +45,7 @@ class Outbox:
         return channel.check(url)
 
     async def follow(self, catalog: Catalog) -> None:
-        subscriptions = catalog.all(Subscription)
+        subscriptions = catalog.lanes
         await self.workers.keep(
             {name: (one, partial(self._run_lane, one)) for name, one in subscriptions.items()}
         )

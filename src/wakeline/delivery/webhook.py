@@ -29,23 +29,41 @@ class WebhookChannel:
         body = firing.body or b""
         now = to_datetime(self._clock.now())
         signature = Webhook(subscription.secret).sign(firing.dispatch_id, now, body.decode())
-        reply = await self._http.request(
-            "POST",
+        headers = {
+            "webhook-id": firing.dispatch_id,
+            "webhook-timestamp": str(int(now.timestamp())),
+            "webhook-signature": signature,
+        }
+        return await post_json(
+            self._http,
             subscription.url,
-            headers={
-                "Content-Type": "application/json",
-                "webhook-id": firing.dispatch_id,
-                "webhook-timestamp": str(int(now.timestamp())),
-                "webhook-signature": signature,
-            },
-            body=body,
-            seconds=_SECONDS,
-            max_bytes=_REPLY_BYTES,
-            follow_redirects=False,
-            truncate=True,
+            body,
+            headers,
+            secrets=endpoint_secrets(subscription.url),
             public_only=subscription.public_only,
         )
-        secrets = endpoint_secrets(subscription.url)
-        if error := reply.error(secrets):
-            raise error
-        return Receipt(reply.status, reply.excerpt(secrets))
+
+
+async def post_json(
+    http: Http,
+    url: str,
+    body: bytes,
+    headers: dict[str, str],
+    *,
+    secrets: list[str],
+    public_only: bool = False,
+) -> Receipt:
+    reply = await http.request(
+        "POST",
+        url,
+        headers={"Content-Type": "application/json", **headers},
+        body=body,
+        seconds=_SECONDS,
+        max_bytes=_REPLY_BYTES,
+        follow_redirects=False,
+        truncate=True,
+        public_only=public_only,
+    )
+    if error := reply.error(secrets):
+        raise error
+    return Receipt(reply.status, reply.excerpt(secrets))

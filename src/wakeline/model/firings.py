@@ -31,10 +31,18 @@ class Firing(msgspec.Struct, frozen=True):
     body: bytes | None = None  # the dispatch, once composed; the same for every attempt
 
 
+# An agent's report is a webhook too, and Tares' clients know a built-in agent by this word.
+_KINDS = {"report": "webhook", "agent": "tares"}
+
+
 class Recipient(msgspec.Struct, frozen=True):
     subscription: str
     channel: str
     endpoint: str  # masked
+
+    @property
+    def kind(self) -> str:
+        return _KINDS.get(self.channel, self.channel)
 
 
 class Delivery(msgspec.Struct, frozen=True):
@@ -49,6 +57,10 @@ class Delivery(msgspec.Struct, frozen=True):
     next_try_at: Micros | None  # None until the dispatch is composed, and once it is settled
     delivered_at: Micros | None
     error: str | None
+
+    @property
+    def kind(self) -> str:
+        return _KINDS.get(self.channel, self.channel)
 
 
 class Attempt(msgspec.Struct, frozen=True):

@@ -9,6 +9,16 @@ MIB = 2**20
 
 
 @dataclass(frozen=True)
+class AgentSettings:
+    providers: tuple[dict[str, str], ...] = field(default=(), repr=False)  # as declared, with keys
+    provider: str | None = None  # the default one's name
+    model: str | None = None
+    daily_cap: int = 50  # runs of each agent in 24 hours
+    daily_tokens: int = 5_000_000  # of all agents in 24 hours
+    concurrency: int = 3  # runs of each agent at once
+
+
+@dataclass(frozen=True)
 class Settings:
     data_dir: Path
     host: str = "127.0.0.1"
@@ -25,3 +35,4 @@ class Settings:
     free_disk_reserve: int = 256 * MIB
     history_age: Micros = 90 * DAY  # of firings, attempts and runs
     history_rows: int = 100_000  # of each of those
+    agents: AgentSettings = AgentSettings()

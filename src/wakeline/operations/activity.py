@@ -92,7 +92,7 @@ def _firing_thread(call: Call, firing: Firing, runs: list[Run], deliveries: list
         "runs": [show_run(run) for run in runs],
         "deliveries": [
             {
-                "kind": delivery.channel,
+                "kind": delivery.kind,
                 "target": endpoint_for(call, delivery.endpoint),
                 "ok": None if delivery.state == "pending" else delivery.state == "delivered",
                 "error": delivery.error,

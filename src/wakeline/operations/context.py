@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from wakeline.agent.findings import Publisher
+from wakeline.agent.providers import Providers
+from wakeline.agent.runner import Runner
 from wakeline.briefing.compose import Briefer
 from wakeline.catalog.catalog import Catalog
 from wakeline.catalog.draft import Draft
@@ -60,6 +62,8 @@ class Parts:
     composer: Composer
     outbox: Outbox
     publisher: Publisher
+    providers: Providers
+    runner: Runner
     chores: Workers
 
 

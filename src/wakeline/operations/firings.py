@@ -4,20 +4,16 @@ import asyncio
 
 import msgspec
 
-from wakeline.catalog.entries import Subscription
+from wakeline.delivery.dispatch import read_dispatch
 from wakeline.model.durations import MILLISECOND
 from wakeline.model.errors import Conflict, NotFound
 from wakeline.model.firings import Delivery, Firing
 from wakeline.model.times import iso, iso_or_none
 from wakeline.operations.context import Call, Json
+from wakeline.operations.runs import show_run
 from wakeline.operations.subscriptions import endpoint_for
 
 _MOST_FIRINGS = 500
-
-
-class _Dispatch(msgspec.Struct):
-    payload: str = ""
-    briefing: msgspec.Raw = msgspec.Raw(b"null")
 
 
 async def list_firings(
@@ -48,9 +44,11 @@ async def get_firing(call: Call, dispatch_id: str) -> Json:
 
     def gather() -> Json:
         firing, deliveries = _load(call, dispatch_id)
+        runs = call.parts.control.runs.of_firings([dispatch_id])[dispatch_id]
         return _summary(firing, deliveries) | {
-            "briefing": msgspec.json.decode(_dispatch(firing).briefing),
+            "briefing": msgspec.json.decode(read_dispatch(firing).briefing),
             "deliveries": [_show_delivery(call, delivery) for delivery in deliveries],
+            "runs": [show_run(run) for run in runs],
         }
 
     return await asyncio.to_thread(gather)
@@ -63,7 +61,7 @@ async def redeliver(call: Call, dispatch_id: str, subscription_id: str | None = 
     again = [
         delivery
         for delivery in deliveries
-        if delivery.subscription in call.catalog.all(Subscription)
+        if delivery.subscription in call.catalog.lanes
         and (delivery.subscription == subscription_id if subscription_id else delivery.error)
     ]
     if not again or firing.body is None:
@@ -82,10 +80,6 @@ def _load(call: Call, dispatch_id: str) -> tuple[Firing, list[Delivery]]:
     return firing, control.outbox.of_firings([dispatch_id])[dispatch_id]
 
 
-def _dispatch(firing: Firing) -> _Dispatch:
-    return msgspec.json.decode(firing.body or b"{}", type=_Dispatch)
-
-
 def _summary(firing: Firing, deliveries: list[Delivery]) -> Json:
     states = [delivery.state for delivery in deliveries]
     return {
@@ -100,7 +94,7 @@ def _summary(firing: Firing, deliveries: list[Delivery]) -> Json:
         "delivered": states.count("delivered"),
         "pending": states.count("pending"),
         "failed": states.count("failed"),
-        "payload": _dispatch(firing).payload,
+        "payload": read_dispatch(firing).payload,
         "error": next((delivery.error for delivery in deliveries if delivery.error), None),
     }
 
@@ -111,7 +105,7 @@ def _show_delivery(call: Call, delivery: Delivery) -> Json:
         "subscription_id": delivery.subscription,
         "agent": endpoint,
         "endpoint": endpoint,
-        "kind": delivery.channel,
+        "kind": delivery.kind,
         "state": delivery.state,
         "ok": None if delivery.state == "pending" else delivery.state == "delivered",
         "error": delivery.error,

@@ -1,10 +1,117 @@
-"""Agents' runs."""
+"""Agents' runs: asking for one, following it, and trying it again."""
 
+import asyncio
+import contextlib
+from typing import Annotated
+
+from pydantic import Field, StringConstraints
+
+from wakeline.agent.admission import ASKED
 from wakeline.agent.findings import details
+from wakeline.catalog.entries import Agent, Source
 from wakeline.model.durations import MILLISECOND
-from wakeline.model.runs import Run
+from wakeline.model.errors import Conflict, Invalid, NotFound
+from wakeline.model.redaction import redact
+from wakeline.model.runs import Run, new_run_id
+from wakeline.model.spec import Spec
 from wakeline.model.times import iso, iso_or_none
-from wakeline.operations.context import Json
+from wakeline.operations.context import Call, Json
+
+_MOST_RUNS = 200
+_WAIT_SECONDS = 5  # short, as a stopping server waits for its open requests
+
+
+class AskRequest(Spec):
+    question: Annotated[str, StringConstraints(strip_whitespace=True)] = Field(
+        min_length=1, max_length=8000, description="Such as: why is checkout slow?"
+    )
+    entity: str = Field("", max_length=512, description="Its timeline is given the finding.")
+    project: str | None = Field(None, description="Confines the run; the agent's own if unset.")
+    agent: str | None = Field(None, description="An agent of the catalog; a plain one if unset.")
+
+
+async def ask(call: Call, request: AskRequest) -> Json:
+    """Queues a run. With no project and no agent it reads every source, and is in no project."""
+    call.caller.require("admin")
+    agent = call.catalog.get(Agent, request.agent) if request.agent else ASKED
+    project = call.project_id(request.project) or agent.spec.project
+    if obstacle := await asyncio.to_thread(call.parts.providers.obstacle, agent.spec):
+        raise Invalid(obstacle[1])
+    if request.entity and not project:
+        project = _only_project(call)
+    label = call.catalog.entity_label(call.catalog.sources_of(project))
+    run = Run(
+        run_id=new_run_id(),
+        project=project or "",
+        agent=agent.name,
+        woken_by="ask",
+        key=request.entity,
+        labels={label: request.entity} if label and request.entity else {},
+        question=redact(request.question),
+        queued_at=call.parts.clock.now(),
+    )
+    await call.parts.runner.enqueue(run)
+    return show_run(run)
+
+
+async def list_runs(
+    call: Call,
+    limit: int = 50,
+    *,
+    agent: str | None = None,
+    project: str | None = None,
+    before: str | None = None,
+) -> list[Json]:
+    """Newest first. `before` is a run id, for the next page."""
+    call.caller.require("read", narrowed=True)
+    limit, project = max(1, min(limit, _MOST_RUNS)), call.project_id(project)
+    runs = await asyncio.to_thread(
+        lambda: call.parts.control.runs.newest(limit, before, project=project, agent=agent or None)
+    )
+    return [show_run(run) for run in runs]
+
+
+async def get_run(call: Call, run_id: str, *, after: int = 0, wait: bool = False) -> Json:
+    """With its steps past the first `after`; `wait` gives it a few seconds to make another."""
+    call.caller.require("read", narrowed=True)
+    deadline = asyncio.get_running_loop().time() + _WAIT_SECONDS * wait
+    while True:
+        progress = call.parts.runner.progress()
+        run = await _load(call, run_id)  # first, so that an ended run has all its steps
+        skipped = max(0, min(after, 10**9))
+        steps = await asyncio.to_thread(call.parts.control.run_queue.steps, run_id, skipped)
+        if steps or run.finished_at or asyncio.get_running_loop().time() >= deadline:
+            shown = [
+                {"at": iso(s.at), "kind": s.kind, "tool": s.tool, "text": s.text} for s in steps
+            ]
+            return show_run(run) | {"steps": shown}
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout_at(deadline):
+                await progress.wait()
+
+
+async def retry_run(call: Call, run_id: str) -> Json:
+    call.caller.require("admin")
+    run = await _load(call, run_id)
+    if not await call.parts.runner.try_again(run):
+        raise Conflict("only a failed or skipped run can be tried again")
+    return show_run(run)
+
+
+async def _load(call: Call, run_id: str) -> Run:
+    run = await asyncio.to_thread(call.parts.control.runs.get, run_id)
+    if run is None or call.caller.project not in (None, run.project):
+        raise NotFound(f"there is no run {run_id[:40]!r}")
+    return run
+
+
+def _only_project(call: Call) -> str:
+    """A finding belongs to one project, whose keys must not learn of another's events from it."""
+    sources = call.catalog.all(Source).values()
+    projects = {project for one in sources if not one.is_findings for project in one.projects}
+    if len(projects) > 1:
+        raise Invalid("is needed with an entity, to say where the finding goes", field="project")
+    return call.project(next(iter(projects), None)).id
 
 
 def show_run(run: Run) -> Json:
@@ -12,7 +119,7 @@ def show_run(run: Run) -> Json:
     return {
         "id": run.run_id,
         "agent": run.agent,
-        "project": run.project,
+        "project": run.project or None,
         "trigger": run.trigger,
         "dispatch_id": run.dispatch_id,
         "key": run.key,

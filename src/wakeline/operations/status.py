@@ -94,8 +94,9 @@ def _troubles(parts: Parts, usage: Usage, named: bool) -> Iterator[str]:
         yield f"storage is {usage.pct_used:.0f}% full"
     elif (days := parts.storage.days_left()) is not None and days <= WARN_DAYS_AHEAD:
         yield f"storage will be full in {days:g} days; set a retention on sources, or add room"
-    pools = (parts.polling.workers, parts.evaluator.workers, parts.outbox.workers, parts.chores)
-    failing = [(pool.role, pool.failures) for pool in pools]
-    for role, failures in [*failing, ("trigger", parts.composer.failures)]:
+    pools = (parts.polling, parts.evaluator, parts.outbox, parts.runner)
+    failing = [(one.role, one.failures) for one in (*(p.workers for p in pools), parts.chores)]
+    failing += [("trigger", parts.composer.failures), ("model provider", parts.providers.failures)]
+    for role, failures in failing:
         for name, reason in failures.items():
             yield f"{role} {name}: {reason}" if named else f"a {role} is failing"

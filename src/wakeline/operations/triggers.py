@@ -1,7 +1,7 @@
 """Creating, changing and watching triggers."""
 
 from wakeline.catalog.draft import Draft
-from wakeline.catalog.entries import Trigger
+from wakeline.catalog.entries import Agent, Trigger
 from wakeline.catalog.sources import provide_findings
 from wakeline.catalog.triggers import drop_trigger, put_trigger
 from wakeline.model.errors import Conflict, Invalid
@@ -48,8 +48,13 @@ async def update_trigger(call: Call, name: str, spec: TriggerSpec) -> Json:
 
 async def delete_trigger(call: Call, name: str) -> Json:
     call.caller.require("admin")
-    await call.change(lambda draft: drop_trigger(draft, name))
-    return {"ok": True, "agents_without_trigger": []}
+
+    def delete(draft: Draft) -> list[str]:
+        woken = [agent.name for agent in draft.all(Agent).values() if [*agent.wakes] == [name]]
+        drop_trigger(draft, name)
+        return woken
+
+    return {"ok": True, "agents_without_trigger": await call.change(delete)}
 
 
 async def pause_trigger(call: Call, name: str, *, paused: bool) -> Json:

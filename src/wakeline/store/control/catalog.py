@@ -36,9 +36,11 @@ def _drop_state(connection: Connection, kind: str, name: str) -> None:
     elif kind == "trigger":
         connection.execute(delete(schema.trigger_progress).filter_by(trigger=name))
         connection.execute(delete(schema.cooldowns).filter_by(trigger=name))
-    elif kind == "subscription":
+    elif kind in ("subscription", "agent"):
+        lanes = [name] if kind == "subscription" else [f"agent:{name}", f"report:{name}"]
         connection.execute(
             update(schema.deliveries)
-            .filter_by(subscription=name, state="pending")
-            .values(state="failed", next_try_at=None, error="the subscription was removed")
+            .filter_by(state="pending")
+            .where(schema.deliveries.c.subscription.in_(lanes))
+            .values(state="failed", next_try_at=None, error=f"the {kind} was removed")
         )

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
-from sqlalchemy import URL, Connection, Table, create_engine, event, inspect, text
+from sqlalchemy import URL, Connection, Insert, Table, create_engine, event, inspect, text
 from sqlalchemy.dialects.sqlite import insert
 from sqlalchemy.exc import DatabaseError, OperationalError
 
@@ -87,6 +87,11 @@ def upsert(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any
             name: statement.excluded[name] for name in rows[0] if name not in table.primary_key
         }
         connection.execute(statement.on_conflict_do_update(table.primary_key, set_=changes), rows)
+
+
+def insert_new(table: Table) -> Insert:
+    """An insert that leaves out a row which any unique key already has."""
+    return insert(table).on_conflict_do_nothing()
 
 
 def in_chunks(values: Sequence[T]) -> Iterator[Sequence[T]]:

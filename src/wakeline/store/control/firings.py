@@ -1,6 +1,7 @@
 """The log of firings."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -44,6 +45,18 @@ class FiringRows:
             firings.c.body.is_(None), firings.c.trigger.concat("") == trigger
         )
         return self._fetch(waiting.order_by(firings.c.id).limit(limit))
+
+    def agents_woken(self, dispatch_ids: Sequence[str]) -> defaultdict[str, list[str]]:
+        """The names of the built-in agents that each firing goes to."""
+        query = select(deliveries.c.dispatch_id, deliveries.c.subscription).filter_by(
+            channel="agent"
+        )
+        found = defaultdict(list)
+        with self._database.read() as connection:
+            wanted = query.where(deliveries.c.dispatch_id.in_(dispatch_ids))
+            for dispatch_id, lane in connection.execute(wanted.order_by(deliveries.c.id)):
+                found[dispatch_id].append(lane.removeprefix("agent:"))
+        return found
 
     def set_bodies(self, bodies: Mapping[str, bytes]) -> set[str]:
         """Fix each dispatch for good and make its deliveries due. Returns their subscriptions."""

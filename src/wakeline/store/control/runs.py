@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import msgspec
-from sqlalchemy import ColumnElement, Select, delete, func, insert, select
+from sqlalchemy import ColumnElement, Select, delete, func, select
 
 from wakeline.model.durations import Micros
 from wakeline.model.firings import Firing
 from wakeline.model.runs import Run
-from wakeline.store.control.database import Database
+from wakeline.store.control.database import Database, insert_new
 from wakeline.store.control.schema import firings, runs
 
 
@@ -17,12 +17,13 @@ class RunRows:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def add(self, run: Run) -> None:
+    def add(self, run: Run) -> bool:
+        """False if it is there already, which then stays as it is."""
         with self._database.write() as connection:
-            connection.execute(insert(runs), _row(run))
+            return bool(connection.execute(insert_new(runs), run_row(run)).rowcount)
 
     def get(self, run_id: str) -> Run | None:
-        return next(iter(self._fetch(select(runs).filter_by(run_id=run_id))), None)
+        return next(iter(fetch_runs(self._database, select(runs).filter_by(run_id=run_id))), None)
 
     def newest(
         self,
@@ -46,12 +47,12 @@ class RunRows:
             query = query.where(runs.c.event_id.is_not(None))
         if without_firing:
             query = query.where(runs.c.dispatch_id.is_(None))
-        return self._fetch(query.order_by(runs.c.id.desc()).limit(limit))
+        return fetch_runs(self._database, query.order_by(runs.c.id.desc()).limit(limit))
 
     def of_firings(self, dispatch_ids: Sequence[str]) -> dict[str, list[Run]]:
         query = select(runs).where(runs.c.dispatch_id.in_(dispatch_ids)).order_by(runs.c.id)
         found: dict[str, list[Run]] = {dispatch_id: [] for dispatch_id in dispatch_ids}
-        for run in self._fetch(query):
+        for run in fetch_runs(self._database, query):
             found[run.dispatch_id or ""].append(run)
         return found
 
@@ -89,12 +90,13 @@ class RunRows:
             connection.execute(delete(runs).filter_by(project=project))
             return connection.execute(delete(firings).filter_by(project=project)).rowcount
 
-    def _fetch(self, query: Select[Any]) -> list[Run]:
-        with self._database.read() as connection:
-            return msgspec.convert(connection.execute(query).all(), list[Run], from_attributes=True)
+
+def fetch_runs(database: Database, query: Select[Any]) -> list[Run]:
+    with database.read() as connection:
+        return msgspec.convert(connection.execute(query).all(), list[Run], from_attributes=True)
 
 
-def _row(run: Run) -> dict[str, Any]:
+def run_row(run: Run) -> dict[str, Any]:
     row: dict[str, Any] = msgspec.to_builtins(run)
     return row | {"outcome": run.outcome}
 

@@ -171,7 +171,7 @@ runs = Table(
     Column("outcome", Text, nullable=False),
     Column("queued_at", BigInteger, nullable=False),
     Column("next_try_at", BigInteger, index=True),
-    Column("started_at", BigInteger),
+    Column("started_at", BigInteger, index=True),
     Column("finished_at", BigInteger),
     Column("interruptions", Integer, nullable=False),
     Column("failures", Integer, nullable=False),
@@ -192,4 +192,23 @@ runs = Table(
     Index("runs_by_project", "project", "id"),
     Index("runs_by_agent", "agent", "id"),
     sqlite_autoincrement=True,
+)
+
+run_steps = Table(
+    "run_steps",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("run_id", ForeignKey("runs.run_id", ondelete="CASCADE"), nullable=False, index=True),
+    Column("at", BigInteger, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("tool", Text),
+    Column("text", Text, nullable=False),
+)
+
+# The conversation of a run that has not ended, from which it goes on after a crash or an outage.
+transcripts = Table(
+    "transcripts",
+    metadata,
+    Column("run_id", ForeignKey("runs.run_id", ondelete="CASCADE"), primary_key=True),
+    Column("json", LargeBinary, nullable=False),
 )

@@ -8,6 +8,7 @@ from wakeline.store.control.firings import FiringRows
 from wakeline.store.control.history import HistoryRows
 from wakeline.store.control.keys import KeyRows
 from wakeline.store.control.outbox import OutboxRows
+from wakeline.store.control.run_queue import RunQueue
 from wakeline.store.control.runs import RunRows
 from wakeline.store.control.sizes import SizeRows
 from wakeline.store.control.sources import SourceRows
@@ -26,6 +27,7 @@ class ControlStore:
         self.firings = FiringRows(self._database)
         self.outbox = OutboxRows(self._database)
         self.runs = RunRows(self._database)
+        self.run_queue = RunQueue(self._database)
 
     def close(self) -> None:
         self._database.close()

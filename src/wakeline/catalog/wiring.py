@@ -1,0 +1,78 @@
+"""Refusing agents that name what is not there, or that their own findings could wake."""
+
+from collections.abc import Iterator
+
+from wakeline.catalog.catalog import Entries
+from wakeline.catalog.entries import Agent, Entry, McpServer, Trigger
+from wakeline.model.errors import NotFound
+from wakeline.model.runs import FINDINGS_SOURCE
+from wakeline.model.spec import InvalidSpec
+from wakeline.model.triggers import TriggerSpec
+
+
+def check_agent(entries: Entries, agent: Agent) -> None:
+    """For when every agent is in place, as they refer to each other."""
+    spec = agent.spec
+    for trigger in agent.wakes:
+        _require(entries, Trigger, trigger, "trigger")
+    for index, name in enumerate(spec.mcp_servers):
+        _require(entries, McpServer, name, "mcp_servers", index)
+    declared = [one.verdict for one in spec.verdicts]
+    for handoff in agent.handoffs():
+        _require(entries, Agent, handoff.agent, "handoffs")
+        if handoff.agent == agent.name:
+            raise InvalidSpec.at("handoffs", message="an agent cannot hand off to itself")
+        if declared and handoff.verdict not in (*declared, "inconclusive"):
+            raise InvalidSpec.at(
+                "handoffs", message=f"{handoff.verdict!r} is not among its verdicts; add it there"
+            )
+    for trigger in agent.wakes:
+        writers = _writers_watched(entries.get(Trigger, trigger).spec)
+        if writers is None:
+            raise InvalidSpec.at(
+                "trigger",
+                message=f"{trigger!r} watches every agent's findings, and so this one's; "
+                "give it a filter such as {field: agent, op: eq, value: ANOTHER_AGENT}",
+            )
+        if looping := writers & _reached_from(entries, agent):
+            raise InvalidSpec.at(
+                "trigger",
+                message=f"{trigger!r} watches the findings of {min(looping)!r}, which this "
+                "agent's own runs lead to, so it would wake itself",
+            )
+
+
+def _require(entries: Entries, kind: type[Entry], name: str, *place: str | int) -> None:
+    try:
+        entries.get(kind, name)
+    except NotFound as error:
+        raise InvalidSpec.at(*place, message=error.message) from None
+
+
+def _writers_watched(trigger: TriggerSpec) -> set[str] | None:
+    """The agents, in lower case, whose findings can fire the trigger. None stands for all."""
+    if FINDINGS_SOURCE not in trigger.sources or trigger.condition.every:
+        return set()
+    for rule in trigger.filters:
+        if rule.field == "agent" and rule.op in ("eq", "in"):
+            return {str(one).lower() for one in (rule.value if rule.op == "in" else [rule.value])}
+    return None
+
+
+def _reached_from(entries: Entries, first: Agent) -> set[str]:
+    """The agent, and all that its handoffs and findings set going, in lower case."""
+    reached, waiting = {first.name: first}, [first]
+    while waiting:
+        for agent in _followers(entries, waiting.pop()):
+            if agent.name not in reached:
+                reached[agent.name] = agent
+                waiting.append(agent)
+    return {name.lower() for name in reached}
+
+
+def _followers(entries: Entries, agent: Agent) -> Iterator[Agent]:
+    triggers, heirs = entries.all(Trigger), {one.agent for one in agent.handoffs()}
+    for other in entries.all(Agent).values():
+        watched = (_writers_watched(triggers[t].spec) for t in other.wakes if t in triggers)
+        if other.name in heirs or any(agent.name.lower() in (names or ()) for names in watched):
+            yield other
