@@ -20,7 +20,7 @@ from tests.support.senders import (
 
 def test_datadogs_default_payload_gives_state_and_scope_from_its_title():
     [firing] = read("datadog", datadog_default())
-    [resolved] = read("datadog", datadog_default("Recovered"))
+    [resolved] = read("datadog", datadog_default("Recovered") | {"transition": "Null"})
     assert (firing.key, firing.event_type, firing.event_time) == ("mailer", "log_alert", AT)
     assert firing.text == "FIRING: Bounces > 5% · Bounces are high"
     assert firing.labels.items() >= {"env": "prod", "priority": "P1"}.items()

@@ -103,7 +103,8 @@ async def test_a_retry_and_a_replicas_copy_are_stored_once_also_across_a_restart
     await server.send(group(alert()))
     clock.advance("30s")
     await server.restart()
-    reply = await server.send(group(alert(), externalURL="http://am-1.test"))
+    in_another_zone = alert(started="2026-03-04T04:00:00.000+01:00")
+    reply = await server.send(group(in_another_zone, externalURL="http://am-1.test"))
     assert reply == {"ingested": 0, "duplicates": 1}
 
 
@@ -150,9 +151,11 @@ async def test_alerts_that_the_sender_cut_are_counted(server):
 
 
 def test_grafanas_value_is_the_measurement_and_not_the_condition():
-    alerts = [alert() | {"values": values} for values in ({"C": 1, "B": 912.5}, None)]
+    alerts = [
+        alert() | {"values": values} for values in ({"C": 1, "B": 912.5}, None, {"B": None, "C": 1})
+    ]
     numbers = [event.numbers for event in read("grafana", group(*alerts))]
-    assert numbers == [{"firing": 1, "value": 912.5}, {"firing": 1}]
+    assert numbers == [{"firing": 1, "value": 912.5}, {"firing": 1}, {"firing": 1}]
 
 
 def test_a_large_group_is_not_copied_into_every_alert():

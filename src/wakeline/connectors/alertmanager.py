@@ -60,8 +60,8 @@ class AlertGroups(Sender[G]):
             return plain_record(item, "notification")
         firing = status != names.IS_RESOLVED
         name = tags.get(names.ALERTNAME, "alert")
-        started = alert.text("startsAt")
-        episode = episode_id(alert.text("fingerprint") or repr(sorted(tags.items())), started)
+        started = alert.time(problems, "startsAt")  # as a time, since replicas differ in their zone
+        episode = episode_id(alert.text("fingerprint") or sorted(tags.items()), started)
         record = labelled_record(with_fields(item, tags), name, "", {names.ALERT_ID: episode}, tags)
         record.key = tags.get(self.config.key_label or "", record.key)
         # A firing alert is timed by its arrival: `startsAt` is hours old in a reminder.
@@ -70,7 +70,7 @@ class AlertGroups(Sender[G]):
         else:
             record.event_time = alert.time(problems, "endsAt")
         if started:  # without it, one episode cannot be told from the next
-            record.identity = identity_of(f"{episode} {firing or alert.text('endsAt')}")
+            record.identity = identity_of(f"{episode} {firing} {record.event_time}")
         summary = alert.at("annotations").text("summary", "description", "message")
         return as_alert(record, firing, name, summary)
 

@@ -93,7 +93,9 @@ alert, and not for its recovery.
     def read(self, item: Document, push: Push, problems: Problems) -> list[Record]:
         body = Fields({name: value for name, value in item.value.items() if _is_filled(value)})
         title = _title(html.unescape(body.text("title", "event_title", "alert_title")))
-        transition = (body.text("transition", "alert_transition") or title.transition).lower()
+        transition = body.text("transition", "alert_transition").lower()
+        if not re.fullmatch(_TRANSITION, transition):
+            transition = title.transition.lower() or transition
         event_type = body.text("event_type") or "monitor"
         if not title.name and not transition:
             return [plain_record(item, event_type, body.text("service"))]
@@ -152,7 +154,7 @@ def _episode(body: Fields, title: _Title, scope: dict[str, list[str]]) -> str:
     link = _MONITOR_LINK.search(body.text("body"))
     monitor = body.text("alert_id", "monitor_id") or (link[1] if link else title.name)
     cycle = body.text("cycle_key", "alert_cycle_key")
-    return cycle or episode_id(monitor, repr(sorted(scope.items())))
+    return cycle or episode_id(monitor, sorted(scope.items()))
 
 
 def _severity(transition: str, body: Fields) -> str:

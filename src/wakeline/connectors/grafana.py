@@ -49,11 +49,11 @@ A trigger on `max(firing) > 0` wakes for an alert, and not for its recovery.
 
     def alert(self, item: Document, group: Fields, problems: Problems) -> Record:
         record = super().alert(item, group, problems)
-        # A rule's steps are lettered in order, and the last is its condition: just 0 or 1.
-        values = (
-            as_number(value) for _, value in sorted(Fields(item.value).tags("values").items())
-        )
-        value = next((value for value in values if value is not None), None)
+        values = item.value.get("values")
+        steps = sorted(values) if isinstance(values, dict) else []
+        # A rule's steps are lettered in order, and the last of several is its condition: 0 or 1.
+        results = (as_number(values[step]) for step in steps[:-1] or steps)
+        value = next((result for result in results if result is not None), None)
         if record.numbers and value is not None:
             record.numbers[names.VALUE] = value
         return record

@@ -86,7 +86,7 @@ def as_alert(record: Record, firing: bool, name: str, summary: str = "") -> Reco
     return record
 
 
-def episode_id(*parts: str) -> str:
+def episode_id(*parts: object) -> str:
     """An `alert_id`, for a sender that has no single id for an episode."""
     return f"{identity_of(repr(parts)) % 2**64:016x}"
 

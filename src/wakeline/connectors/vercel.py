@@ -10,13 +10,13 @@ from wakeline.connectors.senders import SignedConfig, SigningSender, labelled_re
 from wakeline.model.documents import Document
 from wakeline.model.events import identity_of
 from wakeline.model.problems import Problems
-from wakeline.model.values import as_number
+from wakeline.model.values import as_number, plain_number
 
 _STATUSES = {"succeeded": "ok", "ready": "ok", "promoted": "ok", "error": "error"}
 _GIT_HOSTS = ("github", "gitlab", "bitbucket")
 # A deployment's own host is `<project>-<9 random characters>-<team>.vercel.app`.
 _DEPLOYMENT_HOST = re.compile(r"([a-z0-9-]{1,63}?)-(?=[a-z]*\d)[a-z0-9]{9}-[a-z0-9-]+\.vercel\.app")
-_CRASHED = "-1"  # as a function's status code
+_CRASHED = -1  # as a function's status code
 _MOST_PROJECTS = 1000
 
 
@@ -87,8 +87,9 @@ different secrets, so give each a source of its own.
         return labelled_record(item, event_type, text, labels)
 
     def _log(self, item: Document, entry: Fields) -> Record:
-        codes = [entry.text("statusCode"), entry.text("proxy.statusCode")]
-        code = next((one for one in codes if one not in ("", _CRASHED)), codes[0])
+        codes = [as_number(entry.text(path)) for path in ("statusCode", "proxy.statusCode")]
+        number = next((one for one in codes if one not in (None, _CRASHED)), codes[0])
+        code = "" if number is None else str(plain_number(number))
         fields = {
             "project": entry.text("projectName", "projectId"),
             "deployment": entry.text("deploymentId"),
@@ -116,7 +117,7 @@ different secrets, so give each a source of its own.
         text = entry.text("message") or (f"{request} -> {code}" if request else json_text(item))
         event_type = entry.text("source", "type") or "log"
         record = labelled_record(with_fields(item, fields), event_type, text, labels)
-        if (number := as_number(code)) is not None:
+        if number is not None:
             record.numbers = {"status_code": number}
         return record
 
