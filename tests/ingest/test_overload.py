@@ -32,6 +32,8 @@ async def test_a_queue_full_of_large_bodies_still_takes_an_alert(start_server):
     sender = await stall(server, MIB * 7 // 8)
     assert await status_of(server, {"log": "x" * 100_000}) == 503
     assert await status_of(server, {"service": "alert"}) == 202
+    await server.source("errors", "sentry")
+    assert await server.send({"stack": "x" * 100_000}, "errors") == {"ingested": 1}
     sender.close()
     await eventually(lambda: server.parts.intake.room.used == 0)
     assert await status_of(server, {"log": "x" * 100_000}) == 202

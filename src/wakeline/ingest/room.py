@@ -6,7 +6,8 @@ from collections import defaultdict, deque
 from wakeline.model.errors import Unavailable
 from wakeline.model.settings import MIB
 
-_SMALL = 64 * 1024  # alerts are under this size, and some of their senders never retry
+_SMALL = 64 * 1024  # most alerts are under this size, and some of their senders never retry
+_LARGE_ALERT = 2 * MIB  # with a stack trace, a whole group of alerts, or a push's commits
 # Of one source, this much is read and written at a time. It is all that another source waits for.
 _AT_WORK = 2 * MIB
 
@@ -17,20 +18,24 @@ class Room:
         self.used = 0
         self._lanes: defaultdict[str, _Lane] = defaultdict(_Lane)
 
-    def claim(self, source: str, *, is_bulk: bool) -> "Claim":
-        """`is_bulk` is for logs and traces, which can flood in requests of any size."""
-        return Claim(self, self._lanes[source], is_bulk)
+    def claim(self, source: str, *, is_bulk: bool, is_alerts: bool = False) -> "Claim":
+        """`is_bulk` is for logs and traces, which can flood in requests of any size.
+
+        `is_alerts` is for a source that is known to take alerts or changes.
+        """
+        largest_alert = 0 if is_bulk else _LARGE_ALERT if is_alerts else _SMALL
+        return Claim(self, self._lanes[source], largest_alert)
 
 
 class Claim:
     """One request's share, given back at the end of a `with`."""
 
-    __slots__ = ("_is_bulk", "_lane", "_room", "size")
+    __slots__ = ("_lane", "_largest_alert", "_room", "size")
 
-    def __init__(self, room: Room, lane: "_Lane", is_bulk: bool) -> None:
+    def __init__(self, room: Room, lane: "_Lane", largest_alert: int) -> None:
         self._room = room
         self._lane = lane
-        self._is_bulk = is_bulk
+        self._largest_alert = largest_alert
         self.size = 0
 
     def __enter__(self) -> "Claim":
@@ -43,7 +48,7 @@ class Claim:
     def grow(self, size: int) -> None:
         room = self._room
         # The last eighth is kept for what may be an alert.
-        limit = room.capacity if self._may_be_alert(size) else room.capacity * 7 // 8
+        limit = room.capacity if self.size + size <= self._largest_alert else room.capacity * 7 // 8
         if room.used + size > limit and room.used > self.size:
             raise Unavailable("Wakeline is taking in all that it can; try again in a moment")
         room.used += size
@@ -51,11 +56,8 @@ class Claim:
 
     async def turn(self) -> None:
         """Wait, as bytes, until the source's earlier requests are nearly stored."""
-        if not self._may_be_alert():
+        if self.size > min(_SMALL, self._largest_alert):
             await self._lane.enter(self)
-
-    def _may_be_alert(self, more: int = 0) -> bool:
-        return not self._is_bulk and self.size + more <= _SMALL
 
 
 class _Lane:

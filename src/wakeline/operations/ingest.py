@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Mapping
 
 from wakeline.catalog.entries import Source
 from wakeline.connectors.base import PushConnector
+from wakeline.connectors.senders import Sender
 from wakeline.connectors.unusable import Unusable
 from wakeline.ingest.room import Claim
 from wakeline.model.errors import Invalid, NotFound, Unauthorized, Unavailable
@@ -45,7 +46,8 @@ async def ingest(
         if source.paused:
             raise Invalid(f"the source {source.name!r} is paused; resume it to take in events")
         is_bulk = connector.source_type == "application_log"
-        with parts.intake.room.claim(source.name, is_bulk=is_bulk) as claim:
+        is_alerts = isinstance(connector, Sender)
+        with parts.intake.room.claim(source.name, is_bulk=is_bulk, is_alerts=is_alerts) as claim:
             body = await read_body(claim)
             events = await parts.intake.events(source, connector, body, headers, claim, problems)
             if headers.get("x-tares-bypass-cooldown", "").lower() in ("1", "true"):
