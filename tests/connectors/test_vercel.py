@@ -36,7 +36,7 @@ def test_a_rollback_which_has_only_the_projects_id_lines_up_with_its_deployments
 
 def test_a_drain_gives_an_event_for_each_line():
     crash = vercel_log(statusCode=-1, level=None, projectName=None, projectId="prj_2")
-    lines = "\n".join(map(json.dumps, [vercel_log(message="Slow query"), crash]))
+    lines = "\n".join(map(json.dumps, [vercel_log(message="\x1b[33mSlow\x1b[0m query"), crash]))
     slow, crashed = read("vercel", lines.encode())
     assert (slow.key, slow.event_type, slow.event_time) == ("web-mail", "lambda", AT)
     assert (slow.text, slow.labels["level"]) == ("Slow query", "warn")

@@ -20,7 +20,7 @@ FIRST_LOOK_BACK = 30 * SECOND
 
 _TEXT_LENGTH = 300
 _SCANNED = 1000
-_COLOUR = re.compile(r"\x1b\[[0-9;]{0,30}[A-Za-z]")
+COLOUR = re.compile(r"\x1b\[[0-9;]{0,30}[A-Za-z]")
 _LEVEL = re.compile(
     r"\b(?i:level|lvl|severity)=\"?(\w+)"
     r"|\[((?i:trace|debug|info|notice|warn|warning|error|crit|fatal|emerg))\]"
@@ -63,7 +63,7 @@ class LineReader:
         self, line: str, nanoseconds: int, stream: dict[str, str], identity: Identity
     ) -> Record:
         """`stream` says where the line comes from, and wins over what the line itself says."""
-        text = _COLOUR.sub("", line).strip().removeprefix("\ufeff")
+        text = COLOUR.sub("", line).strip().removeprefix("\ufeff")
         fields = _json_fields(text) or _text_fields(text[:_SCANNED])
         if self._groups and (found := self._groups.search(text)):
             fields |= {name: value for name, value in found.groupdict().items() if value}
