@@ -108,14 +108,13 @@ async def test_what_a_trigger_has_not_judged_stays_with_the_rest_of_its_window(s
 async def test_the_events_of_a_deleted_source_are_shown_and_can_be_purged(server):
     await server.webhook()
     await server.send([{}, {}])
+    assert (await server.http.delete("/api/events?source=hook")).status_code == 409
     await server.call("DELETE", "/api/sources/hook")
     [left] = (await server.get("/api/usage"))["sources"]
     assert (left["events"], left["deleted"]) == (2, True)
-    assert (await server.call("DELETE", "/api/sources/hook?purge_events=true"))[
-        "purged_events"
-    ] == 2
+    assert (await server.call("DELETE", "/api/events?source=hook"))["purged_events"] == 2
     assert (await server.get("/api/usage"))["sources"] == []
-    assert (await server.http.delete("/api/sources/hook?purge_events=true")).status_code == 404
+    assert (await server.http.delete("/api/events?source=hook")).status_code == 404
 
 
 def noise(count=1000):

@@ -8,7 +8,18 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from wakeline import __version__
-from wakeline.api import agents, catalog, ingest, otlp, projects, reading, server, sources, triggers
+from wakeline.api import (
+    agents,
+    catalog,
+    copies,
+    ingest,
+    otlp,
+    projects,
+    reading,
+    server,
+    sources,
+    triggers,
+)
 from wakeline.api.errors import render
 from wakeline.api.routing import json_response
 from wakeline.model.errors import WakelineError
@@ -47,7 +58,7 @@ def build_api(parts: Parts) -> ASGIApp:
     # FastAPI's own documentation pages load scripts from another host.
     api = _Api(title="Wakeline", version=__version__, docs_url=None, redoc_url=None)
     api.state.parts = parts
-    for module in (sources, reading, triggers, projects, agents, catalog, server):
+    for module in (sources, reading, triggers, projects, agents, catalog, copies, server):
         api.include_router(module.router)
     api.include_router(server.public)
     api.exception_handler(WakelineError)(_render_error)

@@ -52,6 +52,11 @@ async def delete_source(
     return await sources.delete_source(call, name, purge_events=purge_events, cascade=cascade)
 
 
+@router.delete("/api/events")
+async def purge_a_deleted_source(call: Caller, source: str) -> Json:
+    return await sources.purge_deleted_source(call, source)
+
+
 @router.post("/api/sources/{name}/pause")
 async def pause_source(call: Caller, name: str) -> Json:
     return await sources.pause_source(call, name, paused=True)

@@ -33,7 +33,7 @@ from wakeline.ingest.polling import Polling
 from wakeline.ingest.writer import Writer
 from wakeline.model.access import ROOT
 from wakeline.model.clock import Clock
-from wakeline.model.settings import Settings
+from wakeline.model.settings import SECRET_KEY_FILE, Settings
 from wakeline.model.workers import Threads, Workers
 from wakeline.net.client import Http
 from wakeline.operations.context import Parts
@@ -69,7 +69,7 @@ async def _build(stack: AsyncExitStack, settings: Settings, clock: Clock) -> Par
     health = HealthBoard(control.sources)
     keeper: CatalogKeeper = CatalogKeeper(
         control.catalog,
-        Vault(settings.secret_key or data_dir.secret("secret_key")),
+        Vault(settings.secret_key or data_dir.secret(SECRET_KEY_FILE)),
         lambda: Circumstances(
             now=clock.now(),
             head=writer.head,
@@ -102,6 +102,8 @@ async def _build(stack: AsyncExitStack, settings: Settings, clock: Clock) -> Par
         events=events,
         control=control,
         readers=stack.enter_context(closing(Threads("readers", 3))),
+        copier=stack.enter_context(closing(Threads("copier", 1))),
+        importing=asyncio.Lock(),
         http=http,
         keeper=keeper,
         keyring=Keyring(control.keys, settings.root_token, clock),

@@ -25,7 +25,7 @@ class CatalogKeeper:
         self, rows: CatalogRows, vault: Vault, circumstances: Callable[[], Circumstances]
     ) -> None:
         self._rows = rows
-        self._vault = vault
+        self.vault = vault
         self._circumstances = circumstances
         self._followers: list[Follower] = []
         self._changing = asyncio.Lock()
@@ -69,7 +69,7 @@ class CatalogKeeper:
         text = entry.model_dump_json(exclude_unset=True)
         # An entry that could not be read back would stop the next start.
         type(entry).model_validate_json(text)
-        return self._vault.seal(text)
+        return self.vault.seal(text)
 
 
 def _edit_and_check(edit: Callable[[Draft], T], draft: Draft) -> T:

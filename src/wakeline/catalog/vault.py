@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import hmac
 
 from cryptography.fernet import Fernet, InvalidToken
 
@@ -12,6 +13,11 @@ class Vault:
     def __init__(self, secret_key: str) -> None:
         key = hashlib.sha256(secret_key.encode()).digest()
         self._fernet = Fernet(base64.urlsafe_b64encode(key))
+        # Shows that one has the key, and opens nothing.
+        self.proof = hmac.new(key, b"proof", "sha256").hexdigest()
+
+    def accepts(self, proof: str) -> bool:
+        return hmac.compare_digest(proof.encode(), self.proof.encode())
 
     def seal(self, text: str) -> bytes:
         return self._fernet.encrypt(text.encode())

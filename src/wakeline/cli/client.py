@@ -1,12 +1,14 @@
 """Calling a server's HTTP API, with each failure as one line that says what to do."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import httpx
 import msgspec
 
-from wakeline.cli.environment import DEFAULT_PORT, ROOT_TOKEN_FILE, variable
+from wakeline.cli.environment import DEFAULT_DATA_DIR, DEFAULT_PORT, variable
 from wakeline.model.errors import (
     Forbidden,
     Invalid,
@@ -16,6 +18,7 @@ from wakeline.model.errors import (
     WakelineError,
 )
 from wakeline.model.secrets import mask_url
+from wakeline.model.settings import ROOT_TOKEN_FILE
 from wakeline.net.guard import is_loopback
 
 _TIMEOUT = httpx.Timeout(60, connect=5)
@@ -28,6 +31,7 @@ class Client:
     def __init__(
         self, url: str | None = None, token: str | None = None, data_dir: Path | None = None
     ) -> None:
+        self.data_dir = data_dir or DEFAULT_DATA_DIR
         base = _base_url(url)
         is_local = is_loopback(base.host)
         self.url = mask_url(str(base)).rstrip("/")
@@ -60,9 +64,35 @@ class Client:
 
     def fetch(self, method: str, path: str, body: object = None, **query: object) -> bytes:
         """The reply as it came, so that no digit of a payload is lost."""
+        with self._reply(method, path, body, {}, query) as reply:
+            return reply.read()
+
+    def download(
+        self, method: str, path: str, headers: dict[str, str] | None = None, **query: object
+    ) -> Iterator[bytes]:
+        with self._reply(method, path, None, headers or {}, query) as reply:
+            yield from reply.iter_bytes()
+
+    @contextmanager
+    def _reply(
+        self,
+        method: str,
+        path: str,
+        body: object,
+        headers: dict[str, str],
+        query: dict[str, object],
+    ) -> Iterator[httpx.Response]:
+        """A body of bytes is sent as it is, and any other as JSON."""
         given = {name: str(value) for name, value in query.items() if value not in (None, "")}
+        sent: dict[str, Any] = {"content" if isinstance(body, bytes) else "json": body}
         try:
-            reply = self._http.request(method, path, json=body, params=given)
+            with self._http.stream(method, path, params=given, headers=headers, **sent) as reply:
+                if not reply.is_success or "application/" not in reply.headers.get(
+                    "content-type", ""
+                ):
+                    reply.read()
+                    raise self._error(reply)
+                yield reply
         except (httpx.ConnectError, httpx.ConnectTimeout) as error:
             raise Unavailable(
                 f"no server answers at {self.url} ({error}); start one with `wakeline up`, "
@@ -72,9 +102,6 @@ class Client:
             raise Unavailable(f"the call to {self.url} failed: {error}") from None
         except UnicodeError:
             raise Invalid("an argument or variable is not valid UTF-8") from None
-        if reply.is_success and "application/" in reply.headers.get("content-type", ""):
-            return reply.content
-        raise self._error(reply)
 
     def _error(self, reply: httpx.Response) -> WakelineError:
         status = reply.status_code

@@ -30,7 +30,6 @@ def variable(setting: str, kind: type[T] | Any, default: T) -> T:
 
 DEFAULT_PORT = 8787
 DEFAULT_DATA_DIR = Path("~/.wakeline")
-ROOT_TOKEN_FILE = "root_token"
 DataDirOption = Annotated[
     Path, typer.Option("--data-dir", envvar=names("HOME"), help="The server's data directory.")
 ]

@@ -126,17 +126,21 @@ def selector_of(arguments: list[str]) -> dict[str, str]:
     return selector
 
 
+def time_or_age(text: str | None, option: str) -> str | None:
+    from wakeline.model.durations import parse_duration
+
+    if age := _AGO.fullmatch((text or "").strip()):
+        return str(datetime.now(UTC) - timedelta(microseconds=parse_duration(age[1], option)))
+    return text
+
+
 def _request(
     entity: list[str], window: str, at: str | None, sources: list[str] | None, project: str | None
 ) -> dict[str, Any]:
-    from wakeline.model.durations import parse_duration
-
-    if age := _AGO.fullmatch((at or "").strip()):
-        at = str(datetime.now(UTC) - timedelta(microseconds=parse_duration(age[1], "--at")))
     return {
         "selector": selector_of(entity),
         "window": window,
-        "at": at,
+        "at": time_or_age(at, "--at"),
         "sources": split_commas(sources),
         "project": project,
     }

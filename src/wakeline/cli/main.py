@@ -11,7 +11,19 @@ from typing import Annotated
 import typer
 
 from wakeline import __version__
-from wakeline.cli import ask, catalog, events, firings, keys, mcp, output, status, up
+from wakeline.cli import (
+    ask,
+    backups,
+    catalog,
+    event_files,
+    events,
+    firings,
+    keys,
+    mcp,
+    output,
+    status,
+    up,
+)
 from wakeline.cli.demo.command import demo
 from wakeline.model.errors import WakelineError
 
@@ -30,10 +42,13 @@ for command in (
     events.read,
     events.brief,
     events.tail,
+    backups.backup,
+    backups.restore,
     mcp.mcp,
     ask.ask,
 ):
     app.command()(command)
+app.add_typer(event_files.app, name="events")
 app.add_typer(firings.app, name="firings")
 app.add_typer(keys.app, name="keys")
 

@@ -16,10 +16,10 @@ from wakeline import __version__
 from wakeline.app.server import serving
 from wakeline.catalog.entries import Source
 from wakeline.cli.catalog_file import read_catalog
-from wakeline.cli.environment import ROOT_TOKEN_FILE, variable
+from wakeline.cli.environment import variable
 from wakeline.model.clock import Clock
 from wakeline.model.errors import CannotStart, Invalid
-from wakeline.model.settings import Settings
+from wakeline.model.settings import ROOT_TOKEN_FILE, Settings
 from wakeline.operations.catalog import ImportRequest
 from wakeline.store.control.store import ControlStore
 from wakeline.store.data_dir import DataDir

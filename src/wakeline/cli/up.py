@@ -10,13 +10,12 @@ from wakeline.cli.agent_settings import agent_settings
 from wakeline.cli.environment import (
     DEFAULT_DATA_DIR,
     DEFAULT_PORT,
-    ROOT_TOKEN_FILE,
     DataDirOption,
     names,
     variable,
 )
 from wakeline.model.errors import CannotStart
-from wakeline.model.settings import Settings
+from wakeline.model.settings import ROOT_TOKEN_FILE, Settings
 
 _FROM_FILE = "<file>"
 
@@ -62,6 +61,11 @@ def up(
     settings = replace(settings, otlp_grpc_port=port_or_off(otlp_grpc_port))
     token_in_file = auth == _FROM_FILE and not variable("AUTH_TOKEN", str, None)
     run_server(serve(settings, catalog or catalog_for_start(data_dir), token_in_file))
+
+
+def offline_settings(data_dir: Path) -> Settings:
+    """For a command that works on a data directory without serving it."""
+    return settings_from_environment(data_dir.expanduser().absolute(), Settings.host, 0, None)
 
 
 def settings_from_environment(

@@ -27,8 +27,11 @@ class Event(msgspec.Struct, gc=False):
     payload: str  # JSON, as received
     identity: Identity | None = None
     mapping: int = 0  # the version of the source's labels that made it
-    waited: Micros = 0  # how long its source went unpolled; this does not count as lateness
+    # How long its source went unpolled; this does not count as lateness. Imported history has
+    # None, so it is neither timely nor late, and no trigger counts it.
+    waited: Micros | None = 0
     repeat_after: Micros = 0  # as in the connector's record; not stored
+    arrival: Micros | None = None  # set only for imported history
 
 
 class StoredEvent(msgspec.Struct, frozen=True):

@@ -6,6 +6,9 @@ from pathlib import Path
 from wakeline.model.durations import DAY, Micros
 
 MIB = 2**20
+# Files in the data directory.
+SECRET_KEY_FILE = "secret_key"
+ROOT_TOKEN_FILE = "root_token"
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """What every operation is given: the running parts, and who is calling."""
 
+import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -48,6 +49,8 @@ class Parts:
     events: EventStore
     control: ControlStore
     readers: Threads  # for users' queries of the event store; triggers have their own
+    copier: Threads  # for backups, exports and imports
+    importing: asyncio.Lock
     http: Http
     keeper: CatalogKeeper
     keyring: Keyring

@@ -9,7 +9,7 @@ from wakeline.catalog.secrets import public_config
 from wakeline.catalog.specs import SourceSpec
 from wakeline.connectors.base import PollConnector
 from wakeline.connectors.unusable import Unusable
-from wakeline.model.errors import Conflict, Invalid
+from wakeline.model.errors import Conflict, Invalid, NotFound
 from wakeline.model.times import iso, iso_or_none
 from wakeline.operations.context import Call, Json, Parts
 from wakeline.store.events.log import SourceTotal
@@ -58,12 +58,18 @@ async def delete_source(
     call: Call, name: str, *, purge_events: bool = False, cascade: bool = False
 ) -> Json:
     call.caller.require("admin")
-    triggers: list[str] = []
-    is_left_over = name in call.parts.writer.totals and name not in call.catalog.all(Source)
-    if not (purge_events and is_left_over):
-        triggers = await call.change(lambda draft: edits.drop_source(draft, name, cascade=cascade))
+    triggers = await call.change(lambda draft: edits.drop_source(draft, name, cascade=cascade))
     purged = await call.parts.expiry.purge(name) if purge_events else 0
     return {"ok": True, "purged_events": purged, "deleted": [f"trigger:{t}" for t in triggers]}
+
+
+async def purge_deleted_source(call: Call, name: str) -> Json:
+    call.caller.require("admin")
+    if name in call.catalog.all(Source):
+        raise Conflict(f"the source {name!r} exists; delete it first, or give it a retention")
+    if name not in call.parts.writer.totals:
+        raise NotFound(f"no deleted source {name[:130]!r} has events; `wakeline status` lists them")
+    return {"ok": True, "purged_events": await call.parts.expiry.purge(name)}
 
 
 async def pause_source(call: Call, name: str, *, paused: bool) -> Json:

@@ -4,6 +4,7 @@ import contextlib
 import os
 import secrets
 import shutil
+import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,6 +42,7 @@ class DataDir:
         self.path = path
         self.events = path / "events.duckdb"
         self.control = path / "control.sqlite"
+        self._scratch = path / "tmp"
         try:
             path.mkdir(mode=0o700, parents=True, exist_ok=True)
         except OSError as error:
@@ -59,23 +61,51 @@ class DataDir:
         except OSError as error:
             raise CannotStart(f"cannot write to {self.path}: {error.strerror}") from None
         try:
+            shutil.rmtree(self._scratch, ignore_errors=True)  # what a crash left behind
             yield
         finally:
             lock.release()
+
+    @contextlib.contextmanager
+    def scratch_file(self) -> Iterator[Path]:
+        """A name for a file that is gone afterwards."""
+        self._scratch.mkdir(mode=0o700, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=self._scratch) as directory:
+            yield Path(directory, "file")
+
+    @contextlib.contextmanager
+    def staged(self) -> Iterator["DataDir"]:
+        """A directory to fill, whose files become those of this one unless that fails."""
+        with self.locked():
+            if self.events.exists() or self.control.exists():
+                raise CannotStart(
+                    f"{self.path} already holds a server's data; give another --data-dir, or move "
+                    "that one away"
+                )
+            with self.scratch_file() as path:
+                yield DataDir(path)
+                for file in sorted(path.iterdir(), reverse=True):  # the control store last
+                    if file.is_file() and file.name != "lock":
+                        _sync(file)
+                        file.replace(self.path / file.name)
+                _sync(self.path)
 
     def secret(self, name: str) -> str:
         """The random secret kept in the file `name`, made on first use for its owner alone."""
         path = self.path / name
         if not path.exists():
-            draft = path.with_suffix(".new")
-            with open(draft, "w", opener=lambda p, flags: os.open(p, flags, 0o600)) as file:
-                file.write(secrets.token_urlsafe(32) + "\n")
-                file.flush()
-                os.fsync(file.fileno())
-            draft.rename(path)
+            self.save_secret(name, secrets.token_urlsafe(32))
         if not (secret := path.read_text().strip()):
             raise CannotStart(f"{path} is empty; delete it to have a new one made")
         return secret
+
+    def save_secret(self, name: str, secret: str) -> None:
+        draft = (self.path / name).with_suffix(".new")
+        with open(draft, "w", opener=lambda p, flags: os.open(p, flags, 0o600)) as file:
+            file.write(secret + "\n")
+        _sync(draft)
+        draft.replace(self.path / name)
+        _sync(self.path)
 
     def usage(self, settings: Settings, reusable: int) -> Usage:
         """`reusable` is the free space inside the files, which hardly shrink."""
@@ -101,6 +131,14 @@ class DataDir:
             round(percent, 1),
             max(0, room),
         )
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def _size(path: Path) -> int:

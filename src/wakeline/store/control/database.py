@@ -2,8 +2,8 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -46,6 +46,20 @@ class Database:
         """One durable transaction."""
         with self._writing, self.read() as connection:
             yield connection
+
+    def copy_to(self, path: Path, at_that_moment: Callable[[], T]) -> T:
+        """Copy the store as it is at one moment, while others go on writing."""
+        with self.read() as connection:
+            with self._writing:
+                connection.execute(text("SELECT 1 FROM alembic_version")).all()  # fixes the moment
+                noted = at_that_moment()
+            source: Any = connection.connection.driver_connection
+            try:
+                with closing(sqlite3.connect(path)) as copy:
+                    source.backup(copy)
+            except sqlite3.OperationalError as error:
+                raise Unavailable(f"the control store cannot be copied: {error}") from error
+        return noted
 
     def close(self) -> None:
         self._engine.dispose()

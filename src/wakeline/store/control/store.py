@@ -18,6 +18,7 @@ from wakeline.store.control.triggers import TriggerRows
 class ControlStore:
     def __init__(self, path: Path) -> None:
         self._database = Database(path)
+        self.copy_to = self._database.copy_to
         self.catalog = CatalogRows(self._database)
         self.history = HistoryRows(self._database)
         self.sizes = SizeRows(self._database)

@@ -14,7 +14,7 @@ FORMAT_VERSION = 1
 QUERY_SECONDS = 20.0
 
 # A checkpoint compresses whole row groups while the writer waits, so small ones keep that short.
-_ATTACH = "ATTACH '{path}' AS store (STORAGE_VERSION 'v2.0.0', ROW_GROUP_SIZE 16384)"
+_ATTACH = "ATTACH {path} AS store (STORAGE_VERSION 'v2.0.0', ROW_GROUP_SIZE 16384)"
 _SCHEMA = f"""
 BEGIN;
 CREATE TABLE format AS SELECT {FORMAT_VERSION} AS version, 0::BIGINT AS last_deleted_position;
@@ -26,6 +26,11 @@ CREATE TABLE events (
 );
 COMMIT;
 """
+
+
+def literal(path: Path) -> str:
+    """For the statements that take no parameter."""
+    return "'" + str(path).replace("'", "''") + "'"
 
 
 class Database:
@@ -91,7 +96,7 @@ class Database:
             }
         )
         try:
-            path = str(self.path).replace("'", "''")
+            path = literal(self.path)
             if self.path.exists():
                 self._check_format(root, path)
             root.execute(_ATTACH.format(path=path) + "; USE store")
@@ -104,7 +109,7 @@ class Database:
 
     def _check_format(self, root: duckdb.DuckDBPyConnection, path: str) -> None:
         """Read-only, so that a file from a newer release stays untouched."""
-        root.execute(f"ATTACH '{path}' AS probe (READ_ONLY)")
+        root.execute(f"ATTACH {path} AS probe (READ_ONLY)")
         if root.execute("FROM duckdb_tables() WHERE database_name = 'probe'").fetchall():
             [(version,)] = root.execute("SELECT version FROM probe.format").fetchall()
             if version > FORMAT_VERSION:

@@ -1,4 +1,4 @@
-"""Changing the event store. One thread alone may call `append`, `delete` and `reclaim`."""
+"""Changing the event store. One thread alone may call the methods that write."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,7 +19,8 @@ _HAS_IDENTITY = f"identity IS NOT NULL AND {LIVE}"
 # `shape` is equal for texts that differ only in numbers and hex ids, so repeats fold in SQL.
 _INSERT = """
 INSERT INTO events SELECT
-    position, source, least(event_time, {arrival}), {arrival}, waited, event_type, key, text,
+    position, source, least(event_time, coalesce(arrival, {arrival})), coalesce(arrival, {arrival}),
+    waited, event_type, key, text,
     hash(regexp_replace(text, '[0-9a-fA-F-]*[0-9][0-9a-fA-F.-]*', '0', 'g')),
     labels::JSON::MAP(VARCHAR, VARCHAR), numbers::JSON::MAP(VARCHAR, DOUBLE),
     identity, mapping, payload
@@ -65,6 +66,7 @@ class EventLog:
                 "position": Array(list(range(first, first + len(events))), _INTEGER),
                 "source": Array([event.source for event in events], _TEXT),
                 "event_time": Array([event.event_time for event in events], _INTEGER),
+                "arrival": Array([event.arrival for event in events], _INTEGER),
                 "waited": Array([event.waited for event in events], _INTEGER),
                 "event_type": Array([event.event_type for event in events], _TEXT),
                 "key": Array([event.key for event in events], _TEXT),
@@ -81,15 +83,20 @@ class EventLog:
 
     def delete(self, doomed: Doomed, stretch: range) -> int:
         """Delete those of the events that have a position in the stretch, and say how many."""
+        self.retire(doomed.upto)
         with self._database.connection() as connection:
-            connection.execute(
-                "UPDATE format SET last_deleted_position = greatest(last_deleted_position, $1)",
-                [doomed.upto],
-            )
             [(deleted,)] = connection.execute(
                 f"DELETE FROM events WHERE {doomed.test} AND {within(stretch)}", [doomed.source]
             ).fetchall()
         return int(deleted)
+
+    def retire(self, upto: Position) -> None:
+        """No position up to here is used again, even if it has no event."""
+        with self._database.connection() as connection:
+            connection.execute(
+                "UPDATE format SET last_deleted_position = $1 WHERE last_deleted_position < $1",
+                [upto],
+            )
 
     def reclaim(self) -> None:
         """Make the space of deleted events free for new ones."""
@@ -125,6 +132,20 @@ class EventLog:
                 "SELECT source, count(*), max(position), max(arrival) FROM events GROUP BY source"
             ).fetchall()
         return {source: SourceTotal(*figures) for source, *figures in rows}
+
+    def matches(
+        self, events: Sequence[Event], positions: Sequence[Position]
+    ) -> list[tuple[Identity | None, Position, Micros]]:
+        """What is stored under the identities of these events of one source, or at `positions`."""
+        times = [min(event.event_time or 0, event.arrival or 0) for event in events]
+        identities = _encode([event.identity for event in events]).decode()
+        return self._database.rows(
+            """SELECT identity, position, arrival FROM events
+               WHERE source = $1 AND event_time BETWEEN $2 AND $3
+                 AND (identity IN (SELECT unnest($4::JSON::BIGINT[]))
+                      OR position IN (SELECT unnest($5::JSON::BIGINT[])))""",
+            [events[0].source, min(times), max(times), identities, _encode(positions).decode()],
+        )
 
     def identities(
         self, source: str, *, after: Position = 0, since: Micros = 0, limit: int

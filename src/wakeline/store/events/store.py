@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from wakeline.store.events.activity import EventActivity
+from wakeline.store.events.copies import EventCopies
 from wakeline.store.events.database import Database
 from wakeline.store.events.folds import EventFolds
 from wakeline.store.events.log import EventLog
@@ -16,6 +17,7 @@ class EventStore:
     def __init__(self, path: Path, memory_limit: str = "512MB") -> None:
         self._database = Database(path, memory_limit)
         self.log = EventLog(self._database)
+        self.copies = EventCopies(self._database)
         self.reads = EventReads(self._database)
         self.folds = EventFolds(self._database)
         self.activity = EventActivity(self._database)

@@ -1,0 +1,83 @@
+"""Taking a backup, and moving events out and in."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Generator, Sequence
+
+from wakeline.catalog.entries import Source
+from wakeline.model.documents import decode_text
+from wakeline.model.durations import parse_duration
+from wakeline.model.errors import Forbidden, Unavailable
+from wakeline.model.selection import Selection
+from wakeline.model.times import parse_time
+from wakeline.operations.context import Call, Json, Parts
+from wakeline.operations.ingest import BodyReader
+from wakeline.upkeep.backup import archive, pieces
+from wakeline.upkeep.past_events import PastReader, not_yet_stored
+
+
+async def backup(call: Call, proof: str) -> AsyncGenerator[bytes]:
+    """It holds the encrypted catalog, so it is only for those who could already open that."""
+    call.caller.require("admin")
+    parts = call.parts
+    if not parts.keeper.vault.accepts(proof):
+        raise Forbidden(
+            "a backup holds secrets, so it also needs the server's secret key: run `wakeline "
+            "backup` with the server's --data-dir, or with its WAKELINE_SECRET_KEY"
+        )
+    now = parts.clock.now()
+    made = archive(parts.data_dir, parts.control, parts.events, lambda: parts.writer.head, now)
+    return _streamed(parts, made)
+
+
+async def export_events(
+    call: Call, sources: Sequence[str] = (), since: str | None = None, until: str | None = None
+) -> AsyncGenerator[bytes]:
+    """As NDJSON, in order of arrival. `since` is included, and `until` is not."""
+    call.caller.require("admin")
+    parts = call.parts
+    selection = Selection(
+        call.readable(sources=sources),
+        start=parse_time(since, "since") - 1 if since else None,
+        end=parse_time(until, "until") - 1 if until else None,
+        upto=parts.writer.head,
+    )
+
+    def lines() -> Generator[bytes]:
+        with parts.data_dir.scratch_file() as file:
+            for _ in parts.events.copies.as_ndjson(selection, file):
+                yield from pieces(file)
+
+    return _streamed(parts, lines())
+
+
+async def import_events(
+    call: Call, read_body: BodyReader, source: str | None = None, first_line: int = 1
+) -> Json:
+    """History, which wakes nobody. The same lines can be sent again, and are stored once."""
+    call.caller.require("admin")
+    parts, catalog, now = call.parts, call.catalog, call.parts.writer.now()
+    reply = dict.fromkeys(("imported", "duplicates", "past_retention"), 0)
+    with parts.intake.room.claim("", is_bulk=True) as claim:
+        text = decode_text(await read_body(claim))
+        async with parts.importing:
+            read = await parts.copier.run(PastReader(catalog, source, now).read, text, first_line)
+            await parts.writer.write([])  # settles any write that an earlier try left in doubt
+            for name, pasts in read.items():
+                events = await parts.copier.run(not_yet_stored, pasts, parts.events.log)
+                reply["imported"] += await parts.writer.write(events)
+                reply["duplicates"] += len(pasts) - len(events)
+                if retention := catalog.get(Source, name).retention:
+                    oldest = now - parse_duration(retention)
+                    reply["past_retention"] += sum((e.arrival or now) < oldest for e in events)
+    return reply
+
+
+async def _streamed(parts: Parts, made: Generator[bytes]) -> AsyncGenerator[bytes]:
+    with parts.expiry.paused():
+        try:
+            while (piece := await parts.copier.run(next, made, None)) is not None:
+                yield piece
+        except OSError as error:
+            raise Unavailable(f"cannot write in the data directory: {error.strerror}") from None
+        finally:
+            await asyncio.shield(parts.copier.run(made.close))

@@ -1,0 +1,133 @@
+"""History from lines of JSON: events that are read like any other, and that no trigger judges."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from wakeline.catalog.catalog import Catalog
+from wakeline.catalog.entries import Source
+from wakeline.connectors.base import Push, PushConnector, Record
+from wakeline.ingest.intake import MAX_EVENTS_A_REQUEST
+from wakeline.ingest.mapping import Mapper
+from wakeline.model.documents import Document, parse_items
+from wakeline.model.durations import Micros
+from wakeline.model.errors import Invalid, NotFound, TooLarge
+from wakeline.model.events import Event, Position, identity_of, parse_event_id
+from wakeline.model.labels import MAX_LABEL_LENGTH
+from wakeline.model.problems import Problems
+from wakeline.model.times import parse_time
+from wakeline.model.values import as_number, as_text
+from wakeline.store.events.log import EventLog
+
+_EXPORTED = {"source", "event_time", "payload"}
+
+
+class Past(NamedTuple):
+    event: Event
+    exported_as: Position | None
+
+
+class PastReader:
+    """A line is an exported event, or else an item as it would be posted to `source`."""
+
+    def __init__(self, catalog: Catalog, source: str | None, now: Micros) -> None:
+        self._catalog = catalog
+        self._source = source
+        self._now = now
+        self._mappers: dict[str, Mapper] = {}
+
+    def read(self, text: str, first_line: int) -> dict[str, list[Past]]:
+        """By source."""
+        if text.count("\n") > MAX_EVENTS_A_REQUEST:
+            raise TooLarge(f"the body holds over {MAX_EVENTS_A_REQUEST:,} lines; split it")
+        found = defaultdict(list)
+        for number, line in enumerate(text.split("\n"), first_line):
+            try:
+                for index, item in enumerate(parse_items(line)):
+                    for past in self._events(item, f"{number} {index}"):
+                        found[past.event.source].append(past)
+            except (Invalid, NotFound) as error:
+                raise Invalid(f"line {number}: {error}") from None
+        return found
+
+    def _events(self, item: Document, place: str) -> Iterator[Past]:
+        fields, problems = item.value, Problems()
+        arrival = position = None
+        if fields.keys() >= _EXPORTED:
+            source = self._catalog.get(Source, self._source or as_text(fields["source"]))
+            records = [_exported(item)]
+            if fields.get("ingest_time"):
+                arrival = parse_time(fields["ingest_time"], "ingest_time")
+                if fields.get("id"):
+                    position = parse_event_id(as_text(fields["id"]), "id")
+        elif self._source:
+            source = self._catalog.get(Source, self._source)
+            if not isinstance(source.connector, PushConnector):
+                raise Invalid(f"{source.name!r} is polled, so it takes only exported events")
+            body = item.raw.encode()
+            records = source.connector.records(Push(body, body, {}), problems)
+        else:
+            raise Invalid(
+                "lacks source, event_time or payload; for items as a sender posts them, name "
+                "their source"
+            )
+        if source.name not in self._mappers:
+            self._mappers[source.name] = Mapper(source.view, source.mapping)
+        # An exported event is known by its id in any file; another by its place in this one.
+        origin = f"{position} {arrival}" if position else f"{place} {item.raw}"
+        events = self._mappers[source.name].events(records, problems, self._now)
+        for index, event in enumerate(events):
+            if event.event_time is None:
+                noted = problems.get("unreadable_time") or problems.get("future_time")
+                cause = noted.sample if noted else "set the source's event_time_field"
+                raise Invalid(f"has no time in the past: {cause}")
+            event.identity = identity_of(f"import {index} {origin}")
+            yield Past(as_history(event, arrival, self._now), position)
+
+
+def as_history(event: Event, arrival: Micros | None, now: Micros) -> Event:
+    event.waited, event.arrival = None, min(arrival or now, now)
+    return event
+
+
+def not_yet_stored(pasts: list[Past], log: EventLog) -> list[Event]:
+    """Of one source. Left out is what was imported before, or exported from this very store."""
+    events = [past.event for past in pasts]
+    stored = log.matches(events, [past.exported_as for past in pasts if past.exported_as])
+    identities = {identity for identity, _, _ in stored}
+    originals = {(position, arrival) for _, position, arrival in stored}
+    fresh = {
+        event.identity: event
+        for event, position in pasts
+        if event.identity not in identities and (position, event.arrival) not in originals
+    }
+    return list(fresh.values())
+
+
+def split_labels(given: Mapping[str, Any]) -> tuple[dict[str, str], dict[str, float]]:
+    """Labels as the API shows them, in which a JSON number is a number label."""
+    labels, numbers = {}, {}
+    for name, value in given.items():
+        if not isinstance(value, str) and (number := as_number(value)) is not None:
+            numbers[name] = number
+        elif value is not None:
+            labels[name] = as_text(value)[:MAX_LABEL_LENGTH]
+    return labels, numbers
+
+
+def _exported(item: Document) -> Record:
+    fields, payload = item.value, item.at("payload")
+    if payload is None or not isinstance(payload.value, dict):
+        raise Invalid("must be an object", field="payload")
+    given: dict[str, Any] = {}
+    for name in ("labels", "numbers"):
+        if not isinstance(part := fields.get(name) or {}, dict):
+            raise Invalid("must be an object", field=name)
+        given |= part
+    defaults = {"event_type": "event", "text": payload.raw, "key": "unknown"}
+    event_type, text, key = (
+        default if fields.get(name) is None else as_text(fields[name])
+        for name, default in defaults.items()
+    )
+    time = parse_time(fields["event_time"], "event_time")
+    return Record(payload, event_type, text, key, time, None, *split_labels(given))

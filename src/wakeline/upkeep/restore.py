@@ -1,0 +1,70 @@
+"""A backup as a new data directory."""
+
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from zipfile import BadZipFile, ZipFile
+
+import msgspec
+
+from wakeline.catalog.vault import Vault
+from wakeline.model.errors import Invalid
+from wakeline.model.settings import MIB, ROOT_TOKEN_FILE, SECRET_KEY_FILE, Settings
+from wakeline.store.control.store import ControlStore
+from wakeline.store.data_dir import DataDir
+from wakeline.store.events.database import FORMAT_VERSION
+from wakeline.store.events.store import EventStore
+from wakeline.upkeep.backup import CONTROL, EVENTS, MANIFEST, Manifest
+
+Progress = Callable[[int, int], None]  # is given how much is done, and of how much
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[tuple[ZipFile, Manifest]]:
+    try:
+        with ZipFile(path) as zipped:
+            manifest = msgspec.json.decode(zipped.read(MANIFEST), type=Manifest)
+            if manifest.format > FORMAT_VERSION:
+                raise Invalid(f"{path} was made by Wakeline {manifest.version}; upgrade to that")
+            yield zipped, manifest
+    except (BadZipFile, KeyError, EOFError, zlib.error, msgspec.DecodeError) as error:
+        raise Invalid(f"{path} is not a whole Wakeline backup: {error}") from None
+
+
+def restore(path: Path, settings: Settings, progress: Progress) -> Manifest:
+    """All or nothing. No name in the archive is used as a path."""
+    with opened(path) as (zipped, manifest), DataDir(settings.data_dir).staged() as staged:
+        names = zipped.namelist()
+        done, total = 0, sum(member.file_size for member in zipped.infolist())
+
+        def extract(name: str, target: Path) -> None:
+            nonlocal done
+            with zipped.open(name) as member, target.open("wb") as file:
+                while piece := member.read(MIB):
+                    done += file.write(piece)
+                    progress(done, total)
+
+        for name in {SECRET_KEY_FILE, ROOT_TOKEN_FILE}.intersection(names):
+            staged.save_secret(name, zipped.read(name).decode())
+        if not (settings.secret_key or SECRET_KEY_FILE in names):
+            raise Invalid(f"{path} holds no key; set WAKELINE_SECRET_KEY as it was for the backup")
+        extract(CONTROL, staged.control)
+        vault = Vault(settings.secret_key or staged.secret(SECRET_KEY_FILE))
+        with closing(ControlStore(staged.control)) as control:
+            for sealed in control.catalog.load().values():
+                vault.open(sealed)
+        with (
+            closing(EventStore(staged.events, f"{settings.memory_limit}B")) as events,
+            staged.scratch_file() as part,
+        ):
+            count = 0
+            for name in sorted(name for name in names if name.startswith(EVENTS)):
+                extract(name, part)
+                count += events.copies.load(part)
+            if count != manifest.events:
+                raise BadZipFile(f"it has {count:,} of {manifest.events:,} events")
+            events.log.retire(manifest.head)
+            events.log.reclaim()
+        progress(total, total)
+    return manifest

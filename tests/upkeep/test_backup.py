@@ -1,0 +1,150 @@
+import asyncio
+import itertools
+import zipfile
+
+import pytest
+
+from tests.support.mock_http import Reply
+from tests.support.server import TOKEN, eventually
+from wakeline.store.events import stretches
+
+
+@pytest.fixture
+def back_up(run, tmp_path):
+    async def back_up(server, code=0):
+        where = ("--url", server.url, "--data-dir", server.parts.data_dir.path)
+        return await run("backup", tmp_path / "backup.zip", *where, code=code)
+
+    return back_up
+
+
+@pytest.fixture
+def restore(run, tmp_path):
+    return lambda code=0: run(
+        "restore", tmp_path / "backup.zip", "--data-dir", tmp_path / "new", code=code
+    )
+
+
+async def exported(server):
+    return (await server.http.get("/api/events/export")).text.splitlines()
+
+
+async def test_a_backup_under_load_restores_the_same_events_and_cooldowns(
+    server, start_server, back_up, restore, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(stretches, "STRETCH", 20)
+    ids = itertools.count()
+    listed = []
+
+    def one_more(_):
+        listed.append({"id": next(ids)})
+        return listed
+
+    api = server.mock(one_more)
+    await server.source("api", "http_poll", url=api.url, id_field="id", text_template="{id}")
+    await server.webhook()
+    await server.trigger(cooldown="1h")
+
+    async def load():
+        for number in itertools.count():
+            await server.spike(f"service-{number // 2}")
+            await server.post("/api/sources/api/poll")
+
+    loading = asyncio.create_task(load())
+    await eventually(lambda: server.parts.writer.head > 30)
+    outcome = await back_up(server)
+    loading.cancel()
+    assert "every secret" in outcome.err
+    assert (tmp_path / "backup.zip").stat().st_mode & 0o777 == 0o600
+    count = int((await restore()).out.split()[1])
+    original, fired_at_first = await exported(server), await server.firings()
+    await server.stop()
+
+    restored = await start_server(data_dir=tmp_path / "new")
+    assert count > 30 and (await exported(restored))[:count] == original[:count]
+    services = list(dict.fromkeys(event["key"] for event in await restored.events()))
+    fired = [(one["key"], one["fired_at"]) for one in await restored.firings()]
+    assert sorted(key for key, _ in fired) == sorted(services)
+    assert set(fired) <= {(one["key"], one["fired_at"]) for one in fired_at_first}
+    await restored.send([{"service": service, "value": 1} for service in [*services, "new"]])
+    assert (await restored.fired())[len(fired) :] == ["new"]
+    await eventually(lambda: restored.parts.writer.totals["api"].events == len(listed))
+    assert sorted(map(int, await restored.texts("api"))) == list(range(len(listed)))
+
+
+async def test_secrets_keys_and_pending_deliveries_come_back(
+    secured, start_server, back_up, restore, tmp_path, clock
+):
+    secured.parts.data_dir.save_secret("root_token", TOKEN)
+    await secured.webhook()
+    await secured.trigger()
+    key = await secured.post("/api/keys", {"name": "ci", "scopes": ["read"]})
+    agent = await secured.subscriber(Reply(503), {})
+    await secured.spike("web")
+    await eventually(lambda: secured.parts.control.history.counts()["attempts"])
+    assert "secret_key and root_token" in (await back_up(secured)).err
+    await secured.stop()
+    await restore()
+    assert (tmp_path / "new/root_token").read_text().strip() == TOKEN
+    assert (tmp_path / "new/secret_key").stat().st_mode & 0o777 == 0o600
+    clock.advance("1m")
+    restored = await start_server(data_dir=tmp_path / "new", root_token=TOKEN)
+    first, second = await agent.received(2)
+    assert first.body == second.body
+    assert restored.parts.keyring.identify(key["secret"]).name == "ci"
+
+
+async def test_an_api_key_alone_gets_no_backup(secured, run, tmp_path, monkeypatch):
+    assert (await secured.http.post("/api/backup")).status_code == 403
+    command = ("backup", tmp_path / "backup.zip", "--url", secured.url, "--token", TOKEN)
+    assert "needs the server's secret key" in (await run(*command, code=1)).err
+    monkeypatch.setenv("WAKELINE_SECRET_KEY", "another")
+    assert "needs the server's secret key" in (await run(*command, code=1)).err
+    assert list(tmp_path.glob("*backup*")) == []
+
+
+async def test_a_key_from_the_environment_stays_out_and_is_needed_again(
+    start_server, back_up, restore, tmp_path, monkeypatch
+):
+    server = await start_server(secret_key="kept elsewhere")
+    monkeypatch.setenv("WAKELINE_SECRET_KEY", "kept elsewhere")
+    await back_up(server)
+    assert b"kept elsewhere" not in (tmp_path / "backup.zip").read_bytes()
+    monkeypatch.delenv("WAKELINE_SECRET_KEY")
+    assert "WAKELINE_SECRET_KEY" in (await restore(code=1)).err
+    monkeypatch.setenv("WAKELINE_SECRET_KEY", "wrong")
+    assert "another key" in (await restore(code=1)).err
+    monkeypatch.setenv("WAKELINE_SECRET_KEY", "kept elsewhere")
+    await restore()
+
+
+async def test_a_damaged_backup_restores_nothing_and_data_is_never_overwritten(
+    server, back_up, restore, tmp_path
+):
+    await server.webhook()
+    await server.spike("web")
+    await back_up(server)
+    file = tmp_path / "backup.zip"
+    whole = file.read_bytes()
+    for damaged in (whole[: len(whole) // 2], whole.replace(b"PAR1", b"PAR2", 1), b"text"):
+        file.write_bytes(damaged)
+        assert "not a whole Wakeline backup" in (await restore(code=1)).err
+        assert not list(tmp_path.glob("new/**/*.*"))
+    file.write_bytes(whole)
+    await restore()
+    assert "already holds" in (await restore(code=1)).err
+
+
+async def test_a_backup_that_fails_halfway_keeps_the_earlier_one(
+    server, back_up, tmp_path, monkeypatch
+):
+    await back_up(server)
+
+    def full(*_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(server.parts.events.copies, "as_stored", full)
+    await back_up(server, code=1)
+    with zipfile.ZipFile(tmp_path / "backup.zip") as earlier:
+        assert "manifest.json" in earlier.namelist()
+    assert list((server.parts.data_dir.path / "tmp").iterdir()) == []
