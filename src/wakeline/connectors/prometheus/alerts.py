@@ -9,10 +9,10 @@ from wakeline.connectors import conventions as names
 from wakeline.connectors.base import Page, Poll, PollConnector, Record
 from wakeline.connectors.prometheus.config import AlertsConfig, entries_of, prometheus_api
 from wakeline.connectors.query_api import QueryApi, QueryApiConfig
+from wakeline.connectors.senders import as_alert, episode_id, labelled_record
 from wakeline.model.documents import Document
 from wakeline.model.errors import RemoteError
 from wakeline.model.events import identity_of
-from wakeline.model.labels import MAX_LABEL_LENGTH
 from wakeline.model.secrets import mask_url
 from wakeline.model.values import as_number
 from wakeline.net.client import Http
@@ -33,7 +33,7 @@ class _Alert(msgspec.Struct, rename="camel"):
 
     @property
     def fingerprint(self) -> str:
-        return _hex(str(sorted(self.labels.items())))
+        return episode_id(repr(sorted(self.labels.items())))
 
 
 class _Alerts(msgspec.Struct):
@@ -123,24 +123,20 @@ class PrometheusAlerts(PollConnector[AlertsConfig]):
     def _record(self, alert: _Alert, state: str) -> Record:
         """Its time is that of the poll: `activeAt` lies a whole `for` before the firing."""
         tags, notes = alert.labels, alert.annotations or {}
-        episode = _hex(f"{alert.fingerprint} {alert.active_at}")
-        item = tags | msgspec.to_builtins(alert) | {"state": state}
-        summary = notes.get("summary") or notes.get("description") or alert.name
-        labels = {name: value[:MAX_LABEL_LENGTH] for name, value in tags.items()}
-        labels |= names.entity_labels(tags) | {names.STATUS: state, names.ALERT_ID: episode}
-        numbers = {names.FIRING: float(state == names.IS_FIRING)}
+        episode = episode_id(alert.fingerprint, alert.active_at or "")
+        item = Document.of(tags | msgspec.to_builtins(alert) | {"state": state})
+        record = labelled_record(item, alert.name, "", {names.ALERT_ID: episode}, tags)
+        if self.config.default_key != names.UNKNOWN:
+            record.key = self.config.default_key
+        record.identity = identity_of(f"{episode} {state}")
+        summary = notes.get("summary") or notes.get("description") or ""
+        as_alert(record, state == names.IS_FIRING, alert.name, summary or alert.name)
+        if state == _PENDING:
+            record.text = f"PENDING:{record.text.partition(':')[2]}"
+            record.labels = (record.labels or {}) | {names.STATUS: state}
         if state != names.IS_RESOLVED and (value := as_number(alert.value)) is not None:
-            numbers[names.VALUE] = value
-        key = self.config.default_key
-        return Record(
-            Document.of(item),
-            alert.name,
-            f"{state.upper()}: {alert.name} · {summary}",
-            names.key_of(tags) if key == names.UNKNOWN else key,
-            identity=identity_of(f"{episode} {state}"),
-            labels=labels,
-            numbers=numbers,
-        )
+            record.numbers = (record.numbers or {}) | {names.VALUE: value}
+        return record
 
 
 async def _alert_rules(api: QueryApi) -> list[tuple[str, _Rule]]:
@@ -158,7 +154,3 @@ async def _unjudged_rules(api: QueryApi) -> set[str]:
         if error.transient:
             raise
         return set()  # a proxy may pass on the alerts alone
-
-
-def _hex(text: str) -> str:
-    return f"{identity_of(text) % 2**64:016x}"
