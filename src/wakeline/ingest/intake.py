@@ -24,6 +24,7 @@ TOO_LARGE = f"the body is over the limit of {MAX_BODY_BYTES // MIB} MiB; send it
 
 # Up to this size, a hand-over to a thread costs more than the work.
 _READ_ON_THE_LOOP = 256 * 1024
+_BULK_ON_THE_LOOP = 16 * 1024  # telemetry packs many more events into its bytes
 _GZIP_MAGIC = b"\x1f\x8b"
 
 
@@ -63,7 +64,8 @@ class Intake:
                 raise TooLarge(f"the body holds over {MAX_EVENTS_A_REQUEST:,} events; split it")
             return mapper.events(records, problems, self._clock.now())
 
-        return read() if len(body) <= _READ_ON_THE_LOOP else await self._thread.run(read)
+        is_small = len(body) <= (_BULK_ON_THE_LOOP if claim.is_bulk else _READ_ON_THE_LOOP)
+        return read() if is_small else await self._thread.run(read)
 
     def _mapper(self, source: Source) -> Mapper:
         mapper = self._mappers.get(source.name)

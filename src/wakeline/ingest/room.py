@@ -45,6 +45,10 @@ class Claim:
         self._room.used -= self.size
         self._lane.leave(self)
 
+    @property
+    def is_bulk(self) -> bool:
+        return not self._largest_alert
+
     def grow(self, size: int) -> None:
         room = self._room
         # The last eighth is kept for what may be an alert.
