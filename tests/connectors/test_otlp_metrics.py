@@ -103,8 +103,8 @@ def test_a_quantile_lies_in_the_bucket_of_the_true_one(values):
     numbers = Reader().numbers("wait", "histogram", 10, delta=True, **point)
     place = places[(len(values) - 1) // 2]
     edges = [min(values), *bounds, max(values)]
-    assert edges[place] - 1e-9 <= numbers["p50"] <= edges[place + 1] + 1e-9
-    assert numbers["p50"] <= numbers["p95"] <= numbers["p99"] <= max(values)
+    assert edges[place] - 0.001 <= numbers["p50"] <= edges[place + 1] + 0.001
+    assert numbers["p50"] <= numbers["p95"] <= numbers["p99"] <= max(values) + 0.001
 
 
 def test_an_exponential_histogram_may_merge_its_buckets_between_two_points(reader):

@@ -90,7 +90,7 @@ class _Points:
             numbers["increase"] = number - earlier.amount
             if 0 < earlier.time < point.time_unix_nano:
                 seconds = (point.time_unix_nano - earlier.time) / NANOSECONDS
-                numbers[VALUE] = numbers["increase"] / seconds
+                numbers[VALUE] = _rounded(numbers["increase"] / seconds)
         return numbers
 
     def _of_distribution(self, point: Any, item: Json) -> Numbers:
@@ -104,9 +104,9 @@ class _Points:
         if earlier := self._earlier(point, item, total):
             count = numbers["count"] = total.amount - earlier.amount
             if count and total.sum is not None and earlier.sum is not None:
-                numbers[VALUE] = (total.sum - earlier.sum) / count
+                numbers[VALUE] = _rounded((total.sum - earlier.sum) / count)
             if count and total.counts:
-                numbers |= quantiles(total, earlier, point)
+                numbers |= {q: _rounded(n) for q, n in quantiles(total, earlier, point).items()}
         return numbers
 
     def _earlier(self, point: Any, item: Json, total: Total) -> Total | None:
@@ -124,11 +124,12 @@ class _Points:
         if not numbers and self._kind in ("gauge", "sum"):
             sent = None
         elif sent is None and value is not None:
-            sent = _rounded(value)
+            sent = plain_number(value)
         text = f"{self._name}={'none' if sent is None else sent} {self._unit}".rstrip()
         is_rate = value is not None and "increase" in numbers
-        return f"{text} ({_rounded(numbers[VALUE])}/s)" if is_rate else text
+        return f"{text} ({plain_number(numbers[VALUE])}/s)" if is_rate else text
 
 
-def _rounded(number: float) -> int | float:
-    return plain_number(float(f"{number:.5g}"))
+def _rounded(number: float) -> float:
+    """A derived number's further digits would only fill the disk and the briefing."""
+    return float(f"{number:.6g}")
