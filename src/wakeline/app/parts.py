@@ -53,6 +53,13 @@ async def running_parts(settings: Settings, clock: Clock) -> AsyncIterator[Parts
         yield parts
 
 
+@asynccontextmanager
+async def idle_parts(settings: Settings, clock: Clock) -> AsyncIterator[Parts]:
+    """The stores can be changed, and nothing polls, judges or delivers."""
+    async with AsyncExitStack() as stack:
+        yield await _build(stack, settings, clock)
+
+
 async def _build(stack: AsyncExitStack, settings: Settings, clock: Clock) -> Parts:
     # The control store is called from these threads; the default is too few on a small machine.
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(16, "control"))

@@ -18,6 +18,7 @@ from wakeline.cli import (
     event_files,
     events,
     firings,
+    from_tares,
     keys,
     mcp,
     output,
@@ -44,6 +45,7 @@ for command in (
     events.tail,
     backups.backup,
     backups.restore,
+    from_tares.import_tares,
     mcp.mcp,
     ask.ask,
 ):

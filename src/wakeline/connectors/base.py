@@ -152,6 +152,7 @@ class Page:
 
 class PollConnector(Connector[C]):
     shortest_poll: ClassVar[Micros] = SECOND
+    resumes_from_tares: ClassVar[bool] = False  # without storing anything a second time
     default_poll: Micros = 0  # for a service that the usual interval would overtax
 
     @abstractmethod
@@ -161,6 +162,14 @@ class PollConnector(Connector[C]):
     @abstractmethod
     def poll(self, poll: Poll) -> AsyncGenerator[Page]:
         """Raises RemoteError, in words for the source's health."""
+
+    def cursor_from_tares(self, cursor: str) -> Any:
+        """Where to go on, given what Tares had saved. None is from the start."""
+        return None
+
+    def identities_of(self, items: list[Document]) -> set[Identity]:
+        """Those of items that Tares stored, where the payload alone tells."""
+        return set()
 
     @classmethod
     async def discover(cls, config: dict[str, Any], http: Http) -> dict[str, Any]:

@@ -105,7 +105,7 @@ class Poller:
         shared, name = self._shared, self._source.name
         await shared.writer.write([])  # settles any write that an interrupted poll left behind
         head = shared.writer.head
-        stream = identity_of(f"{self._source.connector_name} {self._connector.stream()}")
+        stream = stream_of(self._source.connector_name, self._connector)
 
         def recover() -> Checkpoint:
             stored = shared.rows.checkpoint(name)
@@ -166,6 +166,10 @@ class Poller:
         if reason != self._health.last_error:
             log.warning("source %s: %s", self._source.name, reason)
         return reason
+
+
+def stream_of(connector_name: str, connector: PollConnector[Any]) -> Identity:
+    return identity_of(f"{connector_name} {connector.stream()}")
 
 
 def unseen(records: list[Record], known: set[Identity]) -> list[Record]:

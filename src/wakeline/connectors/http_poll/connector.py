@@ -11,8 +11,11 @@ from wakeline.connectors.http_poll.config import HttpPollConfig
 from wakeline.connectors.http_poll.discovery import discover
 from wakeline.connectors.http_poll.progress import Progress
 from wakeline.connectors.http_poll.walk import Walk
+from wakeline.connectors.items import ItemReader
+from wakeline.model.documents import Document
 from wakeline.model.durations import SECOND
 from wakeline.model.events import Identity, identity_of
+from wakeline.model.problems import Problems
 from wakeline.model.secrets import scrub
 from wakeline.model.spec import InvalidSpec
 from wakeline.net.client import Http
@@ -27,6 +30,7 @@ class HttpPoll(PollConnector[HttpPollConfig]):
     description = "Calls a JSON endpoint on a schedule, and stores one event per item."
     config_model = HttpPollConfig
     shortest_poll = 10 * SECOND
+    resumes_from_tares = True
 
     def stream(self) -> str:
         """Without the query, so that a new page size or filter does not store the items again."""
@@ -39,6 +43,11 @@ class HttpPoll(PollConnector[HttpPollConfig]):
         if poll.cursor and poll.cursor["request"] == progress.request:
             progress = msgspec.convert(poll.cursor, Progress)
         return Walk(self.source, self.config, poll, progress).pages()
+
+    def identities_of(self, items: list[Document]) -> set[Identity]:
+        reader = ItemReader(self.config)
+        records = (reader.record(item, "", Problems()) for item in items)
+        return {record.identity for record in records if record.identity is not None}
 
     @classmethod
     async def discover(cls, config: dict[str, Any], http: Http) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from wakeline.connectors.postgres.config import DiscoveryConfig, PostgresConfig
 from wakeline.connectors.postgres.discovery import discover
 from wakeline.connectors.postgres.dsn import Dsn
 from wakeline.connectors.postgres.health import count_unusable
-from wakeline.connectors.postgres.progress import Progress
+from wakeline.connectors.postgres.progress import Position, Progress
 from wakeline.connectors.postgres.queries import Queries
 from wakeline.connectors.postgres.records import RowReader
 from wakeline.connectors.postgres.scan import Scan
@@ -30,10 +30,15 @@ class Postgres(PollConnector[PostgresConfig]):
     title = "Postgres table"
     description = "Reads the new and changed rows of a table or view, on a column that only grows."
     config_model = PostgresConfig
+    resumes_from_tares = True
 
     def stream(self) -> str:
         config, dsn = self.config, self.config.parsed_dsn
         return json.dumps([dsn.destination, dsn.database, config.table, config.cursor_column])
+
+    def cursor_from_tares(self, cursor: str) -> str:
+        """The value after which to start. The rest of a cursor needs a look at the table."""
+        return cursor
 
     async def poll(self, poll: Poll) -> AsyncGenerator[Page]:
         config = self.config
@@ -58,14 +63,17 @@ class Postgres(PollConnector[PostgresConfig]):
             table, cursor, shape, reader.selected, time, config.timezone or table.zone
         )
 
-        if poll.cursor is None:
-            progress = Progress(shape, saved=now - MINUTE)
-        else:
+        is_saved = isinstance(poll.cursor, dict)
+        if is_saved:
             progress = msgspec.convert(poll.cursor, Progress)
+        else:
+            progress = Progress(shape, saved=now - MINUTE, storage=table.storage)
         if progress.head is None or not changes.still_fits(progress.shape, shape):
             if table.is_view:
                 shape = await changes.without_changing_columns(session, queries)
             changes.reshape(progress, shape, cursor, now)
+        if poll.cursor and not is_saved:
+            progress.floor = Position(poll.cursor)
         queries = replace(queries, shape=progress.shape)
 
         await changes.notice_restart(session, queries, progress, now)

@@ -36,6 +36,11 @@ class TriggerRows:
                 found.update(rows.all())
         return found
 
+    def start_cooldowns(self, trigger: str, since: Mapping[str, Micros]) -> None:
+        rows = [{"trigger": trigger, "key": key, "since": at} for key, at in since.items()]
+        with self._database.write() as connection:
+            upsert(connection, cooldowns, rows)
+
     def clear_cooldowns(self, trigger: str, keys: Sequence[str]) -> None:
         of_trigger = delete(cooldowns).filter_by(trigger=trigger)
         with self._database.write() as connection:

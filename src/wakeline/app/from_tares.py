@@ -1,0 +1,30 @@
+"""A new data directory from one of Tares."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from wakeline.app.parts import idle_parts
+from wakeline.model.clock import Clock
+from wakeline.model.errors import Invalid
+from wakeline.model.settings import ROOT_TOKEN_FILE, Settings
+from wakeline.operations.tares_import import Report, TaresImport
+from wakeline.store.data_dir import DataDir
+from wakeline.store.tares import open_tares
+from wakeline.upkeep.restore import Progress
+
+
+async def import_tares(path: Path, settings: Settings, progress: Progress) -> Report:
+    """`path` is the directory, or the database in it. If this fails, no data is left behind."""
+    database = path / "tares.duckdb" if path.is_dir() else path
+    if not database.is_file():
+        raise Invalid(f"there is no {database}; name Tares' data directory, such as ~/.tares")
+    if path.is_dir() and settings.data_dir.resolve().is_relative_to(path.resolve()):
+        raise Invalid(f"{path} is to stay untouched, so give a --data-dir outside it")
+    with (
+        DataDir(settings.data_dir).staged() as staged,
+        open_tares(database, staged.path / "spill") as tares,
+    ):
+        if (token := database.with_name(ROOT_TOKEN_FILE)).is_file():
+            staged.save_secret(ROOT_TOKEN_FILE, token.read_text().strip())
+        async with idle_parts(replace(settings, data_dir=staged.path), Clock()) as parts:
+            return await TaresImport(parts, tares).run(progress)
