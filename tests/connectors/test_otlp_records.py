@@ -167,3 +167,15 @@ def test_a_large_resource_repeated_for_many_items_is_refused(monkeypatch):
     monkeypatch.setattr("wakeline.connectors.otlp.export._MOST_BYTES", 10**6)
     with pytest.raises(TooLarge, match="smaller batches"):
         Reader().items("logs", *[{}] * 100, notes="x" * 20_000)
+
+
+def test_protobuf_with_too_many_values_is_refused_before_it_is_parsed(monkeypatch):
+    monkeypatch.setattr("wakeline.connectors.otlp.export.MAX_VALUES", 100)
+
+    def read(spans):
+        body = TracesData(resource_spans=[{"scope_spans": [{"spans": spans}]}]).SerializeToString()
+        return Reader().body("traces", body, "application/x-protobuf")
+
+    assert len(read([{"name": "x" * 1000}] * 90)) == 90
+    with pytest.raises(TooLarge, match="over 100 values"):
+        read([{}] * 200)

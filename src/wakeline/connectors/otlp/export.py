@@ -1,7 +1,9 @@
 """One export request, in protobuf or JSON, as records."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from itertools import islice
 from typing import Any
 
 from google.protobuf.message import DecodeError
@@ -17,6 +19,7 @@ from wakeline.connectors.otlp.metrics import metric_records
 from wakeline.connectors.otlp.payloads import Json, Origin, plain
 from wakeline.connectors.otlp.spans import span_records
 from wakeline.connectors.otlp.totals import History
+from wakeline.model.documents import MAX_VALUES
 from wakeline.model.errors import Invalid, TooLarge
 from wakeline.model.problems import Problems
 from wakeline.model.settings import MIB
@@ -31,6 +34,8 @@ _MESSAGES: dict[str, tuple[Any, str, str, str]] = {
 # Every event repeats its resource, so a small request can make a great deal.
 _MOST_BYTES = 200 * MIB
 _BYTES_A_RECORD = 1000  # besides its payload
+# The tag of a message or string, and a length under 16.
+_SHORT_FIELD = re.compile(rb"[%s][\x00-\x0f]" % re.escape(bytes(range(0x0A, 0x80, 8))))
 
 
 def read_export(
@@ -42,12 +47,7 @@ def read_export(
         "traces": span_records,
         "metrics": partial(metric_records, history=history),
     }
-    try:
-        request = message.FromString(body) if is_protobuf else decode_json(body, message.DESCRIPTOR)
-    except DecodeError:
-        raise Invalid(
-            f"the body is not an export of {signal} in protobuf; check the path and Content-Type"
-        ) from None
+    request = _parsed(body, message) if is_protobuf else decode_json(body, message.DESCRIPTOR)
     hex_id: Callable[[Any], str] = bytes.hex if is_protobuf else json_id
     records, size = [], 0
     for group in getattr(request, resources):
@@ -69,6 +69,18 @@ def read_export(
                         "send smaller batches"
                     )
     return records
+
+
+def _parsed(body: bytes, message: Any) -> Any:
+    # Parsed, an empty span takes a hundred times its two bytes, so short fields are counted first.
+    if len(body) > 2 * MAX_VALUES and any(islice(_SHORT_FIELD.finditer(body), MAX_VALUES, None)):
+        raise TooLarge(f"the export holds over {MAX_VALUES:,} values; send smaller batches")
+    try:
+        return message.FromString(body)
+    except DecodeError:
+        raise Invalid(
+            "the body is not this path's export in protobuf; check the path and the Content-Type"
+        ) from None
 
 
 def _with_schema(fields: Json, group: Any) -> Json:
