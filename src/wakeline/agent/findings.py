@@ -8,7 +8,7 @@ from wakeline.catalog.sources import own_source
 from wakeline.connectors.base import Record
 from wakeline.ingest.mapping import Mapper
 from wakeline.ingest.writer import Writer
-from wakeline.model.access import ROOT
+from wakeline.model.access import SERVER
 from wakeline.model.documents import Document
 from wakeline.model.events import identity_of
 from wakeline.model.filters import equal_to
@@ -29,7 +29,7 @@ class Publisher:
         source = self._keeper.current.all(Source).get(FINDINGS_SOURCE)
         if source is None:
             source = await self._keeper.change(
-                ROOT, lambda draft: own_source(draft, FINDINGS_SOURCE, "finding")
+                SERVER, lambda draft: own_source(draft, FINDINGS_SOURCE, "finding")
             )
         if stored := await self._find(source, run):
             return stored

@@ -4,7 +4,7 @@ from fastapi import APIRouter, Request, Response
 
 from wakeline.api.asgi import credential_in
 from wakeline.api.routing import Caller, json_response, json_router, parts_of
-from wakeline.operations import keys, status
+from wakeline.operations import audit, keys, status
 from wakeline.operations.context import Json
 
 router = json_router("server")
@@ -55,6 +55,28 @@ async def create_key(call: Caller, request: keys.KeyRequest) -> Json:
     return await keys.create_key(call, request)
 
 
+@router.post("/api/keys/{key_id}/rotate")
+async def rotate_key(call: Caller, key_id: str, rotation: keys.Rotation | None = None) -> Json:
+    return await keys.rotate_key(call, key_id, rotation or keys.Rotation())
+
+
+@router.post("/api/sources/{name}/rotate")
+async def rotate_ingest_key(call: Caller, name: str, rotation: keys.Rotation | None = None) -> Json:
+    return await keys.rotate_ingest_key(call, name, rotation or keys.Rotation())
+
+
 @router.delete("/api/keys/{key_id}")
 async def revoke_key(call: Caller, key_id: str) -> Json:
     return await keys.revoke_key(call, key_id)
+
+
+@router.get("/api/audit")
+async def audit_log(
+    call: Caller,
+    limit: int = 100,
+    before: int | None = None,
+    actor: str | None = None,
+    kind: str | None = None,
+    name: str | None = None,
+) -> list[Json]:
+    return await audit.list_changes(call, limit, before=before, actor=actor, kind=kind, name=name)

@@ -20,8 +20,8 @@ from wakeline.catalog.entries import Project
 from wakeline.catalog.keeper import CatalogKeeper
 from wakeline.catalog.keys import Keyring
 from wakeline.catalog.projects import put_project
+from wakeline.catalog.secret_key import open_vault
 from wakeline.catalog.specs import DEFAULT_PROJECT, ProjectSpec
-from wakeline.catalog.vault import Vault
 from wakeline.delivery.channel import Channel
 from wakeline.delivery.composer import Composer
 from wakeline.delivery.outbox import Outbox
@@ -31,9 +31,9 @@ from wakeline.ingest.intake import Intake
 from wakeline.ingest.poller import Machinery
 from wakeline.ingest.polling import Polling
 from wakeline.ingest.writer import Writer
-from wakeline.model.access import ROOT
+from wakeline.model.access import SERVER
 from wakeline.model.clock import Clock
-from wakeline.model.settings import SECRET_KEY_FILE, Settings
+from wakeline.model.settings import Settings
 from wakeline.model.workers import Threads, Workers
 from wakeline.net.client import Http
 from wakeline.operations.context import Parts
@@ -76,7 +76,7 @@ async def _build(stack: AsyncExitStack, settings: Settings, clock: Clock) -> Par
     health = HealthBoard(control.sources)
     keeper: CatalogKeeper = CatalogKeeper(
         control.catalog,
-        Vault(settings.secret_key or data_dir.secret(SECRET_KEY_FILE)),
+        open_vault(control.catalog, data_dir, settings, clock.now()),
         lambda: Circumstances(
             now=clock.now(),
             head=writer.head,
@@ -136,7 +136,7 @@ async def _start(stack: AsyncExitStack, parts: Parts) -> None:
     keeper = parts.keeper
     if DEFAULT_PROJECT not in keeper.current.all(Project):
         await keeper.change(
-            ROOT, lambda draft: put_project(draft, ProjectSpec(name=DEFAULT_PROJECT))
+            SERVER, lambda draft: put_project(draft, ProjectSpec(name=DEFAULT_PROJECT))
         )
     await stack.enter_async_context(running_chores(parts))
     stack.push_async_callback(parts.outbox.workers.stop)

@@ -14,7 +14,7 @@ from wakeline.api.app import build_api
 from wakeline.api.local_only import LocalOnly
 from wakeline.app.mcp_gate import McpGate
 from wakeline.app.parts import running_parts
-from wakeline.model.access import ROOT
+from wakeline.model.access import SERVER
 from wakeline.model.clock import Clock
 from wakeline.model.errors import CannotStart
 from wakeline.model.settings import Settings
@@ -60,7 +60,7 @@ async def serving(
         with _listen(settings) as listener:
             address, port = listener.getsockname()[:2]
             if catalog:
-                for warning in (await apply_catalog(Call(parts, ROOT), catalog))["warnings"]:
+                for warning in (await apply_catalog(Call(parts, SERVER), catalog))["warnings"]:
                     log.warning("%s", warning)
             async with _grpc_door(parts, address) as grpc, _answering(_doors(parts), listener):
                 yield Server(f"http://{_as_in_url(settings.host)}:{port}", parts, grpc)

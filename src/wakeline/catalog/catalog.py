@@ -16,6 +16,7 @@ from wakeline.catalog.entries import (
     Trigger,
 )
 from wakeline.catalog.specs import DEFAULT_PROJECT
+from wakeline.model.durations import Micros
 from wakeline.model.errors import NotFound
 from wakeline.model.selection import SourceView
 from wakeline.model.spec import choices
@@ -102,7 +103,12 @@ class Catalog(Entries):
         own = (lane for agent in agents for lane in (agent.lane("agent"), agent.lane("report")))
         return {**self.all(Subscription), **{lane.name: lane for lane in own}}
 
+    def at_ingest_path(self, path: str, now: Micros) -> Source | None:
+        source = self._by_ingest_path.get(path)
+        return source if source and path in source.ingest_paths(now) else None
+
     @cached_property
-    def by_ingest_path(self) -> Mapping[str, Source]:
+    def _by_ingest_path(self) -> Mapping[str, Source]:
         sources = self.all(Source)
-        return {**sources, **{source.ingest_key: source for source in sources.values()}}
+        old = {one.old_ingest_key: one for one in sources.values() if one.old_ingest_key}
+        return {**old, **sources, **{source.ingest_key: source for source in sources.values()}}

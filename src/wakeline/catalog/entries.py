@@ -60,6 +60,8 @@ class Source(Entry):
     relabelled: bool  # whether stored events can have an older mapping
     resumed_at: Micros = 0
     retention: str | None = None
+    old_ingest_key: str | None = None  # the one before a rotation, which works for a while longer
+    old_ingest_key_until: Micros = 0
 
     @cached_property
     def connector(self) -> Connector[Any]:
@@ -72,6 +74,11 @@ class Source(Entry):
     @property
     def project_ids(self) -> list[str]:
         return self.projects
+
+    def ingest_paths(self, now: Micros) -> tuple[str, ...]:
+        if self.old_ingest_key and now < self.old_ingest_key_until:
+            return self.ingest_key, self.name, self.old_ingest_key
+        return self.ingest_key, self.name
 
     @property
     def is_findings(self) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from wakeline.catalog.catalog import Catalog
+from wakeline.catalog.changes import changes_in
 from wakeline.catalog.draft import Circumstances, Draft
 from wakeline.catalog.entries import KINDS, Agent, Entry, Trigger
 from wakeline.catalog.triggers import check_trigger
@@ -60,7 +61,7 @@ class CatalogKeeper:
         }
         removed = before.keys() - after.keys()
         if changed or removed:
-            await asyncio.to_thread(self._rows.save, changed, removed)
+            await asyncio.to_thread(self._rows.save, changed, removed, changes_in(draft))
             self.current = Catalog(after.values())
             for follower in self._followers:
                 await follower(self.current)

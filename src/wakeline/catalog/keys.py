@@ -10,7 +10,10 @@ import msgspec
 
 from wakeline.model.access import ANYONE, ROOT, Caller, Scope
 from wakeline.model.clock import Clock
+from wakeline.model.durations import Micros
 from wakeline.model.errors import NotFound, Unauthorized
+from wakeline.model.workers import to_the_end
+from wakeline.store.control.audit import Change
 from wakeline.store.control.keys import Key, KeyRows
 
 
@@ -19,7 +22,7 @@ class Keyring:
         self._rows = rows
         self._root_digest = root_token and _digest(root_token)
         self._clock = clock
-        self._by_digest = {key.digest: key for key in rows.load()}
+        self._hold(rows.load())
         self._used: set[str] = set()
         self._saving = asyncio.Lock()
 
@@ -28,7 +31,7 @@ class Keyring:
         return bool(self._root_digest)
 
     def issued(self) -> list[Key]:
-        return list(self._by_digest.values())
+        return list(self._by_id.values())
 
     def identify(self, credential: str | None) -> Caller:
         if not self._root_digest:
@@ -38,28 +41,46 @@ class Keyring:
         digest = _digest(credential)
         if hmac.compare_digest(digest, self._root_digest):
             return ROOT
-        key = self._by_digest.get(digest)
+        key, now = self._by_digest.get(digest), self._clock.now()
         if key is None or key.revoked_at:
             raise Unauthorized("the key is unknown or revoked")
-        key.last_used_at = self._clock.now()
-        self._used.add(digest)
+        if digest != key.digest:
+            if now >= (key.old_until or 0):
+                raise Unauthorized("the key was rotated; use its new secret")
+            key.old_last_used_at = now
+        key.last_used_at = now
+        self._used.add(key.id)
         return Caller(caller_id(key), key.name, frozenset(key.scopes), key.project)
 
     async def issue(
-        self, name: str, scopes: Iterable[Scope], project: str | None
+        self, caller: Caller, name: str, scopes: Iterable[Scope], project: str | None
     ) -> tuple[Key, str]:
         """The key, and its secret, which cannot be had again."""
         key_id = secrets.token_hex(4)
-        secret = f"{prefix(key_id)}_{secrets.token_urlsafe(32)}"
+        secret = _new_secret(key_id)
         key = Key(key_id, name, _digest(secret), sorted(set(scopes)), project, self._clock.now())
-        await self._save(key)
+        async with self._saving:
+            await self._save(caller, "created", key)
         return key, secret
 
-    async def revoke(self, key_id: str) -> Key:
-        key = next((key for key in self.issued() if key.id == key_id and not key.revoked_at), None)
-        if key is None:
-            raise NotFound(f"there is no active key with the id {key_id[:40]!r}")
-        await self._save(msgspec.structs.replace(key, revoked_at=self._clock.now()))
+    async def rotate(self, caller: Caller, key_id: str, overlap: Micros) -> tuple[Key, str]:
+        """The same key with a new secret. Its present one works for `overlap` more."""
+        async with self._saving:
+            before, secret = self._active(key_id), _new_secret(key_id)
+            key = msgspec.structs.replace(
+                before,
+                digest=_digest(secret),
+                old_digest=before.digest,
+                old_until=self._clock.now() + overlap,
+                old_last_used_at=None,
+            )
+            await self._save(caller, "rotated", key)
+        return key, secret
+
+    async def revoke(self, caller: Caller, key_id: str) -> Key:
+        async with self._saving:
+            key = msgspec.structs.replace(self._active(key_id), revoked_at=self._clock.now())
+            await self._save(caller, "revoked", key)
         return key
 
     async def flush(self) -> None:
@@ -67,12 +88,35 @@ class Keyring:
         async with self._saving:
             used, self._used = self._used, set()
             if used:
-                await asyncio.to_thread(self._rows.save, [self._by_digest[one] for one in used])
+                await asyncio.to_thread(self._rows.save, [self._by_id[one] for one in used])
 
-    async def _save(self, key: Key) -> None:
-        async with self._saving:
-            await asyncio.to_thread(self._rows.save, [key])
-            self._by_digest[key.digest] = key
+    def _active(self, key_id: str) -> Key:
+        key = self._by_id.get(key_id)
+        if key is None or key.revoked_at:
+            raise NotFound(f"there is no active key with the id {key_id[:40]!r}")
+        return key
+
+    async def _save(self, caller: Caller, action: str, key: Key) -> None:
+        async def save() -> None:
+            change = key_change(caller, self._clock.now(), action, key)
+            await asyncio.to_thread(self._rows.save, [key], [change])
+            self._hold([*self.issued(), key])
+
+        await to_the_end(save())
+
+    def _hold(self, keys: Iterable[Key]) -> None:
+        self._by_id = {key.id: key for key in keys}
+        self._by_digest = {
+            digest: key
+            for key in self.issued()
+            for digest in (key.digest, key.old_digest)
+            if digest
+        }
+
+
+def key_change(caller: Caller, now: Micros, action: str, key: Key) -> Change:
+    detail = f"{key.name}: {', '.join(key.scopes)}" + (f" in {key.project}" if key.project else "")
+    return Change.by(caller, now, action, "key", key.id, detail)
 
 
 def caller_id(key: Key) -> str:
@@ -81,6 +125,10 @@ def caller_id(key: Key) -> str:
 
 def prefix(key_id: str) -> str:
     return f"nvf_{key_id}"
+
+
+def _new_secret(key_id: str) -> str:
+    return f"{prefix(key_id)}_{secrets.token_urlsafe(32)}"
 
 
 def _digest(secret: str) -> str:

@@ -11,10 +11,10 @@ from wakeline.catalog.projects import project_id
 from wakeline.catalog.secrets import stored_config, validate_config
 from wakeline.catalog.specs import SourceSpec
 from wakeline.catalog.triggers import drop_trigger
-from wakeline.connectors.base import Connector, PollConnector
+from wakeline.connectors.base import Connector, PollConnector, PushConnector
 from wakeline.connectors.registry import connector_class
-from wakeline.model.durations import SECOND, format_duration, parse_duration
-from wakeline.model.errors import Conflict, NotFound
+from wakeline.model.durations import SECOND, Micros, format_duration, parse_duration
+from wakeline.model.errors import Conflict, Invalid, NotFound
 from wakeline.model.runs import FINDINGS_SOURCE
 from wakeline.model.spec import InvalidSpec
 from wakeline.model.triggers import TriggerSpec
@@ -72,17 +72,18 @@ def put_source(draft: Draft, spec: SourceSpec) -> Source:
         config=stored_config(connector.config),
         paused=stored.paused if stored else False,
         projects=list(dict.fromkeys(projects)),
-        ingest_key=stored.ingest_key if stored else _new_ingest_key(spec),
+        ingest_key=stored.ingest_key if stored else spec.ingest_key or _new_key(spec.connector),
+        old_ingest_key=stored and stored.old_ingest_key,
+        old_ingest_key_until=stored.old_ingest_key_until if stored else 0,
         mapping=mapping,
         relabelled=relabelled,
         resumed_at=stored.resumed_at if stored else 0,
         retention=spec.retention,
     )
+    now = draft.circumstances.now
+    paths = set(source.ingest_paths(now))
     for other in draft.all(Source).values():
-        if other.name != source.name and {other.name, other.ingest_key} & {
-            source.name,
-            source.ingest_key,
-        }:
+        if other.name != source.name and paths.intersection(other.ingest_paths(now)):
             raise InvalidSpec.at(
                 "ingest_key", message=f"its ingest URL would be that of the source {other.name!r}"
             )
@@ -104,6 +105,18 @@ def provide_findings(draft: Draft, triggers: Iterable[TriggerSpec]) -> None:
 def pause_source(draft: Draft, source: Source, paused: bool) -> Source:
     resumed_at = draft.circumstances.now if source.paused and not paused else source.resumed_at
     return draft.amend(source, paused=paused, resumed_at=resumed_at)
+
+
+def rotate_ingest_key(draft: Draft, name: str, overlap: Micros) -> Source:
+    source = draft.get(Source, name)
+    if not isinstance(source.connector, PushConnector):
+        raise Invalid(f"{name!r} takes no pushed events, so it has no ingest URL")
+    return draft.amend(
+        source,
+        ingest_key=_new_key(source.connector_name),
+        old_ingest_key=source.ingest_key,
+        old_ingest_key_until=draft.circumstances.now + overlap,
+    )
 
 
 def drop_source(draft: Draft, name: str, *, cascade: bool) -> list[str]:
@@ -140,5 +153,5 @@ def _mapping(draft: Draft, connector: Connector[Any], stored: Source | None) -> 
     return max(now, stored.mapping + 1), True
 
 
-def _new_ingest_key(spec: SourceSpec) -> str:
-    return spec.ingest_key or f"{spec.connector}-{secrets.token_hex(4)}"
+def _new_key(connector: str) -> str:
+    return f"{connector}-{secrets.token_hex(4)}"

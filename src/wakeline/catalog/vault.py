@@ -22,11 +22,19 @@ class Vault:
     def seal(self, text: str) -> bytes:
         return self._fernet.encrypt(text.encode())
 
+    def can_open(self, sealed: bytes) -> bool:
+        try:
+            self._fernet.decrypt(sealed)
+        except InvalidToken:
+            return False
+        return True
+
     def open(self, sealed: bytes) -> str:
         try:
             return self._fernet.decrypt(sealed).decode()
         except InvalidToken:
             raise CannotStart(
                 "the catalog was encrypted with another key; restore the file secret_key in the "
-                "data directory, or set WAKELINE_SECRET_KEY to the value that was used"
+                "data directory, or set WAKELINE_SECRET_KEY to the value that was used; to move to "
+                "a new key, give that value as WAKELINE_OLD_SECRET_KEY"
             ) from None

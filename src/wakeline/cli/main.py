@@ -13,6 +13,7 @@ import typer
 from wakeline import __version__
 from wakeline.cli import (
     ask,
+    audit,
     backups,
     catalog,
     event_files,
@@ -43,6 +44,7 @@ for command in (
     events.read,
     events.brief,
     events.tail,
+    audit.audit,
     backups.backup,
     backups.restore,
     from_tares.import_tares,

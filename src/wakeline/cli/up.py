@@ -82,6 +82,7 @@ def settings_from_environment(
         port=port,
         root_token=root_token,
         secret_key=variable("SECRET_KEY", str, None),
+        old_secret_key=variable("OLD_SECRET_KEY", str, None),
         allow_link_local=variable("ALLOW_LINK_LOCAL", bool, False),
         allow_private_subscribers=variable("WEBHOOK_ALLOW_PRIVATE", bool, False),
         memory_limit=int(variable("DUCKDB_MEMORY_LIMIT", ByteSize, Settings.memory_limit)),

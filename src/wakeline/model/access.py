@@ -29,3 +29,4 @@ class Caller:
 _EVERYTHING: frozenset[Scope] = frozenset({"admin", "ingest", "read"})
 ANYONE = Caller("open", "no auth configured", _EVERYTHING)
 ROOT = Caller("env:auth", "root token", _EVERYTHING)
+SERVER = Caller("server", "Wakeline", _EVERYTHING)  # for what no request asked for

@@ -8,6 +8,7 @@ from wakeline.model.durations import DAY, Micros
 MIB = 2**20
 # Files in the data directory.
 SECRET_KEY_FILE = "secret_key"
+OLD_SECRET_KEY_FILE = "old_secret_key"  # only during a rotation
 ROOT_TOKEN_FILE = "root_token"
 
 
@@ -30,12 +31,13 @@ class Settings:
     root_token: str | None = field(default=None, repr=False)  # None turns auth off
     # Encrypts the catalog. Unset: the file `secret_key` in the data directory.
     secret_key: str | None = field(default=None, repr=False)
+    old_secret_key: str | None = field(default=None, repr=False)  # the one that it replaces
     allow_link_local: bool = False
     allow_private_subscribers: bool = False  # for subscriptions made with a project key
     memory_limit: int = 512 * MIB  # of the event store
     queue_bytes: int = 64 * MIB  # of request bodies that wait to be stored
     max_data_bytes: int | None = None
     free_disk_reserve: int = 256 * MIB
-    history_age: Micros = 90 * DAY  # of firings, attempts and runs
+    history_age: Micros = 90 * DAY  # of firings, attempts, runs and the audit log
     history_rows: int = 100_000  # of each of those
     agents: AgentSettings = AgentSettings()

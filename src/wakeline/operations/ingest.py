@@ -26,7 +26,7 @@ async def ingest(
     problems: Problems,
 ) -> Json:
     """`target` is an ingest key or a source's name. Returns once the events are on disk."""
-    source = parts.keeper.current.by_ingest_path.get(target)
+    source = parts.keeper.current.at_ingest_path(target, parts.clock.now())
     connector = source.connector if source else None
     if source and isinstance(connector, Unusable):
         # Before the key check: the source may be a signed one, and a 401 is never sent again.

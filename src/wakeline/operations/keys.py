@@ -1,13 +1,15 @@
-"""API keys."""
+"""API keys, and rotating them and ingest keys."""
 
 from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
+from wakeline.catalog import sources
 from wakeline.catalog.draft import Draft
 from wakeline.catalog.entries import Subscription
 from wakeline.catalog.keys import caller_id, prefix
 from wakeline.model.access import Scope
+from wakeline.model.durations import Duration, parse_duration
 from wakeline.model.errors import Invalid
 from wakeline.model.spec import Name, Spec, lower_case
 from wakeline.model.times import iso, iso_or_none
@@ -23,6 +25,10 @@ class KeyRequest(Spec):
     project: str | None = Field(None, description="Confines the key to one project.")
 
 
+class Rotation(Spec):
+    overlap: Duration = Field("24h", description="How long the old one works; 0s ends it now.")
+
+
 async def create_key(call: Call, request: KeyRequest) -> Json:
     call.caller.require("admin")
     project = call.project_id(request.project)
@@ -30,7 +36,7 @@ async def create_key(call: Call, request: KeyRequest) -> Json:
     if not set(request.scopes) <= set(allowed):
         holder = "a project key" if project else "a key without a project"
         raise Invalid(f"{holder} can have only {', '.join(allowed)}", field="scopes")
-    key, secret = await call.parts.keyring.issue(request.name, request.scopes, project)
+    key, secret = await call.parts.keyring.issue(call.caller, request.name, request.scopes, project)
     created = {"id": key.id, "name": key.name, "scopes": key.scopes, "secret": secret}
     return created | {"project": project} if project else created
 
@@ -48,6 +54,8 @@ async def list_keys(call: Call, project: str | None = None) -> Json:
             "last_used_at": iso_or_none(key.last_used_at),
             "revoked_at": iso_or_none(key.revoked_at),
             "project": key.project,
+            "old_secret_until": iso_or_none(key.old_until),
+            "old_secret_last_used_at": iso_or_none(key.old_last_used_at),
         }
         for key in call.parts.keyring.issued()
         if project in (None, key.project)
@@ -55,10 +63,26 @@ async def list_keys(call: Call, project: str | None = None) -> Json:
     return {"keys": keys, "enforced": call.parts.keyring.enforced, "scopes": _INSTANCE_SCOPES}
 
 
+async def rotate_key(call: Call, key_id: str, rotation: Rotation) -> Json:
+    """Its id, scopes and subscriptions stay."""
+    call.caller.require("admin")
+    overlap = parse_duration(rotation.overlap)
+    key, secret = await call.parts.keyring.rotate(call.caller, key_id, overlap)
+    return {"id": key.id, "secret": secret, "old_secret_until": iso_or_none(key.old_until)}
+
+
+async def rotate_ingest_key(call: Call, name: str, rotation: Rotation) -> Json:
+    call.caller.require("admin")
+    overlap = parse_duration(rotation.overlap)
+    source = await call.change(lambda draft: sources.rotate_ingest_key(draft, name, overlap))
+    until = iso(source.old_ingest_key_until)
+    return {"name": name, "ingest_key": source.ingest_key, "old_ingest_key_until": until}
+
+
 async def revoke_key(call: Call, key_id: str) -> Json:
     """Its subscriptions go with it, or they would keep sending its holder the data."""
     call.caller.require("admin")
-    holder = caller_id(await call.parts.keyring.revoke(key_id))
+    holder = caller_id(await call.parts.keyring.revoke(call.caller, key_id))
 
     def unsubscribe(draft: Draft) -> int:
         made = [one for one in draft.all(Subscription).values() if one.made_by == holder]

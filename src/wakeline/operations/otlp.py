@@ -8,7 +8,7 @@ from wakeline.catalog.entries import Source
 from wakeline.catalog.sources import put_source
 from wakeline.catalog.specs import SourceSpec
 from wakeline.connectors.otlp.transport import SIGNAL_HEADER
-from wakeline.model.access import ROOT
+from wakeline.model.access import SERVER
 from wakeline.model.errors import Invalid, NotFound
 from wakeline.model.problems import Problem, Problems
 from wakeline.model.spec import choices
@@ -35,7 +35,7 @@ async def export(
     """Returns once the export is on disk, with the items that were rejected, if any were."""
     parts.keyring.identify(credential).require("ingest")
     named = headers.get(_SOURCE_HEADER.lower(), "").strip()
-    source = _chosen(parts.keeper.current, named) or await parts.keeper.change(ROOT, _create)
+    source = _chosen(parts.keeper.current, named) or await parts.keeper.change(SERVER, _create)
     problems = Problems()
     headers = {**headers, SIGNAL_HEADER: signal}
     await ingest(parts, credential, source.name, headers, read_body, problems)

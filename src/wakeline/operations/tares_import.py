@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 
 from wakeline.catalog.draft import Draft
 from wakeline.catalog.entries import Source, Trigger
+from wakeline.catalog.keys import key_change
 from wakeline.connectors.base import PollConnector, Record
 from wakeline.ingest.mapping import Mapper
 from wakeline.ingest.poller import stream_of
-from wakeline.model.access import ROOT
+from wakeline.model.access import SERVER
 from wakeline.model.documents import Document, parse_document
 from wakeline.model.durations import Micros
 from wakeline.model.errors import Conflict, Invalid, NotFound
@@ -58,7 +59,7 @@ class TaresImport:
                 return draft.warnings
 
             try:
-                self._report.warnings += await self._parts.keeper.change(ROOT, warnings_of)
+                self._report.warnings += await self._parts.keeper.change(SERVER, warnings_of)
             except (Invalid, NotFound, Conflict) as error:
                 reason = str(error).rpartition("[0]")[2].lstrip(".: ")  # less its place in the YAML
                 self._report.left_out.append(f"{kind} {name}: {reason}")
@@ -126,7 +127,8 @@ class TaresImport:
             for row in self._tares.rows("api_keys")
             if "revoked_at" not in row
         ]
-        self._parts.control.keys.save(keys)
+        noted = [key_change(SERVER, self._now, "imported", key) for key in keys]
+        self._parts.control.keys.save(keys, noted)
         self._report.brought["key"] = len(keys)
 
 

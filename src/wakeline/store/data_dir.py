@@ -107,6 +107,10 @@ class DataDir:
         draft.replace(self.path / name)
         _sync(self.path)
 
+    def forget_secret(self, name: str) -> None:
+        (self.path / name).unlink()
+        _sync(self.path)
+
     def usage(self, settings: Settings, reusable: int) -> Usage:
         """`reusable` is the free space inside the files, which hardly shrink."""
         db_bytes = _size(self.events) + _size(self.control)

@@ -1,4 +1,4 @@
-"""The bound on firings, attempts, runs and cooldowns."""
+"""The bound on firings, attempts, runs, the audit log and cooldowns."""
 
 import asyncio
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from sqlalchemy import Connection, delete, select, update
 
 from wakeline.store.control import schema
+from wakeline.store.control.audit import Change, note
 from wakeline.store.control.database import Database, upsert
 
 Address = tuple[str, str]  # kind and name
@@ -19,11 +20,17 @@ class CatalogRows:
             rows = connection.execute(select(schema.catalog))
             return {(kind, name): sealed for kind, name, sealed in rows}
 
-    def save(self, changed: Mapping[Address, bytes], removed: Iterable[Address]) -> None:
+    def save(
+        self,
+        changed: Mapping[Address, bytes],
+        removed: Iterable[Address],
+        changes: Iterable[Change],
+    ) -> None:
         table = schema.catalog
         with self._database.write() as connection:
             rows = [{"kind": k, "name": n, "sealed": sealed} for (k, n), sealed in changed.items()]
             upsert(connection, table, rows)
+            note(connection, changes)
             for kind, name in removed:
                 connection.execute(delete(table).filter_by(kind=kind, name=name))
                 _drop_state(connection, kind, name)

@@ -117,5 +117,6 @@ def in_chunks(values: Sequence[T]) -> Iterator[Sequence[T]]:
 def _configure(connection: sqlite3.Connection, _: object) -> None:
     connection.isolation_level = None  # we begin transactions, so that DDL is inside them too
     connection.executescript(
-        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON"
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;"
+        "PRAGMA secure_delete = ON"  # so that a retired secret key opens nothing in the file
     )

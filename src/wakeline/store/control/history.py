@@ -18,7 +18,15 @@ from sqlalchemy.dialects.sqlite import insert
 
 from wakeline.model.durations import Micros
 from wakeline.store.control.database import Database
-from wakeline.store.control.schema import attempts, cooldowns, deliveries, firings, pruned, runs
+from wakeline.store.control.schema import (
+    attempts,
+    audit,
+    cooldowns,
+    deliveries,
+    firings,
+    pruned,
+    runs,
+)
 
 _ROWS_A_STEP = 500  # a step holds the lock that triggers and deliveries write under
 
@@ -54,6 +62,7 @@ _LOGS = {
         firings.c.trigger,
     ),
     "attempts": _Log(attempts, attempts.c.at),
+    "audit": _Log(audit, audit.c.at),
 }
 LOGS = tuple(_LOGS)
 

@@ -7,6 +7,7 @@ from sqlalchemy import select
 
 from wakeline.model.access import Scope
 from wakeline.model.durations import Micros
+from wakeline.store.control.audit import Change, note
 from wakeline.store.control.database import Database, upsert
 from wakeline.store.control.schema import api_keys
 
@@ -20,6 +21,10 @@ class Key(msgspec.Struct):
     created_at: Micros
     last_used_at: Micros | None = None
     revoked_at: Micros | None = None
+    # The secret that it had before a rotation, which works for a while longer.
+    old_digest: str | None = None
+    old_until: Micros | None = None
+    old_last_used_at: Micros | None = None
 
 
 class KeyRows:
@@ -31,6 +36,7 @@ class KeyRows:
             rows = connection.execute(select(api_keys).order_by(api_keys.c.created_at))
             return [Key(**row) for row in rows.mappings()]
 
-    def save(self, keys: Iterable[Key]) -> None:
+    def save(self, keys: Iterable[Key], changes: Iterable[Change] = ()) -> None:
         with self._database.write() as connection:
             upsert(connection, api_keys, [msgspec.structs.asdict(key) for key in keys])
+            note(connection, changes)

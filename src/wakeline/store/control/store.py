@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from wakeline.store.control.audit import AuditRows
 from wakeline.store.control.catalog import CatalogRows
 from wakeline.store.control.database import Database
 from wakeline.store.control.firings import FiringRows
@@ -19,6 +20,7 @@ class ControlStore:
     def __init__(self, path: Path) -> None:
         self._database = Database(path)
         self.copy_to = self._database.copy_to
+        self.audit = AuditRows(self._database)
         self.catalog = CatalogRows(self._database)
         self.history = HistoryRows(self._database)
         self.sizes = SizeRows(self._database)

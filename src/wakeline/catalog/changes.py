@@ -1,0 +1,55 @@
+"""A draft's differences from its base, in words for the audit log."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from wakeline.catalog.catalog import Entries
+from wakeline.catalog.draft import Draft
+from wakeline.catalog.entries import Entry, Project, Source, Subscription
+from wakeline.model.secrets import origin_of
+from wakeline.store.control.audit import Change
+
+# What Wakeline keeps up by itself when something else changes.
+_BOOKKEEPING = {
+    *("created_at", "updated_at", "resumed_at", "after", "held"),
+    *("mapping", "relabelled", "old_ingest_key", "old_ingest_key_until"),
+}
+
+
+def changes_in(draft: Draft) -> Iterator[Change]:
+    before, after = draft.base.everything(), draft.everything()
+    for address in before | after:
+        old, new = before.get(address), after.get(address)
+        if old is new:
+            continue
+        if old and new:
+            action, detail = _edit(_settings(old), _settings(new))
+        elif new:
+            action, detail = "created", _summary(draft, new)
+        elif old:
+            action, detail = "deleted", _summary(draft.base, old)
+        yield Change.by(draft.caller, draft.circumstances.now, action, *address, detail)
+
+
+def _edit(old: dict[str, Any], new: dict[str, Any]) -> tuple[str, str]:
+    names = sorted(name for name in old | new if old.get(name) != new.get(name))
+    if names == ["paused"]:
+        return "paused" if new["paused"] else "resumed", ""
+    return "rotated" if names == ["ingest_key"] else "updated", ", ".join(names)
+
+
+def _settings(entry: Entry) -> dict[str, Any]:
+    """Only names that a model declares: those further down are the user's own text."""
+    settings: dict[str, Any] = entry.model_dump(exclude=_BOOKKEEPING)
+    config = settings.pop("config", {})
+    settings |= settings.pop("spec", {})
+    prefix = "config." if isinstance(entry, Source) else ""
+    return settings | {prefix + name: value for name, value in config.items()}
+
+
+def _summary(entries: Entries, entry: Entry) -> str:
+    if isinstance(entry, Subscription):
+        projects = {project.id: project.name for project in entries.all(Project).values()}
+        sender = entry.trigger or f"project {projects.get(entry.project or '', entry.project)}"
+        return f"{sender} to {origin_of(entry.url)}"
+    return entry.connector_name if isinstance(entry, Source) else ""

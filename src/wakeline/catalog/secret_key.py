@@ -1,0 +1,41 @@
+"""The key that encrypts the catalog, and moving to a new one.
+
+The old key is kept until one transaction has encrypted every entry anew. So after a crash one of
+the two opens the catalog, and the next start finishes the move.
+"""
+
+import secrets
+
+from wakeline.catalog.vault import Vault
+from wakeline.model.access import SERVER
+from wakeline.model.durations import Micros
+from wakeline.model.errors import CannotStart
+from wakeline.model.settings import OLD_SECRET_KEY_FILE, SECRET_KEY_FILE, Settings
+from wakeline.store.control.audit import Change
+from wakeline.store.control.catalog import CatalogRows
+from wakeline.store.data_dir import DataDir
+
+
+def open_vault(rows: CatalogRows, data_dir: DataDir, settings: Settings, now: Micros) -> Vault:
+    """Of the key in force. What the old key encrypted is encrypted with it first."""
+    vault = Vault(settings.secret_key or data_dir.secret(SECRET_KEY_FILE))
+    is_moving = not settings.secret_key and (data_dir.path / OLD_SECRET_KEY_FILE).exists()
+    old_key = data_dir.secret(OLD_SECRET_KEY_FILE) if is_moving else settings.old_secret_key
+    if old_key:
+        old = Vault(old_key)
+        stale = {at: sealed for at, sealed in rows.load().items() if not vault.can_open(sealed)}
+        if resealed := {at: vault.seal(old.open(sealed)) for at, sealed in stale.items()}:
+            rows.save(resealed, (), [Change.by(SERVER, now, "rotated", "key", SECRET_KEY_FILE)])
+    if is_moving:
+        data_dir.forget_secret(OLD_SECRET_KEY_FILE)
+    return vault
+
+
+def rotate_key_file(rows: CatalogRows, data_dir: DataDir, settings: Settings, now: Micros) -> None:
+    vault = open_vault(rows, data_dir, settings, now)
+    for sealed in rows.load().values():
+        if not vault.can_open(sealed):
+            raise CannotStart(f"{SECRET_KEY_FILE} is not the key of this catalog; nothing changed")
+    data_dir.save_secret(OLD_SECRET_KEY_FILE, data_dir.secret(SECRET_KEY_FILE))
+    data_dir.save_secret(SECRET_KEY_FILE, secrets.token_urlsafe(32))
+    open_vault(rows, data_dir, settings, now)

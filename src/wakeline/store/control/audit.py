@@ -1,0 +1,46 @@
+"""The audit log. A change is noted in the transaction that makes it, so neither exists alone."""
+
+from collections.abc import Iterable
+
+import msgspec
+from sqlalchemy import Connection, insert, select
+
+from wakeline.model.access import Caller
+from wakeline.model.durations import Micros
+from wakeline.store.control.database import Database
+from wakeline.store.control.schema import audit
+
+
+class Change(msgspec.Struct, frozen=True):
+    at: Micros
+    actor: str  # a caller's id
+    actor_name: str
+    action: str
+    kind: str
+    name: str
+    detail: str  # never a setting's value, as any of those can be a secret
+
+    @classmethod
+    def by(
+        cls, caller: Caller, at: Micros, action: str, kind: str, name: str, detail: str = ""
+    ) -> "Change":
+        return cls(at, caller.id, caller.name, action, kind, name, detail)
+
+
+def note(connection: Connection, changes: Iterable[Change]) -> None:
+    if rows := [msgspec.structs.asdict(change) for change in changes]:
+        connection.execute(insert(audit), rows)
+
+
+class AuditRows:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def newest(self, limit: int, before: int | None, **equal: str | None) -> dict[int, Change]:
+        """By id, newest first. `equal` narrows by actor, kind or name, unless None."""
+        query = select(audit).filter_by(**{k: v for k, v in equal.items() if v is not None})
+        if before is not None:
+            query = query.where(audit.c.id < before)
+        with self._database.read() as connection:
+            rows = connection.execute(query.order_by(audit.c.id.desc()).limit(limit))
+            return {row.id: msgspec.convert(row, Change, from_attributes=True) for row in rows}
