@@ -12,6 +12,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from wakeline.api.app import build_api
 from wakeline.api.local_only import LocalOnly
+from wakeline.app.console_gate import ConsoleGate
 from wakeline.app.mcp_gate import McpGate
 from wakeline.app.parts import running_parts
 from wakeline.model.access import SERVER
@@ -86,7 +87,7 @@ def _doors(parts: Parts) -> ASGIApp:
     api = build_api(parts)
     by_root = dict.fromkeys(API_ROOTS, api)
     by_root["mcp"] = McpGate(parts)
-    elsewhere = api
+    elsewhere = ConsoleGate(parts, api)
 
     async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
         root = scope["path"][1:].partition("/")[0]

@@ -5,6 +5,7 @@ import gc
 import logging
 import signal
 import sys
+import threading
 from collections.abc import Coroutine
 from contextlib import closing
 from pathlib import Path
@@ -13,7 +14,7 @@ from typing import Any
 import uvloop
 
 from wakeline import __version__
-from wakeline.app.server import serving
+from wakeline.app.server import Server, serving
 from wakeline.catalog.entries import Source
 from wakeline.cli.catalog_file import read_catalog
 from wakeline.cli.environment import variable
@@ -21,6 +22,7 @@ from wakeline.model.clock import Clock
 from wakeline.model.errors import CannotStart, Invalid
 from wakeline.model.settings import ROOT_TOKEN_FILE, Settings
 from wakeline.operations.catalog import ImportRequest
+from wakeline.operations.sessions import link_code
 from wakeline.store.control.store import ControlStore
 from wakeline.store.data_dir import DataDir
 
@@ -64,20 +66,43 @@ def _has_sources(data_dir: DataDir) -> bool:
         return any(kind == Source.kind for kind, _ in control.catalog.load())
 
 
-async def serve(settings: Settings, catalog: Path | None, token_in_file: bool) -> None:
+async def serve(
+    settings: Settings, catalog: Path | None, token_in_file: bool, browse: bool
+) -> None:
     stop = stop_signal()
     request = ImportRequest(**read_catalog(catalog)) if catalog else None
     try:
         async with serving(settings, Clock(), request) as server:
             gc.freeze()
             _announce(server.url, settings, token_in_file)
+            # Whatever is not a terminal may be a log, which others can read.
+            if token_in_file and sys.stdout.isatty():
+                link = await _console_link(server)
+                print(f"This link signs in once, within 10 minutes: {link}", flush=True)
+            if browse:
+                _open_browser(await _console_link(server))
             await stop.wait()
     except Invalid as error:
         raise (CannotStart(f"{catalog}: {error}") if catalog else error) from None
 
 
+async def _console_link(server: Server) -> str:
+    token = server.parts.settings.root_token
+    return (
+        f"{server.url}/login?code={await link_code(server.parts, token)}" if token else server.url
+    )
+
+
+def _open_browser(url: str) -> None:
+    import webbrowser
+
+    # A browser that runs in the terminal returns only when it is closed.
+    threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
+
+
 def _announce(url: str, settings: Settings, token_in_file: bool) -> None:
     print(f"Wakeline {__version__} is up at {url}, with its data in {settings.data_dir}")
+    print(f"The console: {url}/")
     if settings.otlp_grpc_port:
         print(f"OTLP over gRPC is on port {settings.otlp_grpc_port}.")
     if not settings.root_token:

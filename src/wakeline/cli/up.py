@@ -44,6 +44,7 @@ def up(
         ),
     ] = None,
     catalog: Annotated[Path | None, typer.Option(help="A catalog file to merge at start.")] = None,
+    browse: Annotated[bool, typer.Option("--open", help="Open the console in a browser.")] = False,
     otlp_grpc_port: Annotated[
         str,
         typer.Option(
@@ -60,7 +61,7 @@ def up(
     settings = settings_from_environment(data_dir, host, port, _root_token(auth, data_dir))
     settings = replace(settings, otlp_grpc_port=port_or_off(otlp_grpc_port))
     token_in_file = auth == _FROM_FILE and not variable("AUTH_TOKEN", str, None)
-    run_server(serve(settings, catalog or catalog_for_start(data_dir), token_in_file))
+    run_server(serve(settings, catalog or catalog_for_start(data_dir), token_in_file, browse))
 
 
 def offline_settings(data_dir: Path) -> Settings:

@@ -11,6 +11,8 @@ from wakeline.connectors.base import Connector, PollConnector
 from wakeline.connectors.registry import connector_class, usable_connectors
 from wakeline.ingest.dry_run import first_page
 from wakeline.model.errors import Invalid, RemoteError
+from wakeline.model.events import Event
+from wakeline.model.problems import Problems
 from wakeline.model.spec import InvalidSpec, Spec
 from wakeline.model.times import iso_or_none
 from wakeline.model.values import plain_number
@@ -31,6 +33,11 @@ async def list_connectors(call: Call) -> Json:
     return {name: _describe(kind) for name, kind in usable_connectors().items()}
 
 
+async def get_connector(call: Call, name: str) -> Json:
+    call.caller.require("read")
+    return _describe(connector_class(name))
+
+
 async def discover(call: Call, request: DiscoverRequest) -> Json:
     call.caller.require("admin")
     kind = connector_class(request.connector)
@@ -45,16 +52,24 @@ async def discover(call: Call, request: DiscoverRequest) -> Json:
 
 async def dry_run(call: Call, spec: SourceSpec) -> Json:
     """Poll once and store nothing. A stored source of the same name lends its secrets."""
-    call.caller.require("admin")
     try:
-        connector = build_connector(call.catalog, spec)
-        poll_interval(spec, connector)
-        if not isinstance(connector, PollConnector):
-            note = "the config is valid; post to the ingest URL once the source is created"
-            return {"ok": True, "events": 0, "note": note}
-        events, problems = await first_page(connector, call.parts.http, call.parts.clock)
+        return await preview_poll(call, spec)
     except (Invalid, RemoteError) as error:
         return {"ok": False, "error": str(error), "field": error.field}
+
+
+async def preview_poll(call: Call, spec: SourceSpec) -> Json:
+    """As `dry_run`, but it raises what is wrong."""
+    call.caller.require("admin")
+    connector = build_connector(call.catalog, spec)
+    poll_interval(spec, connector)
+    if not isinstance(connector, PollConnector):
+        note = "the config is valid; post to the ingest URL once the source is created"
+        return {"ok": True, "events": 0, "note": note}
+    return show_preview(*await first_page(connector, call.parts.http, call.parts.clock))
+
+
+def show_preview(events: list[Event], problems: Problems) -> Json:
     return {
         "ok": True,
         "events": len(events),

@@ -83,7 +83,8 @@ async def search(call: Call, request: SearchRequest) -> Json:
     }
 
 
-async def find_events(call: Call, request: SearchRequest, skipped: int = 0) -> Page:
+def pinned(call: Call, request: SearchRequest, skipped: int = 0) -> tuple[Cursor, Selection]:
+    """Where the page begins, and all the events that match."""
     sources, writer = call.readable(request.project, request.sources), call.parts.writer
     if request.cursor:
         start = Cursor.parse(request.cursor)
@@ -97,6 +98,11 @@ async def find_events(call: Call, request: SearchRequest, skipped: int = 0) -> P
         upto=start.upto,
         filters=(*equal_to(request.selector), *request.filters, *_holding(request.text)),
     )
+    return start, selection
+
+
+async def find_events(call: Call, request: SearchRequest, skipped: int = 0) -> Page:
+    start, selection = pinned(call, request, skipped)
     reads = call.parts.events.reads
 
     def gather() -> Page:

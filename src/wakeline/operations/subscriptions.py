@@ -46,12 +46,13 @@ async def unsubscribe(call: Call, subscription_id: str) -> Json:
     return {"ok": True}
 
 
-async def list_subscriptions(call: Call) -> list[Json]:
+async def list_subscriptions(call: Call, *, counted: bool = True) -> list[Json]:
+    """Counting reads every delivery that there has been."""
     call.caller.require("read")
     catalog, outbox = call.catalog, call.parts.control.outbox
 
     def gather() -> list[Json]:
-        counts = outbox.counts()
+        counts = outbox.counts() if counted else None
         shown = []
         for subscription in catalog.all(Subscription).values():
             latest = outbox.latest(subscription.name)
@@ -67,7 +68,9 @@ async def list_subscriptions(call: Call) -> list[Json]:
                         **{
                             s: counts[subscription.name][s]
                             for s in ("delivered", "pending", "failed")
+                            if counts is not None
                         },
+                        "last_delivered_at": iso_or_none(latest.delivered_at if latest else None),
                         "last_error": latest and latest.error,
                         "next_try_at": iso_or_none(latest.next_try_at if latest else None),
                     },

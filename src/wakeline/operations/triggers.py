@@ -31,7 +31,9 @@ async def create_trigger(call: Call, spec: TriggerSpec) -> Json:
     return await call.change(create)
 
 
-async def update_trigger(call: Call, name: str, spec: TriggerSpec) -> Json:
+async def update_trigger(
+    call: Call, name: str, spec: TriggerSpec, *, keep_description: bool = True
+) -> Json:
     """Replaces the trigger, but keeps its project, description and pause if they are left out."""
     call.caller.require("admin")
 
@@ -40,7 +42,7 @@ async def update_trigger(call: Call, name: str, spec: TriggerSpec) -> Json:
         if spec.name != name:
             raise Invalid("a trigger cannot be renamed; create a new one", field="name")
         provide_findings(draft, [spec])
-        kept = {"description": spec.description or stored.description}
+        kept = {"description": spec.description or stored.description} if keep_description else {}
         return _saved(draft, put_trigger(draft, spec.model_copy(update=kept)))
 
     return await call.change(update)

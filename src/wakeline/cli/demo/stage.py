@@ -54,6 +54,7 @@ async def _start(stack: AsyncExitStack, data_dir: Path, port: int | None) -> Ser
 
 def _stage_incident(client: Client, shop: Shop, agent: Agent, shop_url: str) -> None:
     output.say(f"Wakeline is up at {client.url}, watching a simulated shop.", "bold")
+    output.say(f"The console: {client.url}/")
     requests, deploys = shop.trade_until(time.time()), shop.deploys()
     catalog = files(__package__).joinpath("catalog.yaml").read_text()
     variables = {"SHOP_URL": shop_url, "AGENT_SECRET": agent.secret}
@@ -81,6 +82,9 @@ def _stage_incident(client: Client, shop: Shop, agent: Agent, shop_url: str) -> 
 def _keep_trading(client: Client, shop: Shop, agent: Agent, stop: threading.Event) -> None:
     program = _program()
     url = "" if client.url.endswith(f":{DEFAULT_PORT}") else f" --url {client.url}"
+    output.say(
+        f"\nSee it in the console: {client.url}/firings/{next(iter(agent.dispatches))}", "bold"
+    )
     output.say("\nThe shop stays open until Ctrl-C, which deletes its data. In another terminal:\n")
     for command in (
         "status",

@@ -59,6 +59,14 @@ audit = Table(
     sqlite_autoincrement=True,
 )
 
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("sealed", LargeBinary, nullable=False),
+    Column("expires_at", BigInteger, nullable=False),
+)
+
 checkpoints = Table(
     "checkpoints",
     metadata,
@@ -154,6 +162,7 @@ deliveries = Table(
     Column("delivered_at", BigInteger),
     Column("error", Text),
     UniqueConstraint("dispatch_id", "subscription"),
+    Index("deliveries_by_subscription", "subscription", "id"),
     Index("deliveries_due", "subscription", "next_try_at"),
     sqlite_autoincrement=True,
 )

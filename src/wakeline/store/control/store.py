@@ -11,6 +11,7 @@ from wakeline.store.control.keys import KeyRows
 from wakeline.store.control.outbox import OutboxRows
 from wakeline.store.control.run_queue import RunQueue
 from wakeline.store.control.runs import RunRows
+from wakeline.store.control.sessions import SessionRows
 from wakeline.store.control.sizes import SizeRows
 from wakeline.store.control.sources import SourceRows
 from wakeline.store.control.triggers import TriggerRows
@@ -25,6 +26,7 @@ class ControlStore:
         self.history = HistoryRows(self._database)
         self.sizes = SizeRows(self._database)
         self.keys = KeyRows(self._database)
+        self.sessions = SessionRows(self._database)
         self.sources = SourceRows(self._database)
         self.triggers = TriggerRows(self._database)
         self.firings = FiringRows(self._database)

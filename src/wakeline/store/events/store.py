@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from wakeline.store.events.activity import EventActivity
+from wakeline.store.events.charts import EventCharts
 from wakeline.store.events.copies import EventCopies
 from wakeline.store.events.database import Database
 from wakeline.store.events.folds import EventFolds
@@ -23,6 +24,7 @@ class EventStore:
         self.activity = EventActivity(self._database)
         self.series = EventSeries(self._database)
         self.relations = EventRelations(self._database)
+        self.charts = EventCharts(self._database)
         self.windows = EventWindows(self._database)
 
     def close(self) -> None:

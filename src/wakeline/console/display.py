@@ -1,0 +1,105 @@
+"""Values as people read them; the templates' filters."""
+
+import re
+from collections.abc import Callable
+from textwrap import dedent
+from typing import Any
+
+import msgspec
+from markupsafe import Markup
+
+from wakeline.model.durations import DAY, HOUR, MINUTE, SECOND, Micros, format_duration
+from wakeline.model.times import iso, parse_time, to_datetime
+from wakeline.model.triggers import Condition
+from wakeline.model.values import as_text, plain_number
+
+_EVENT_ID = re.compile(r"(?<![\w.=/:-])(e[0-9]{1,18})(?![\w=/-])")
+_FENCE = re.compile(r"^ *```\w*$", re.MULTILINE)
+_UNITS = (("d", DAY), ("h", HOUR), ("m", MINUTE), ("s", SECOND))
+_LONGEST_JSON = 200_000
+
+
+def instant(time: str | Micros) -> Micros:
+    return parse_time(time) if isinstance(time, str) else time
+
+
+def absolute(time: str | Micros, now: Micros) -> str:
+    """In UTC, as briefings are; with the year only if it is another."""
+    moment = to_datetime(instant(time))
+    year = "" if moment.year == to_datetime(now).year else f" {moment.year}"
+    return f"{moment:%b} {moment.day}{year} {moment:%H:%M:%S}"
+
+
+def relative(time: str | Micros, now: Micros) -> str:
+    """`console.js` does the same as time passes."""
+    elapsed = now - instant(time)
+    for unit, size in _UNITS:
+        if amount := abs(elapsed) // size:
+            return f"{amount}{unit} ago" if elapsed > 0 else f"in {amount}{unit}"
+    return "now"
+
+
+def number(value: float) -> str:
+    """Whole numbers in full, and others to a precision that can be taken in at a glance."""
+    plain = plain_number(float(value))
+    if isinstance(plain, int) or 1000 <= abs(plain) < 1e15:
+        return f"{plain:,.0f}"
+    return f"{plain:.4g}"
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def sentence(text: str) -> str:
+    """An error's message, which is written to follow a colon, standing alone."""
+    is_word = text.partition(" ")[0].isalpha()
+    return text[:1].upper() + text[1:] if is_word else text
+
+
+def pretty_json(value: object) -> str:
+    text = msgspec.json.format(msgspec.json.encode(value), indent=2).decode()
+    if len(text) > _LONGEST_JSON:
+        return f"{text[:_LONGEST_JSON]}\n… and {len(text) - _LONGEST_JSON:,} more characters"
+    return text
+
+
+def cited(text: str) -> Markup:
+    """Text, with each event id in it a link to that event."""
+    pieces = _EVENT_ID.split(text)
+    link = Markup('<a class="cite" href="/events/{0}">{0}</a>')
+    return Markup().join(link.format(p) if i % 2 else p for i, p in enumerate(pieces))
+
+
+def prose(text: str) -> Markup:
+    """Our own help texts, in which `backticks` hold code."""
+    code = Markup("<code>{}</code>")
+    return Markup().join(code.format(p) if i % 2 else p for i, p in enumerate(text.split("`")))
+
+
+def blocks(setup: str) -> list[tuple[bool, str]]:
+    """A connector's set-up text as paragraphs and snippets; True marks a snippet."""
+    found = []
+    for index, piece in enumerate(_FENCE.split(setup)):
+        for block in [piece] if index % 2 else piece.split("\n\n"):
+            is_snippet = bool(index % 2) or block.lstrip("\n").startswith("    ")
+            found += [(is_snippet, dedent(block).strip())] if block.strip() else []
+    return found
+
+
+FILTERS: dict[str, Callable[..., Any]] = {
+    "absolute": absolute,
+    "blocks": blocks,
+    "cited": cited,
+    "condition": lambda declared: str(Condition.model_validate(declared)),
+    "counted": counted,
+    "duration": format_duration,
+    "instant": instant,
+    "iso": lambda time: iso(instant(time)),
+    "number": number,
+    "pretty_json": pretty_json,
+    "prose": prose,
+    "relative": relative,
+    "sentence": sentence,
+    "text": as_text,
+}

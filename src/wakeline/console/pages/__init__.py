@@ -1,0 +1,1 @@
+"""One module a section: its routes parse, call operations and name a template."""

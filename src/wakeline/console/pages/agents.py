@@ -1,0 +1,90 @@
+"""Built-in agents: adding one, and seeing what it has done."""
+
+from wakeline.catalog.agent_specs import AgentSpec
+from wakeline.console.forms.form import Form
+from wakeline.console.routing import Answer, Pages
+from wakeline.console.visit import PAGE_SIZE, Page, Redirect, Visit, noted, url
+from wakeline.operations import agents, projects, runs, triggers
+from wakeline.operations.context import Json
+
+pages = Pages()
+
+_WITHOUT_EFFECT = ("concludes", "slack_channel", "slack_webhook", "github")
+_PROMPT = (
+    "You are on call. Find what caused this firing, cite the events that show it, "
+    "and say what to do next."
+)
+
+
+@pages.form("/add-agent")
+async def add_agent(visit: Visit) -> Answer:
+    visit.caller.require("admin")
+    form = Form(visit, AgentSpec, without=(*_WITHOUT_EFFECT, "enabled"))
+    if not visit.is_post:
+        asked = {name: visit.query(name) for name in ("project", "trigger")}
+        form.fill(asked | {"prompt": _PROMPT})
+    if form.is_sent:
+        with form.showing_errors():
+            spec = AgentSpec(**form.data(), enabled=not form["trigger"].is_blank)
+            return _saved("Created", await agents.put_agent(visit.call, spec))
+    return await _form_page(visit, form, None)
+
+
+@pages.form("/agents/{name}/edit")
+async def edit_agent(visit: Visit, name: str) -> Answer:
+    visit.caller.require("admin")
+    agent = await agents.get_agent(visit.call, name)
+    saved = {key: agent[key] for key in AgentSpec.model_fields if key in agent}
+    form = Form(visit, AgentSpec, saved, without=(*_WITHOUT_EFFECT, "enabled", "name"))
+    if form.is_sent:
+        with form.showing_errors():
+            spec = AgentSpec(**form.data())
+            return _saved("Saved", await agents.put_agent(visit.call, spec, name))
+    return await _form_page(visit, form, agent)
+
+
+@pages.get("/agents/{name}")
+async def one_agent(visit: Visit, name: str) -> Answer:
+    agent = await agents.get_agent(visit.call, name)
+    found = await runs.list_runs(
+        visit.call, PAGE_SIZE + 1, agent=name, before=visit.query("before")
+    )
+    return Page(
+        "agents/one.html",
+        agent=agent,
+        project=await projects.get_project(visit.call, agent["project"]),
+        found=found[:PAGE_SIZE],
+        older=visit.here(before=found[-2]["id"]) if len(found) > PAGE_SIZE else None,
+    )
+
+
+@pages.post("/agents/{name}/enable")
+async def enable(visit: Visit, name: str) -> Answer:
+    enabled = visit.field("enabled") == "true"
+    await agents.enable_agent(visit.call, name, enabled=enabled)
+    return Redirect(url("agents", name), f"{'Enabled' if enabled else 'Disabled'} {name}.")
+
+
+@pages.form("/agents/{name}/delete")
+async def delete(visit: Visit, name: str) -> Answer:
+    visit.caller.require("admin")
+    agent = await agents.get_agent(visit.call, name)
+    if visit.is_post:
+        await agents.delete_agent(visit.call, name)
+        return Redirect(url("projects", agent["project"]), f"Deleted the agent {name}.")
+    return Page("agents/delete.html", agent=agent)
+
+
+def _saved(verb: str, agent: Json) -> Redirect:
+    return Redirect(url("agents", agent["name"]), noted(f"{verb} {agent['name']}.", agent))
+
+
+async def _form_page(visit: Visit, form: Form, agent: Json | None) -> Page:
+    return Page(
+        "agents/form.html",
+        form.status,
+        form=form,
+        agent=agent,
+        triggers=[one["name"] for one in await triggers.list_triggers(visit.call)],
+        projects=(await projects.list_projects(visit.call))["projects"],
+    )

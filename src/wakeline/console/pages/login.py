@@ -1,0 +1,41 @@
+"""Signing in and out."""
+
+import re
+
+from wakeline.console.routing import Answer, Pages
+from wakeline.console.visit import Page, Redirect, Visit
+from wakeline.model.errors import Forbidden, Unauthorized
+from wakeline.operations import sessions
+
+pages = Pages(public=True)
+
+# Browsers read `//host` and `/\host` as another site.
+_OWN_PATH = re.compile(r"/(?![/\\])[!-~]*")
+
+
+@pages.form("/login")
+async def login(visit: Visit) -> Answer:
+    parts, after = visit.call.parts, visit.field("next") or visit.query("next")
+    after = after if _OWN_PATH.fullmatch(after) else "/"
+    if not parts.keyring.enforced:
+        return Redirect(after)
+    key, code = visit.field("key").strip() or visit.query("token"), visit.query("code")
+    if not (key or code):
+        return Page("login.html", next=after, error="")
+    try:
+        ticket = await (
+            sessions.sign_in(parts, key) if key else sessions.sign_in_by_link(parts, code)
+        )
+    except (Unauthorized, Forbidden) as error:
+        if not visit.is_post:  # away from the address that holds the credential
+            return Redirect("/login", f"That link did not sign you in: {error}.", failed=True)
+        return Page("login.html", 401, next=after, error=str(error))
+    return Redirect(after, ticket=ticket)
+
+
+@pages.post("/logout")
+async def logout(visit: Visit) -> Answer:
+    if visit.session.ticket:
+        visit.session.check_csrf(visit.field("csrf"))
+        await sessions.sign_out(visit.call.parts, visit.session.ticket)
+    return Redirect("/login", "You are signed out.", ticket="")

@@ -1,0 +1,30 @@
+"""The first page: what fired, what is unhealthy, and what is coming in."""
+
+from wakeline.console.routing import Answer, Pages
+from wakeline.console.visit import Page, Redirect, Visit, url
+from wakeline.model.durations import HOUR
+from wakeline.operations import agents, charts, firings, sources, status, subscriptions, triggers
+
+pages = Pages()
+
+_FIRINGS = 8
+_SOURCES = 10
+
+
+@pages.get("/")
+async def overview(visit: Visit) -> Answer:
+    call = visit.call
+    if call.caller.project:
+        return Redirect(url("projects", call.caller.project))
+    rates = await charts.event_rates(call, HOUR)
+    return Page(
+        "overview.html",
+        firings=await firings.list_firings(call, _FIRINGS),
+        sources=await sources.list_sources(call),
+        triggers=await triggers.list_triggers(call),
+        subscriptions=await subscriptions.list_subscriptions(call, counted=False),
+        agents=(await agents.list_agents(call))["agents"],
+        server=await status.health(call.parts),
+        rates=rates,
+        busiest=sorted(rates.by_source.items(), key=lambda pair: -sum(pair[1]))[:_SOURCES],
+    )

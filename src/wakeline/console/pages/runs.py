@@ -1,0 +1,41 @@
+"""Asking the agent a question, and following a run."""
+
+from wakeline.console.forms.form import Form
+from wakeline.console.routing import Answer, Pages
+from wakeline.console.visit import PAGE_SIZE, Page, Redirect, Visit, url
+from wakeline.operations import agents, models, projects, runs
+
+pages = Pages()
+
+
+@pages.form("/ask")
+async def ask(visit: Visit) -> Answer:
+    call, form = visit.call, Form(visit, runs.AskRequest)
+    if not visit.is_post:
+        form["entity"].fill(visit.query("entity"))
+    if form.is_sent:
+        with form.showing_errors():
+            run = await runs.ask(call, runs.AskRequest(**form.data()))
+            return Redirect(url("runs", run["id"]))
+    found = await runs.list_runs(call, PAGE_SIZE + 1, before=visit.query("before"))
+    return Page(
+        "agents/ask.html",
+        form.status,
+        form=form,
+        model=await models.model_settings(call) if call.caller.has("admin") else None,
+        agents=[one["name"] for one in (await agents.list_agents(call))["agents"]],
+        projects=(await projects.list_projects(call))["projects"],
+        found=found[:PAGE_SIZE],
+        older=visit.here(before=found[-2]["id"]) if len(found) > PAGE_SIZE else None,
+    )
+
+
+@pages.get("/runs/{run_id}")
+async def one_run(visit: Visit, run_id: str) -> Answer:
+    return Page("agents/run.html", run=await runs.get_run(visit.call, run_id))
+
+
+@pages.post("/runs/{run_id}/retry")
+async def retry(visit: Visit, run_id: str) -> Answer:
+    await runs.retry_run(visit.call, run_id)
+    return Redirect(url("runs", run_id), "It is queued again.")

@@ -1,0 +1,83 @@
+"""Looking at sources, and pausing, labelling and deleting one."""
+
+from wakeline.console.routing import Answer, Pages
+from wakeline.console.visit import PAGE_SIZE, Page, Redirect, Visit, paged, url
+from wakeline.model.durations import HOUR
+from wakeline.model.values import as_number
+from wakeline.operations import charts, events, fields, labels, sources, triggers
+from wakeline.operations.context import Json
+
+pages = Pages()
+
+
+@pages.get("/sources")
+async def all_sources(visit: Visit) -> Answer:
+    return Page(
+        "sources/list.html",
+        sources=paged(visit, await sources.list_sources(visit.call)),
+        rates=await charts.event_rates(visit.call, HOUR),
+    )
+
+
+@pages.get("/sources/{name}")
+async def recent_events(visit: Visit, name: str) -> Answer:
+    source = await sources.get_source(visit.call, name, visit.origin)
+    found = await events.recent_events(
+        visit.call, name, PAGE_SIZE + 1, before=visit.query("before")
+    )
+    return Page(
+        "sources/events.html",
+        source=source,
+        events=found[:PAGE_SIZE],
+        older=visit.here(before=found[-2]["id"]) if len(found) > PAGE_SIZE else None,
+        rates=await charts.event_rates(visit.call, HOUR, name),
+    )
+
+
+@pages.get("/sources/{name}/fields")
+async def source_fields(visit: Visit, name: str) -> Answer:
+    source = await sources.get_source(visit.call, name, visit.origin)
+    seen = await fields.source_fields(visit.call, name)
+    for field in seen["fields"]:
+        field["is_number"] = all(as_number(one["value"]) is not None for one in field["values"])
+    return Page(
+        "sources/fields.html", source=source, seen=seen, fields=paged(visit, seen["fields"])
+    )
+
+
+@pages.post("/sources/{name}/labels")
+async def make_label(visit: Visit, name: str) -> Answer:
+    field, role = visit.field("field"), visit.field("role")
+    await labels.label_field(visit.call, name, field, role)
+    what = {"key": "the entity key", "number": "a number label"}.get(role, "a label")
+    return Redirect(url("sources", name, "fields"), f"{field} is now {what}, on stored events too.")
+
+
+@pages.post("/sources/{name}/pause")
+async def pause(visit: Visit, name: str) -> Answer:
+    paused = visit.field("paused") == "true"
+    await sources.pause_source(visit.call, name, paused=paused)
+    return Redirect(url("sources", name), f"{'Paused' if paused else 'Resumed'} {name}.")
+
+
+@pages.post("/sources/{name}/poll")
+async def poll_now(visit: Visit, name: str) -> Answer:
+    await sources.poll_now(visit.call, name)
+    return Redirect(url("sources", name), "A poll is under way.")
+
+
+@pages.form("/sources/{name}/delete")
+async def delete(visit: Visit, name: str) -> Answer:
+    visit.caller.require("admin")
+    source = await sources.get_source(visit.call, name)
+    users = [one for one in await triggers.list_triggers(visit.call) if _uses(one, name)]
+    # A trigger that began to use it since the question was asked must not go unannounced.
+    if visit.is_post and visit.posted.getlist("trigger") == [one["name"] for one in users]:
+        purge = bool(visit.field("purge"))
+        await sources.delete_source(visit.call, name, purge_events=purge, cascade=True)
+        return Redirect(url("sources"), f"Deleted the source {name}.")
+    return Page("sources/delete.html", source=source, triggers=users)
+
+
+def _uses(trigger: Json, source: str) -> bool:
+    return source in (*trigger["sources"], *trigger["emit"].get("context_sources", ()))

@@ -1,0 +1,30 @@
+"""Templates into HTML. Everything is escaped, and nothing that a user wrote is marked safe."""
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from wakeline import __version__
+from wakeline.console import charts, display
+from wakeline.console.assets import asset_url
+from wakeline.console.visit import Page, Visit, url
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("wakeline.console"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    auto_reload=False,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters |= display.FILTERS
+_TEMPLATES.globals |= {"url": url, "asset": asset_url, "version": __version__, "draw": charts}
+
+
+def render(visit: Visit, page: Page) -> str:
+    parts = visit.call.parts
+    return _TEMPLATES.get_template(page.template).render(
+        visit=visit,
+        now=parts.clock.now(),
+        auth_is_on=parts.keyring.enforced,
+        can_edit=visit.caller.has("admin"),
+        **page.context,
+    )

@@ -1,0 +1,142 @@
+"""What every page shares: who is visiting, how a form is read, and how an answer is written."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from typing import TypeVar
+from urllib.parse import parse_qsl
+
+from pydantic import ValidationError
+from starlette.datastructures import FormData
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+from starlette.routing import Route
+
+from wakeline.console.rendering import render
+from wakeline.console.session import Session
+from wakeline.console.visit import Page, Redirect, Visit, url
+from wakeline.model.access import Caller
+from wakeline.model.errors import Invalid, TooLarge, Unauthorized, WakelineError
+from wakeline.model.settings import MIB
+from wakeline.model.spec import InvalidSpec
+from wakeline.operations.context import Call
+from wakeline.operations.sessions import holder_of
+
+Answer = Page | Redirect | Response
+Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Answer]])
+
+log = logging.getLogger(__name__)
+
+_NOBODY = Caller("nobody", "not signed in", frozenset())
+_FORM_BYTES = 8 * MIB
+_PUBLIC_FORM_BYTES = 16 * 1024
+_MOST_FIELDS = 5000
+_STATUSES = {
+    "error": 500,
+    "unauthorized": 401,
+    "forbidden": 403,
+    "not_found": 404,
+    "conflict": 409,
+    "too_large": 413,
+    "unavailable": 503,
+    "query_too_costly": 503,
+}
+
+
+class Pages:
+    """A module's routes. Each function takes the visit, and its path's parameters by name."""
+
+    def __init__(self, *, public: bool = False) -> None:
+        self.routes: list[Route] = []
+        self._public = public
+
+    def get(self, path: str) -> Callable[[Handler], Handler]:
+        return self._route(path, ["GET"])
+
+    def post(self, path: str) -> Callable[[Handler], Handler]:
+        return self._route(path, ["POST"])
+
+    def form(self, path: str) -> Callable[[Handler], Handler]:
+        """A page that is posted back to itself."""
+        return self._route(path, ["GET", "POST"])
+
+    def _route(self, path: str, methods: list[str]) -> Callable[[Handler], Handler]:
+        def register(handler: Handler) -> Handler:
+            async def endpoint(request: Request) -> Response:
+                return await respond(request, handler, public=self._public)
+
+            self.routes.append(Route(path, endpoint, methods=methods))
+            return handler
+
+        return register
+
+
+async def respond(
+    request: Request, handler: Callable[..., Awaitable[Answer]], *, public: bool = False
+) -> Response:
+    parts, session = request.scope["parts"], Session(request)
+    visit = Visit(request, session, Call(parts, _NOBODY), FormData())
+    try:
+        if not public:
+            visit = replace(visit, call=Call(parts, await holder_of(parts, session.ticket)))
+        if visit.is_post:
+            session.check_site()
+            posted = await _read_form(request, _PUBLIC_FORM_BYTES if public else _FORM_BYTES)
+            visit = replace(visit, posted=posted)
+            if parts.keyring.enforced and not public:
+                session.check_csrf(visit.field("csrf"))
+        return await _written(visit, await handler(visit, **request.path_params))
+    except Unauthorized:
+        back = None if visit.is_post or request.scope["path"] == "/" else visit.here()
+        answer: Answer = Redirect(url("login", next=back))
+    except WakelineError as error:
+        answer = _error_page(error)
+    except ValidationError as error:
+        answer = _error_page(InvalidSpec.of(error))
+    except ClientDisconnect:
+        return Response(status_code=400)
+    except Exception:
+        log.exception("the console failed on %r", request.scope["path"])
+        answer = _error_page(WakelineError("internal error; see the server's log"))
+    return await _written(visit, answer)
+
+
+def _error_page(error: WakelineError) -> Page:
+    status = _STATUSES.get(error.code, 400)
+    return Page("error.html", status, error=str(error), status=status)
+
+
+async def _read_form(request: Request, limit: int) -> FormData:
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > limit:
+            raise TooLarge(f"the form is over the limit of {limit:,} bytes")
+    try:
+        pairs = await asyncio.to_thread(
+            parse_qsl, body.decode(), keep_blank_values=True, max_num_fields=_MOST_FIELDS
+        )
+    except ValueError:
+        raise Invalid(f"the form is not UTF-8, or has over {_MOST_FIELDS:,} fields") from None
+    return FormData([(name, value.replace("\r\n", "\n")) for name, value in pairs])
+
+
+async def _written(visit: Visit, answer: Answer) -> Response:
+    session = visit.session
+    if isinstance(answer, Redirect):
+        response: Response = RedirectResponse(answer.location, 303)
+        if answer.notice:
+            session.tell(response, answer.notice, failed=answer.failed)
+        if answer.ticket is not None:
+            session.keep(response, answer.ticket)
+    elif isinstance(answer, Page):
+        # In a thread, as the loop that would otherwise wait also takes in events.
+        html = await asyncio.to_thread(render, visit, answer)
+        response = HTMLResponse(html, answer.status)
+        if session.notice:
+            session.tell(response, "")
+    else:
+        response = answer
+    response.headers["cache-control"] = "no-store"
+    return response

@@ -1,0 +1,80 @@
+"""What a browser carries between requests: its ticket, a CSRF token, a notice, typed secrets."""
+
+import hmac
+import secrets
+from urllib.parse import quote, unquote
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from wakeline.catalog.vault import Vault
+from wakeline.model.durations import SECOND
+from wakeline.model.errors import CannotStart, Forbidden, Invalid
+from wakeline.model.values import one_line
+from wakeline.operations.sessions import SESSION_LIFE
+
+# Without auth there is no ticket to make a key from, and only one process to share it.
+_PROCESS_KEY = secrets.token_urlsafe(32)
+_LONGEST_NOTICE = 320  # characters; quoted, they must fit in a cookie
+
+
+class Session:
+    def __init__(self, request: Request) -> None:
+        self._request = request
+        # Cookies ignore the port, and two servers may share a host name.
+        self._cookie = f"wakeline_{request.url.port or ''}".rstrip("_")
+        self.ticket = request.cookies.get(self._cookie, "")
+        told = unquote(request.cookies.get(f"{self._cookie}_notice", ""))
+        self.notice, self.notice_is_bad = told[1:], told.startswith("-")
+
+    @property
+    def scheme(self) -> str:
+        """As the browser sees it, which behind a proxy is not as the server does."""
+        forwarded = self._request.headers.get("x-forwarded-proto", "").lower()
+        return "https" if forwarded.startswith("https") else self._request.url.scheme
+
+    @property
+    def csrf_token(self) -> str:
+        return self._derived("csrf")
+
+    def check_site(self) -> None:
+        if self._request.headers.get("sec-fetch-site", "none") not in ("same-origin", "none"):
+            raise Forbidden("this form was sent from another site")
+
+    def check_csrf(self, token: str) -> None:
+        if not hmac.compare_digest(token.encode(), self.csrf_token.encode()):
+            raise Forbidden("this form is from another session; reload its page and send it again")
+
+    def seal(self, secret: str) -> str:
+        """A typed secret as a page may hold it, until its form is saved."""
+        return Vault(self._derived("form")).seal(secret).decode()
+
+    def unseal(self, sealed: str) -> str:
+        try:
+            return Vault(self._derived("form")).open(sealed.encode())
+        except CannotStart:
+            raise Invalid("was typed in an earlier session; enter it again") from None
+
+    def keep(self, response: Response, ticket: str) -> None:
+        """An empty ticket signs the browser out."""
+        self._set(response, self._cookie, ticket, SESSION_LIFE // SECOND)
+
+    def tell(self, response: Response, notice: str, *, failed: bool = False) -> None:
+        """Have the next page show this. An empty notice takes the last one away."""
+        told = notice and ("-" if failed else "+") + one_line(notice, _LONGEST_NOTICE)
+        self._set(response, f"{self._cookie}_notice", quote(told, safe=""), 60)
+
+    def _derived(self, purpose: str) -> str:
+        key = self.ticket or _PROCESS_KEY
+        return hmac.new(key.encode(), purpose.encode(), "sha256").hexdigest()
+
+    def _set(self, response: Response, name: str, value: str, seconds: int) -> None:
+        # Lax, so that a link in a chat message opens signed in. No GET changes anything.
+        response.set_cookie(
+            name,
+            value,
+            max_age=seconds if value else 0,
+            secure=self.scheme == "https",
+            httponly=True,
+            samesite="lax",
+        )

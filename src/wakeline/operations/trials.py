@@ -1,0 +1,57 @@
+"""Trying things out, with nothing stored: a webhook's mapping, and a subscriber's endpoint."""
+
+import uuid
+
+from msgspec.structs import replace
+
+from wakeline.briefing.request import Briefing
+from wakeline.catalog.entries import Subscription, Trigger
+from wakeline.catalog.sources import build_connector
+from wakeline.catalog.specs import SourceSpec
+from wakeline.connectors.base import Push, PushConnector
+from wakeline.delivery.dispatch import dispatch_body
+from wakeline.ingest.mapping import Mapper
+from wakeline.model.errors import Invalid, NotFound
+from wakeline.model.firings import Firing, Grounds
+from wakeline.model.problems import Problems
+from wakeline.operations.connectors import show_preview
+from wakeline.operations.context import Call, Json
+
+TEST_KIND = "wakeline_test"
+
+
+async def preview_push(call: Call, spec: SourceSpec, sample: str) -> Json:
+    """The events that a push source, saved or not, would make of this body."""
+    call.caller.require("admin")
+    connector = build_connector(call.catalog, spec)
+    if not isinstance(connector, PushConnector):
+        raise Invalid(f"{spec.connector} is polled, so nothing is posted to it", field="connector")
+
+    def read() -> Json:
+        body, problems = sample.encode(), Problems()
+        try:
+            records = connector.records(Push(body, body, {}), problems)
+        except Invalid as error:
+            raise Invalid(str(error), field="sample") from None
+        events = Mapper(connector.view(), 0).events(records, problems, call.parts.clock.now())
+        return show_preview(events, problems)
+
+    return await call.parts.readers.run(read)
+
+
+async def send_test(call: Call, trigger: str, subscription_id: str) -> Json:
+    """One signed attempt, which is no firing. Raises RemoteError if it is not acknowledged."""
+    call.caller.require("admin")
+    parts, watched = call.parts, call.catalog.get(Trigger, trigger)
+    subscription = call.catalog.get(Subscription, subscription_id)
+    if subscription not in call.catalog.subscribers(watched):
+        raise NotFound(f"{subscription_id[:40]!r} is not a subscriber of {trigger!r}")
+    now = parts.clock.now()
+    grounds = Grounds(watched.spec.model_dump(mode="json"), {}, None, now, parts.writer.head)
+    firing = Firing(
+        uuid.uuid4().hex, trigger, watched.spec.project, "test", TEST_KIND, now, grounds
+    )
+    text = f"This is a test of the trigger {trigger}, sent from the console. Nothing has fired."
+    firing = replace(firing, body=dispatch_body(firing, Briefing(text, {}), agents=()))
+    receipt = await parts.outbox.channels[subscription.channel].send(subscription, firing)
+    return {"ok": True, "status": receipt.status, "reply": receipt.reply}

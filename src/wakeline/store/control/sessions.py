@@ -1,0 +1,30 @@
+"""Who is signed in to the console."""
+
+from sqlalchemy import delete, insert, select
+
+from wakeline.model.durations import Micros
+from wakeline.store.control.database import Database
+from wakeline.store.control.schema import sessions
+
+
+class SessionRows:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(self, digest: str, sealed: bytes, now: Micros, expires_at: Micros) -> None:
+        with self._database.write() as connection:
+            connection.execute(delete(sessions).where(sessions.c.expires_at <= now))
+            connection.execute(
+                insert(sessions).values(digest=digest, sealed=sealed, expires_at=expires_at)
+            )
+
+    def get(self, digest: str, now: Micros) -> bytes | None:
+        query = select(sessions.c.sealed).filter_by(digest=digest)
+        with self._database.read() as connection:
+            sealed: bytes | None = connection.scalar(query.where(sessions.c.expires_at > now))
+        return sealed
+
+    def remove(self, digest: str) -> bool:
+        """Whether it was there; of two callers at once, one is told so."""
+        with self._database.write() as connection:
+            return connection.execute(delete(sessions).filter_by(digest=digest)).rowcount > 0

@@ -1,0 +1,157 @@
+"""The guides' console steps in Chromium, each from an empty server to a firing."""
+
+import json
+
+from axe_playwright_python.async_playwright import Axe
+from playwright.async_api import expect
+
+from tests.console.scene import EMPTY_PAGES, stage
+from tests.support.server import TOKEN
+
+expect.set_options(timeout=60_000)
+AXE = Axe()
+
+
+async def check(page):
+    """No finding of axe-core's, of any weight, and nothing wider than the window."""
+    found = (await AXE.run(page)).response["violations"]
+    assert [(one["id"], one["nodes"][0]["html"]) for one in found] == [], page.url
+    overflow = "document.documentElement.scrollWidth - document.documentElement.clientWidth"
+    assert await page.evaluate(overflow) == 0, page.url
+
+
+async def go(page, *links):
+    for name in links:
+        await page.get_by_role("link", name=name).first.click()
+
+
+async def press(page, name):
+    async with page.expect_navigation():
+        await page.get_by_role("button", name=name, exact=True).click()
+
+
+async def fill(within, **values):
+    for label, value in values.items():
+        await within.get_by_label(label.replace("_", " "), exact=True).first.fill(value)
+
+
+async def add_trigger(page, server, name, **condition):
+    """Returns its subscriber."""
+    await go(page, "Projects", "Default", "Add trigger")
+    await page.get_by_label("Aggregate").select_option("max")
+    await fill(page, Name=name, **condition)
+    await press(page, "Create")
+    agent = server.mock()
+    await fill(page, Webhook_URL=agent.url)
+    await press(page, "Subscribe")
+    return agent
+
+
+async def test_datadog_guide_with_auth_on(secured, page):
+    await page.goto(secured.url)
+    await check(page)
+    await page.get_by_label("Root token or API key").fill(TOKEN)
+    await press(page, "Sign in")
+    await go(page, "Add source")
+    await page.get_by_role("link", name="Webhook webhook").click()
+    await fill(page, Name="datadog-monitors")
+    first, second = (page.get_by_role("group", name=f"label {n}", exact=True) for n in (1, 2))
+    await fill(first, Name="service", Field="service")
+    await first.get_by_label("Primary").check()
+    await page.get_by_role("button", name="Add another label").click()
+    await fill(second, Name="value", Field="value")
+    await second.get_by_label("Type").select_option("number")
+    await press(page, "Create")
+
+    await page.get_by_role("button", name="Copy the ingest URL").click()
+    await expect(page.get_by_text("Copied")).to_be_visible()
+    ingest_url = await page.evaluate("navigator.clipboard.readText()")
+    await secured.post(ingest_url, {"action": "deploy", "sender": "ci", "pipeline": "web"})
+    events = page.get_by_role("region", name="Recent events")
+    await events.get_by_text('"sender":"ci"').click()  # it appears with no reload
+    await expect(events.get_by_text('"pipeline": "web"')).to_be_visible()
+    await go(page, "Fields")
+    await expect(page.get_by_role("row", name="pipeline")).to_contain_text("100%")
+
+    agent = await add_trigger(page, secured, "error_spike", Field="value", Cooldown="5m")
+    for _ in range(3):
+        await secured.post(ingest_url, {"service": "checkout", "value": 12})
+    [dispatch] = await agent.received(1)
+    await go(page, "Projects", "Default", "Activity", "error_spike fired for checkout")
+    await expect(page.get_by_text("Delivered").first).to_be_visible()
+    assert page.url.endswith(dispatch.json["dispatch_id"])
+    assert await secured.fired() == ["checkout"]
+
+
+async def test_json_api_guide(server, page):
+    def order(number, customer, amount):
+        return {"id": number, "customer": customer, "status": "paid", "amount": amount}
+
+    orders = [order(1, "acme", 20), order(2, "globex", 30)]
+    api = server.mock(lambda _: {"data": {"items": orders}})
+    await page.goto(server.url)
+    await go(page, "Sources", "Add source", "HTTP API (poll)")
+    await fill(page, Name="recent_orders", URL=api.url, Poll_interval="1m")
+    await fill(page, Credential="abc123xyz", Credential_header="X-API-Key")
+    await press(page, "Discover")
+    await expect(page.get_by_label("Payload key")).to_have_value("data.items")
+    await expect(page.get_by_label("ID field")).to_have_value("id")
+    await expect(page.locator("#found")).to_contain_text('"customer": "acme"')
+    await check(page)
+    await page.get_by_label("Entity key").select_option("customer")
+    await press(page, "Create")
+    await server.polled("recent_orders", 1)
+
+    agent = await add_trigger(page, server, "big_order", Field="amount", Predicate="> 100")
+    orders.append(order(3, "initech", 900))
+    await go(page, "Sources", "recent_orders")
+    await press(page, "Poll now")
+    await agent.received(1)
+    await go(page, "Firings", "initech")
+    await expect(page.get_by_text("Why it fired: trigger big_order")).to_be_visible()
+    assert {request.headers["X-API-Key"] for request in api.requests} == {"abc123xyz"}
+
+
+async def test_postgres_guide(server, database, page):
+    database.sql("""
+        CREATE TABLE orders (id serial PRIMARY KEY, tenant_id text, status text, amount int,
+                             note text, updated_at timestamptz DEFAULT now());
+        INSERT INTO orders (tenant_id, status, amount, note) VALUES ('acme', 'paid', 5, 'private')
+    """)
+    await page.goto(server.url)
+    await go(page, "Sources", "Add source", "Postgres")
+    await fill(page, Connection_URL=database.reader_dsn)
+    await press(page, "Discover")
+    await page.get_by_role("button", name="orders").click()
+    await expect(page.get_by_label("Cursor column")).to_have_value("updated_at")
+    await expect(page.get_by_label("Entity key")).to_have_value("tenant_id")
+    assert database.password not in await page.content()
+    await page.get_by_role("checkbox", name="id integer", exact=True).check()
+    await check(page)
+    await press(page, "Create")
+    await server.polled("orders", 1)
+    await go(page, "Fields")
+    await expect(page.get_by_role("row", name="tenant_id").first).to_contain_text("100%")
+
+    agent = await add_trigger(page, server, "big_order", Field="amount", Predicate="> 100")
+    database.sql("INSERT INTO orders (tenant_id, status, amount) VALUES ('globex', 'failed', 700)")
+    await server.next_poll("orders")
+    await agent.received(1)
+    await go(page, "Overview", "globex")
+    await expect(page.get_by_role("heading", level=1)).to_have_text("globex · big_order")
+    assert "private" not in json.dumps(await server.get("/api/sources/orders/fields"))
+
+
+async def test_every_page_is_accessible(server, page):
+    """Neighbours take turns in light on a desk and in dark on a phone, which halves the time."""
+
+    async def visit(paths, first):
+        for turn, path in enumerate(paths, first):
+            scheme, width = [("light", 1280), ("dark", 390)][turn % 2]
+            await page.emulate_media(color_scheme=scheme)
+            await page.set_viewport_size({"width": width, "height": 800})
+            await page.goto(server.url + path)
+            await check(page)
+
+    await visit(EMPTY_PAGES[:7], 1)
+    await visit(await stage(server), 0)

@@ -1,0 +1,88 @@
+from standardwebhooks import Webhook
+
+from tests.support.mock_http import Reply
+from tests.support.server import eventually
+from wakeline.model.times import to_datetime
+
+
+async def test_a_trigger_is_made_with_filters_and_its_faults_are_placed(server, tab):
+    await server.webhook()
+    await tab.open("/add-trigger")
+    rule = {"filters[0].field": "service", "filters[0].op": "in", "filters[0].value": "a, b"}
+    await tab.press("Create", {"name": "t", "condition.window": "soon", **rule}, 400)
+    assert "not a duration" in tab.error("condition.window")
+    await tab.press("Create", {"condition.window": "1m", "sources": None}, 400)
+    assert tab.error("sources") == "Is required"
+    await tab.press("Create", {"sources": "hook"})
+    for service in "abc":
+        await server.spike(service)
+    assert sorted(await server.fired()) == ["a", "b"]
+
+
+async def test_a_schedule_is_made(server, tab):
+    await server.webhook()
+    await tab.open("/add-trigger")
+    await tab.follow("On a schedule")
+    assert "every 10m" in await tab.press("Create", {"name": "t", "condition.every": "10m"})
+
+
+async def test_editing_keeps_what_the_form_does_not_show_and_can_clear_a_description(server, tab):
+    await server.webhook()
+    filters = [{"field": "a.b", "op": "in", "value": ["x,y", 2]}]
+    filters.append({"field": "a.c", "op": "eq", "value": False})
+    await server.trigger(filters=filters, emit={"team": "db"}, description="old", paused=True)
+    before = await server.get("/api/triggers/spike")
+    await tab.open("/triggers/spike/edit")
+    await tab.press("Save", {"description": ""})
+    assert await server.get("/api/triggers/spike") == before | {"description": ""}
+
+
+async def test_a_test_send_is_signed_is_no_firing_and_reports_the_reply(server, tab):
+    await server.webhook()
+    await server.trigger()
+    agent = server.mock(Reply(200, "thanks"), Reply(500, "broken"))
+    await tab.open("/triggers/spike")
+    await tab.press("Subscribe", {"url": agent.url})
+    [secret] = (node.text for node in tab.page.all("pre"))
+    assert "200 thanks" in await tab.press("Send test") and secret not in tab.html
+    [sent] = agent.requests
+    assert sent.json["kind"] == "wakeline_test"
+    signature = Webhook(secret).sign(
+        sent.headers["webhook-id"], to_datetime(server.clock.now()), sent.body.decode()
+    )
+    assert sent.headers["webhook-signature"] == signature
+    assert "not delivered" in await tab.press("Send test") and "broken" in tab.text
+    assert await server.firings() == []
+    await tab.press("Remove")
+    assert await server.get("/api/subscriptions") == []
+
+
+async def test_a_firing_shows_each_attempt_and_is_sent_again(server, tab):
+    await server.webhook()
+    await server.trigger()
+    agent = await server.subscriber(Reply(404, "no such route"), Reply(200, "on it"))
+    await server.spike("checkout")
+
+    async def shown(text):
+        return text in await tab.open(path)
+
+    path = "/"
+    await eventually(lambda: shown("no such route"))
+    path = tab.link("checkout")
+    assert await shown("no such route") and tab.link("e1") == "/events/e1"
+    await tab.press("Redeliver")
+    await eventually(lambda: shown("200 on it"))
+    assert agent.requests[0].body == agent.requests[1].body
+    assert "1 event" in await tab.follow("Explore these events")
+
+
+async def test_firings_are_paged_and_filtered(server, tab):
+    await server.webhook()
+    await server.trigger()
+    await server.send([{"service": f"s{n:02}", "value": 1} for n in range(52)])
+    await server.judged()
+    await tab.open("/firings")
+    await tab.follow("Older →")
+    assert len(list(tab.page.all("time"))) == 2
+    assert "s07" in await tab.press("Filter", {"entity": "s07"})
+    assert len(list(tab.page.all("time"))) == 1
