@@ -89,7 +89,10 @@ async def test_a_project_key_reads_only_its_projects_sources(secured):
     assert (await read(project="Default")).status_code == 403
     assert "theirs" not in (await secured.http.get("/catalog", headers=headers)).text
     by_id = await secured.http.get("/api/events?ids=e1,e2", headers=headers)
-    assert by_id.status_code == 403
+    assert [event["id"] for event in by_id.json()["events"]] == ["e1"]
+    assert by_id.json()["missing"] == ["e2"]
+    purged = await secured.http.delete("/api/events?source=theirs", headers=headers)
+    assert purged.status_code == 403
     assert (await secured.http.get("/api/sources", headers=headers)).status_code == 403
     trigger = {"name": "t", "project": "shop", "sources": ["ours"], "condition": SPIKE}
     trigger["emit"] = {"context_sources": ["theirs"]}

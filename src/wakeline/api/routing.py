@@ -17,6 +17,7 @@ from wakeline.operations.context import Call, Parts
 
 _MAX_BODY_BYTES = 8 * MIB
 _OPEN_TO_PROJECT_KEYS = ("/api/projects", "/api/whoami", "/catalog", "/read")
+_EVENTS_BY_ID = ("GET", "/api/events")  # every briefing names it
 
 
 def parts_of(request: Request) -> Parts:
@@ -80,7 +81,10 @@ class _JsonRoute(APIRoute):
             # Before the body is read, so that a stranger cannot make the server parse one.
             parts = parts_of(request)
             request.state.call = Call(parts, parts.keyring.identify(credential_in(request.headers)))
-            is_open_to_projects = self.path.startswith(_OPEN_TO_PROJECT_KEYS)
+            is_open_to_projects = (
+                self.path.startswith(_OPEN_TO_PROJECT_KEYS)
+                or (request.method, self.path) == _EVENTS_BY_ID
+            )
             if request.state.call.caller.project and not is_open_to_projects:
                 raise Forbidden("a project key reaches only its own project; use an instance key")
             headers = [pair for pair in request.scope["headers"] if pair[0] != b"content-type"]
