@@ -19,6 +19,8 @@ class Kind(StrEnum):
     NEW_PATTERN = "new_pattern"
     SURGE = "surge"
     GONE_PATTERN = "gone_pattern"
+    DROP = "drop"
+    STATE = "state"
     SILENCE = "silence"
     LABEL = "label"
     RARE_EVENT = "rare_event"

@@ -60,10 +60,7 @@ def _fields(source: Surveyed, given: set[str]) -> list[str]:
         if name not in given
         and name != source.key_label
         and not vocabulary.is_outcome(name)
-        and not vocabulary.is_per_request(name)
-        and not vocabulary.is_time(name)
-        and not vocabulary.is_of_the_line(name)
-        and not vocabulary.is_metric_name(name)
+        and not vocabulary.is_incidental(name)
     ][:_MAX_FIELDS]
 
 

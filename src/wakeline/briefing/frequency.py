@@ -146,7 +146,7 @@ def _risen(
         positions=positions,
         details=_chart(pattern.counts, onset, span.length, scope),
     )
-    if pattern.failing and pattern.shapes:
+    if pattern.shapes and (pattern.failing or kind is Kind.SURGE):
         change.marking = Marking((pattern.source,), scope.at - time + 1, shapes=pattern.shapes)
     return change
 

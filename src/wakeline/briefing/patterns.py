@@ -13,10 +13,11 @@ from dataclasses import dataclass
 from wakeline.briefing import vocabulary
 from wakeline.briefing.vocabulary import Tone
 from wakeline.model.durations import Micros
-from wakeline.model.events import Position
+from wakeline.model.events import FAILED_STATUS, Position
 from wakeline.store.events.activity import Shape
 
 _WORD = re.compile(r"(?<![\w.:-])[^\W\d](?:[^\W\d]|[.:-])*+(?!\d)")
+_STATUS = re.compile(FAILED_STATUS)
 _WORDS = 16  # later ones are mostly data: a dumped object, a list, a text cut short
 _CHARACTERS = 400
 _VARIABLE = 4  # a place with this many different words in it
@@ -44,10 +45,18 @@ class Pattern:
 
 def mine(shapes: list[Shape]) -> list[Pattern]:
     groups: dict[tuple[object, ...], list[_Line]] = defaultdict(list)
-    for shape in shapes:
+    for shape in map(_with_status, shapes):
         words = tuple(_WORD.findall(shape.text, 0, _CHARACTERS)[:_WORDS])
         groups[(*shape[:6], len(words))].append((words, shape))
     return [_pattern(lines) for group in groups.values() for lines in _split(group)]
+
+
+def _with_status(shape: Shape) -> Shape:
+    """An access log gives a request's outcome only in its text."""
+    found = _STATUS.search(shape.text) if shape.shape is not None else None
+    if not found or found[1] in shape.outcome:
+        return shape
+    return shape._replace(outcome=f"{shape.outcome} {found[1]}".lstrip())
 
 
 def _split(lines: list[_Line]) -> Iterator[list[_Line]]:

@@ -13,14 +13,19 @@ from wakeline.briefing.patterns import mine
 from wakeline.briefing.rare import find_rare_events, is_timely
 from wakeline.briefing.scope import MAX_SHAPES, Scope, outcome_labels, scope_of, with_variety
 from wakeline.briefing.shifts import find_shifts
+from wakeline.briefing.states import find_state_changes, told_once
+from wakeline.model.events import StoredEvent
+from wakeline.model.filters import equal_to
 from wakeline.model.selection import Selection
+from wakeline.model.values import as_text, plain_number
 from wakeline.store.events.activity import Shaping
-from wakeline.store.events.fragments import Subject
+from wakeline.store.events.fragments import Marking, Subject
 from wakeline.store.events.store import EventStore
 
 _MAX_PATTERN_CHANGES = 150
 _MAX_PROBES = 3
 _WORTH_A_PROBE = 0.3
+_MARKED = {Symptom.SLOW: "slow", Symptom.FAILING: "failing"}
 
 
 @dataclass
@@ -68,8 +73,11 @@ def _survey(store: EventStore, scope: Scope, watched: str | None, deadline: Dead
     patterns = mine(shapes)
     changes = sorted(find_frequency_changes(patterns, scope), key=lambda change: -change.score)
     shifts, other_series = find_shifts(store, scope, watched, deadline)
-    changes = [c for c in changes[:_MAX_PATTERN_CHANGES] if c.score > WEAKEST] + shifts
-    rare_events = find_rare_events(patterns, scope)
+    states = find_state_changes(store, scope, deadline)
+    changes = told_once(states, changes[:_MAX_PATTERN_CHANGES], scope)
+    changes = [change for change in changes if change.score > WEAKEST] + shifts
+    rare_events = [change for change in states if change.kind is Kind.RARE_EVENT]
+    rare_events += find_rare_events(patterns, scope)
     _fetch_examples(store, window, changes + rare_events, deadline)
     rare_events = [event for event in rare_events if is_timely(event, scope)]
     calls = CallGraph()
@@ -103,7 +111,7 @@ def _fetch_examples(
 def _probe(
     store: EventStore, scope: Scope, symptoms: list[Weighed], deadline: Deadline
 ) -> list[Change]:
-    """Look for a label behind the weightiest slowness or failure of the first few entities."""
+    """Look for a label behind the weightiest symptom of the first few entities."""
     probed: dict[str, list[Change]] = {}
     for symptom in symptoms:
         change = symptom.change
@@ -115,8 +123,17 @@ def _probe(
                 scope,
                 [(change.entity, Subject((change.entity,), scope.at))],
                 ["key_value"],
-                change.marking,
-                "slow" if change.symptom is Symptom.SLOW else "failing",
+                _with_its_outcome(change.marking, change.example, scope),
+                _MARKED.get(change.symptom, "surging"),
                 deadline,
             )
     return [label for labels in probed.values() for label in labels]
+
+
+def _with_its_outcome(marking: Marking, example: StoredEvent | None, scope: Scope) -> Marking:
+    """Requests that failed and that did not can have the same shape of line."""
+    if not (marking.shapes and example):
+        return marking
+    held = example.labels | {name: as_text(plain_number(n)) for name, n in example.numbers.items()}
+    outcome = {name: held[name] for name, _ in outcome_labels(scope.views) if name in held}
+    return replace(marking, filters=equal_to(outcome))

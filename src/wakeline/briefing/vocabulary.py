@@ -20,11 +20,13 @@ TONES = (
     r"|config_change|restart|reboot|failover|scaled|hotfix|revert)",
     r"error|exception|\b(?:fail|fatal|panic|critical|severe|crash|refused|denied|unavailable"
     r"|timed?[ _-]?out|deadlock|exhausted|oom|out of memory|killed|unreachable|cannot|could not"
-    r"|unable to|traceback|warn|not found|does not exist|invalid|rejected)",
+    r"|unable to|traceback|warn|not found|does not exist|invalid|rejected"
+    r"|unhealthy|degraded|outage)",
 )
 # Whole names only: an alert's type is its name, such as `DeploymentStuck`.
 _CHANGE_TYPE = re.compile(r"commit|push|release|workflow_run|deployment(?:_status|\.[\w.-]+)?")
-_FAILED_OUTCOME = re.compile(rf"{TONES[Tone.FAILURE]}|\b(?:5\d\d|5xx|429|err|crit|down)\b")
+_FAILED_OUTCOME = re.compile(rf"{TONES[Tone.FAILURE]}|\b(?:5\d\d|5xx|429|err|crit|down|false)\b")
+_BAD_STATE = re.compile(r"offline|dead|lost|not_?ready|backoff|evicted|disconnected|^red$|stopped")
 
 
 class Meaning(StrEnum):
@@ -61,12 +63,19 @@ _MEANINGS = {
 }
 _WAITING = _any_word(r"outbound|outgoing|egress|upstream|downstream|dependency|external")
 _UNITS = {1: _any_word(r"s|secs?|seconds"), 1_000: _any_word(r"ms|millis|milliseconds")}
-_OF_THE_LINE = _any_word(r"logger|module|class|function|file|message|msg|text|exception|error")
+_OF_THE_LINE = _any_word(
+    r"logger|module|class|function|file|message|msg|text|exception|error|reason"
+)
 _PERCENT = _any_word(r"pct|percent|percentage")
 _COUNTER = re.compile(r"_(?:total|sum|bucket|seconds_count)$")
 _OUTCOME = re.compile(
-    r"(?:^|_)(?:status|level|levelname|severity|outcome|result|transition)(?:_code|_text)?$"
+    r"(?:^|_)(?:status|level|levelname|severity|outcome|result|transition|health|conclusion"
+    r"|success)(?:_code|_text)?$"
 )
+_GOOD_IF_TRUE = re.compile(r"(?:^|_)(?:ok|up|success|healthy|ready|available|online|connected)$")
+_STATE = re.compile(r"(?:^|_)(?:state|status|health|phase|condition|indicator|result|outcome)$")
+_VERSION = re.compile(r"(?:^|_)(?:version|image|image_tag|revision|release|commit|sha)$")
+_SETTING = re.compile(r"(?:^|_)(?:role|leader|primary|master|mode|enabled|flag|config_hash)$")
 _IDENTIFIER = re.compile(
     r"(?:^|_)(?:id|uuid|pid|port|version|timestamp|ts|at|epoch|date|time_unix_nano|line|seq)$"
     r"|^time$|(?:start|end)_time"
@@ -135,7 +144,7 @@ def units_per_second(name: str) -> int | None:
     return next((units for units, regex in _UNITS.items() if regex.search(words(name))), None)
 
 
-def is_of_the_line(name: str) -> bool:
+def _is_of_the_line(name: str) -> bool:
     """Whether a field of this name says which statement wrote a log line."""
     return bool(_OF_THE_LINE.search(words(name)))
 
@@ -162,6 +171,31 @@ def is_outcome(name: str) -> bool:
     return bool(_OUTCOME.search(words(name)))
 
 
+def is_state(name: str) -> bool:
+    """Whether a field of this name says how an entity is doing."""
+    return bool(_STATE.search(words(name)) or _GOOD_IF_TRUE.search(words(name)))
+
+
+def is_bad_state(name: str, value: str) -> bool:
+    if value.lower() == "false":
+        return bool(_GOOD_IF_TRUE.search(words(name)))
+    return is_state(name) and (is_failed_outcome(value) or bool(_BAD_STATE.search(value.lower())))
+
+
+def is_version(name: str) -> bool:
+    return bool(_VERSION.search(words(name)))
+
+
+def is_setting(name: str) -> bool:
+    """Whether a field of this name says what an entity runs, or how."""
+    return is_version(name) or bool(_SETTING.search(words(name)))
+
+
+def is_incidental(name: str) -> bool:
+    """Whether a field of this name tells one event or statement from another, and no more."""
+    return is_per_request(name) or _is_of_the_line(name) or is_metric_name(name) or _is_time(name)
+
+
 def is_identifier(name: str) -> bool:
     """Whether a number of this name is not a quantity."""
     return bool(_IDENTIFIER.search(words(name)))
@@ -186,5 +220,5 @@ def is_surroundings(name: str) -> bool:
     return bool(_SURROUNDINGS.search(words(name)))
 
 
-def is_time(name: str) -> bool:
+def _is_time(name: str) -> bool:
     return bool(_TIME.search(words(name)))

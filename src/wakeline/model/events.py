@@ -8,6 +8,11 @@ import msgspec
 from wakeline.model.durations import Micros
 from wakeline.model.errors import Invalid
 
+# An HTTP status of 400 or more in a line of text, in the syntax that RE2 and Python share.
+FAILED_STATUS = (
+    r'(?:HTTP/[0-9.]+"? |(?:GET|POST|PUT|PATCH|DELETE|HEAD) [^ ]+ (?:-> )?'
+    r'|[Ss]tatus(?:[_ ]?[Cc]ode)?"?[=:]? ?"?)(4[0-2][0-9]|499|5[02][0-9])(?:[^0-9A-Za-z.]|[.]?$)'
+)
 MAX_TEXT_LENGTH = 2000
 
 Position = int  # the order of arrival; never reused

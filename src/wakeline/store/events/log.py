@@ -7,7 +7,7 @@ import msgspec
 from arro3.core import Array, DataType, Table
 
 from wakeline.model.durations import Micros
-from wakeline.model.events import Event, Identity, Position
+from wakeline.model.events import FAILED_STATUS, Event, Identity, Position
 from wakeline.store.events.database import Database
 from wakeline.store.events.stretches import stretches, within
 
@@ -17,11 +17,13 @@ LIVE = "waited IS NOT NULL"  # not imported history
 _HAS_IDENTITY = f"identity IS NOT NULL AND {LIVE}"
 
 # `shape` is equal for texts that differ only in numbers and hex ids, so repeats fold in SQL.
+# The status of a request that failed is no such number.
 _INSERT = """
 INSERT INTO events SELECT
     position, source, least(event_time, coalesce(arrival, {arrival})), coalesce(arrival, {arrival}),
     waited, event_type, key, text,
-    hash(regexp_replace(text, '[0-9a-fA-F-]*[0-9][0-9a-fA-F.-]*', '0', 'g')),
+    hash(regexp_replace(text, '[0-9a-fA-F-]*[0-9][0-9a-fA-F.-]*', '0', 'g')
+         || regexp_extract(text, '{status}', 1)),
     labels::JSON::MAP(VARCHAR, VARCHAR), numbers::JSON::MAP(VARCHAR, DOUBLE),
     identity, mapping, payload
 FROM batch
@@ -79,7 +81,7 @@ class EventLog:
             }
         )
         with self._database.connection() as connection:
-            connection.execute(_INSERT.format(arrival=arrival))
+            connection.execute(_INSERT.format(arrival=arrival, status=FAILED_STATUS))
 
     def delete(self, doomed: Doomed, stretch: range) -> int:
         """Delete those of the events that have a position in the stretch, and say how many."""

@@ -11,6 +11,7 @@ from wakeline.store.events.log import EventLog
 from wakeline.store.events.reads import EventReads
 from wakeline.store.events.relations import EventRelations
 from wakeline.store.events.series import EventSeries
+from wakeline.store.events.states import EventStates
 from wakeline.store.events.windows import EventWindows
 
 
@@ -23,6 +24,7 @@ class EventStore:
         self.folds = EventFolds(self._database)
         self.activity = EventActivity(self._database)
         self.series = EventSeries(self._database)
+        self.states = EventStates(self._database)
         self.relations = EventRelations(self._database)
         self.charts = EventCharts(self._database)
         self.windows = EventWindows(self._database)
