@@ -12,6 +12,7 @@ EMPTY_PAGES = [
     *("/add-source", "/add-trigger", "/add-project", "/add-agent"),
     *("/projects/Default", "/projects/Default/activity", "/projects/Default/add-skill"),
     *("/settings/keys", "/settings/model", "/settings/catalog", "/settings/storage"),
+    "/settings/audit",
 ]
 
 
@@ -44,7 +45,7 @@ async def stage(server):
     return [
         *EMPTY_PAGES,
         *(f"/add-source/{name}" for name in ("webhook", "http_poll", "postgres", "prometheus")),
-        *(url("sources", SOURCE) + tail for tail in ("", "/fields", "/edit", "/delete")),
+        *(url("sources", SOURCE) + tail for tail in ("", "/fields", "/edit", "/delete", "/rotate")),
         *(url("triggers", TRIGGER) + tail for tail in ("", "/edit", "/delete")),
         *(url("projects", project["id"]) + tail for tail in ("", "/edit", "/delete")),
         *("/agents/sre", "/agents/sre/edit", "/agents/sre/delete", "/sources/down", "/events/e41"),
@@ -53,5 +54,5 @@ async def stage(server):
         url("runs", run["id"]),
         url("explore", entity=MARKUP, chart="value", label=f"service={MARKUP}"),
         url("explore", entity=MARKUP, view="briefing"),
-        url("settings", "keys", key["id"], "revoke"),
+        *(url("settings", "keys", key["id"], step) for step in ("revoke", "rotate")),
     ]

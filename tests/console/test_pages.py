@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from tests.console.scene import EMPTY_PAGES, MARKUP, stage
 from tests.support.model import KEY, call, conclude, ended_runs, use_model
+from tests.support.server import TOKEN
 from wakeline.console import charts
 from wakeline.console.app import ROUTES
 from wakeline.console.forms.spelling import spelled, understood
@@ -107,6 +108,35 @@ async def test_a_key_is_shown_once_and_revoked(server, tab):
     await tab.press("Revoke key")
     [key] = (await server.get("/api/keys"))["keys"]
     assert key["revoked_at"] and secret.startswith(key["prefix"])
+
+
+async def test_rotations_keep_the_old_secret_for_a_time_and_are_in_the_audit_log(secured, open_tab):
+    old_url = f"/ingest/{(await secured.webhook())['ingest_key']}"
+    old = (await secured.post("/api/keys", {"name": "ci", "scopes": ["read"]}))["secret"]
+    tab = open_tab(secured)
+    await tab.sign_in(TOKEN)
+
+    async def is_accepted(secret):
+        headers = {"Authorization": f"Bearer {secret}"}
+        return (await secured.http.get("/api/sources", headers=headers)).is_success
+
+    await tab.open("/settings/keys")
+    await tab.follow("Rotate ci")
+    await tab.press("Rotate key", {"overlap": "soon"}, 400)
+    assert "not a duration" in tab.error("overlap")
+    await tab.press("Rotate key", {"overlap": "1h"})
+    [new] = (node.text for node in tab.page.all("pre"))
+    assert await is_accepted(old) and await is_accepted(new)
+    assert "old secret ends in 1h, and was used now" in await tab.open("/settings/keys")
+    secured.clock.advance("2h")
+    assert not await is_accepted(old)
+
+    await tab.open("/sources/hook")
+    await tab.follow("Rotate")
+    assert old_url not in await tab.press("Rotate URL")
+    assert "Rotated the source hook" in await tab.open("/settings/audit")
+    assert "Rotated the key" in tab.text
+    assert "Created the source" in await tab.follow("hook") and "the key" not in tab.text
 
 
 async def test_a_project_is_set_up_and_deleted(server, tab):

@@ -10,6 +10,7 @@ from wakeline.console.pages import (
     agents,
     explore,
     firings,
+    keys,
     login,
     models,
     overview,
@@ -39,6 +40,7 @@ _MODULES = (
     agents,
     runs,
     settings,
+    keys,
     models,
 )
 ROUTES = [route for module in _MODULES for route in module.pages.routes]

@@ -83,6 +83,11 @@ def paged(visit: Visit, items: list[T]) -> Paged[T]:
     )
 
 
+def older(visit: Visit, found: list[Json], mark: str = "id") -> str | None:
+    """The next page's address, for a stored list of which PAGE_SIZE + 1 were asked."""
+    return visit.here(before=found[-2][mark]) if len(found) > PAGE_SIZE else None
+
+
 def noted(notice: str, reply: Json) -> str:
     """The notice, followed by any warnings in an operation's reply."""
     return notice + "".join(f" Note: {warning}." for warning in reply.get("warnings", ()))

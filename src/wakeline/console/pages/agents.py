@@ -3,7 +3,7 @@
 from wakeline.catalog.agent_specs import AgentSpec
 from wakeline.console.forms.form import Form
 from wakeline.console.routing import Answer, Pages
-from wakeline.console.visit import PAGE_SIZE, Page, Redirect, Visit, noted, url
+from wakeline.console.visit import PAGE_SIZE, Page, Redirect, Visit, noted, older, url
 from wakeline.operations import agents, projects, runs, triggers
 from wakeline.operations.context import Json
 
@@ -54,7 +54,7 @@ async def one_agent(visit: Visit, name: str) -> Answer:
         agent=agent,
         project=await projects.get_project(visit.call, agent["project"]),
         found=found[:PAGE_SIZE],
-        older=visit.here(before=found[-2]["id"]) if len(found) > PAGE_SIZE else None,
+        older=older(visit, found),
     )
 
 

@@ -1,7 +1,7 @@
 """The log of firings, and all that came of each."""
 
 from wakeline.console.routing import Answer, Pages
-from wakeline.console.visit import PAGE_SIZE, Page, Redirect, Visit, url
+from wakeline.console.visit import PAGE_SIZE, Page, Redirect, Visit, older, url
 from wakeline.operations import catalog, firings
 
 pages = Pages()
@@ -19,7 +19,7 @@ async def all_firings(visit: Visit) -> Answer:
     return Page(
         "firings/list.html",
         firings=found[:PAGE_SIZE],
-        older=visit.here(before=found[-2]["dispatch_id"]) if len(found) > PAGE_SIZE else None,
+        older=older(visit, found, "dispatch_id"),
         triggers=[one["name"] for one in (await catalog.overview(visit.call))["triggers"]],
     )
 

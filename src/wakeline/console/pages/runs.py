@@ -2,7 +2,7 @@
 
 from wakeline.console.forms.form import Form
 from wakeline.console.routing import Answer, Pages
-from wakeline.console.visit import PAGE_SIZE, Page, Redirect, Visit, url
+from wakeline.console.visit import PAGE_SIZE, Page, Redirect, Visit, older, url
 from wakeline.operations import agents, models, projects, runs
 
 pages = Pages()
@@ -26,7 +26,7 @@ async def ask(visit: Visit) -> Answer:
         agents=[one["name"] for one in (await agents.list_agents(call))["agents"]],
         projects=(await projects.list_projects(call))["projects"],
         found=found[:PAGE_SIZE],
-        older=visit.here(before=found[-2]["id"]) if len(found) > PAGE_SIZE else None,
+        older=older(visit, found),
     )
 
 

@@ -1,4 +1,4 @@
-"""Keys, the catalog as a document, and storage."""
+"""The catalog as a document, the audit log, and storage."""
 
 import hashlib
 
@@ -6,9 +6,8 @@ from starlette.responses import Response
 
 from wakeline.console.forms.form import Form
 from wakeline.console.routing import Answer, Pages
-from wakeline.console.visit import Page, Redirect, Visit, paged, url
-from wakeline.model.errors import NotFound
-from wakeline.operations import catalog, keys, projects, status
+from wakeline.console.visit import PAGE_SIZE, Page, Redirect, Visit, older, paged, url
+from wakeline.operations import audit, catalog, status
 
 pages = Pages()
 
@@ -16,36 +15,6 @@ pages = Pages()
 @pages.get("/settings")
 async def first_tab(visit: Visit) -> Answer:
     return Redirect(url("settings", "keys" if visit.caller.has("admin") else "storage"))
-
-
-@pages.form("/settings/keys")
-async def api_keys(visit: Visit) -> Answer:
-    call = visit.call
-    form, made = Form(visit, keys.KeyRequest), None
-    if form.is_sent:
-        with form.showing_errors():
-            made = await keys.create_key(call, keys.KeyRequest(**form.data()))
-            form.fill(None)
-    newest_first = reversed((await keys.list_keys(call))["keys"])
-    return Page(
-        "settings/keys.html",
-        form.status,
-        form=form,
-        made=made,
-        keys=paged(visit, sorted(newest_first, key=lambda key: bool(key["revoked_at"]))),
-        projects=(await projects.list_projects(call))["projects"],
-    )
-
-
-@pages.form("/settings/keys/{key_id}/revoke")
-async def revoke_key(visit: Visit, key_id: str) -> Answer:
-    if not visit.is_post:
-        for key in (await keys.list_keys(visit.call))["keys"]:
-            if key["id"] == key_id:
-                return Page("settings/revoke.html", key=key)
-        raise NotFound(f"there is no key with the id {key_id[:40]!r}")
-    revoked = await keys.revoke_key(visit.call, key_id)
-    return Redirect(url("settings", "keys"), f"The key is {revoked['note']}.")
 
 
 @pages.form("/settings/catalog")
@@ -72,6 +41,18 @@ async def import_catalog(visit: Visit) -> Answer:
 async def export_catalog(visit: Visit) -> Answer:
     headers = {"content-disposition": 'attachment; filename="catalog.yaml"'}
     return Response(await catalog.export(visit.call), 200, headers, "application/yaml")
+
+
+@pages.get("/settings/audit")
+async def audit_log(visit: Visit) -> Answer:
+    before = visit.query("before")[:18]
+    found = await audit.list_changes(
+        visit.call,
+        PAGE_SIZE + 1,
+        before=int(before) if before.isdecimal() else None,
+        **{name: visit.query(name) or None for name in ("actor", "kind", "name")},
+    )
+    return Page("settings/audit.html", changes=found[:PAGE_SIZE], older=older(visit, found))
 
 
 @pages.get("/settings/storage")

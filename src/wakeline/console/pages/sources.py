@@ -1,7 +1,7 @@
 """Looking at sources, and pausing, labelling and deleting one."""
 
 from wakeline.console.routing import Answer, Pages
-from wakeline.console.visit import PAGE_SIZE, Page, Redirect, Visit, paged, url
+from wakeline.console.visit import PAGE_SIZE, Page, Redirect, Visit, older, paged, url
 from wakeline.model.durations import HOUR
 from wakeline.model.values import as_number
 from wakeline.operations import charts, events, fields, labels, sources, triggers
@@ -29,7 +29,7 @@ async def recent_events(visit: Visit, name: str) -> Answer:
         "sources/events.html",
         source=source,
         events=found[:PAGE_SIZE],
-        older=visit.here(before=found[-2]["id"]) if len(found) > PAGE_SIZE else None,
+        older=older(visit, found),
         rates=await charts.event_rates(visit.call, HOUR, name),
     )
 
