@@ -103,6 +103,10 @@ class Catalog(Entries):
         own = (lane for agent in agents for lane in (agent.lane("agent"), agent.lane("report")))
         return {**self.all(Subscription), **{lane.name: lane for lane in own}}
 
+    @cached_property
+    def secrets(self) -> set[str]:
+        return {secret for entry in self.everything().values() for secret in entry.secrets()}
+
     def at_ingest_path(self, path: str, now: Micros) -> Source | None:
         source = self._by_ingest_path.get(path)
         return source if source and path in source.ingest_paths(now) else None

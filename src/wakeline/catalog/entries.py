@@ -12,7 +12,7 @@ from wakeline.model.durations import Micros
 from wakeline.model.events import Position
 from wakeline.model.firings import Recipient
 from wakeline.model.runs import FINDINGS_SOURCE
-from wakeline.model.secrets import mask_endpoint
+from wakeline.model.secrets import endpoint_secrets, mask_endpoint
 from wakeline.model.selection import SourceView
 from wakeline.model.triggers import TriggerSpec
 
@@ -34,6 +34,9 @@ class Entry(BaseModel):
     @property
     def project_ids(self) -> list[str]:
         """The projects that it is an object of."""
+        return []
+
+    def secrets(self) -> list[str]:
         return []
 
 
@@ -74,6 +77,10 @@ class Source(Entry):
     @property
     def project_ids(self) -> list[str]:
         return self.projects
+
+    def secrets(self) -> list[str]:
+        secrets: list[str] = self.connector.config.secrets()
+        return secrets
 
     def ingest_paths(self, now: Micros) -> tuple[str, ...]:
         if self.old_ingest_key and now < self.old_ingest_key_until:
@@ -124,6 +131,9 @@ class Subscription(Entry):
     made_by: str  # a caller's id
     public_only: bool = False
 
+    def secrets(self) -> list[str]:
+        return [self.secret, *endpoint_secrets(self.url)]
+
     @property
     def channel(self) -> str:
         scheme = self.url.partition(":")[0].lower()
@@ -147,6 +157,9 @@ class Agent(Entry):
     @cached_property
     def spec(self) -> AgentSpec:
         return AgentSpec.model_validate(self.config)
+
+    def secrets(self) -> list[str]:
+        return self.spec.secrets()
 
     @property
     def project_ids(self) -> list[str]:
@@ -192,6 +205,9 @@ class McpServer(Entry):
     def spec(self) -> McpServerSpec:
         return McpServerSpec.model_validate(self.config)
 
+    def secrets(self) -> list[str]:
+        return self.spec.secrets()
+
     @property
     def project_ids(self) -> list[str]:
         return [self.config["project"]]
@@ -207,6 +223,9 @@ class Provider(Entry):
     @cached_property
     def spec(self) -> ProviderSpec:
         return ProviderSpec.model_validate(self.config)
+
+    def secrets(self) -> list[str]:
+        return self.spec.secrets()
 
 
 KINDS: dict[str, type[Entry]] = {

@@ -2,7 +2,6 @@
 
 import asyncio
 import gc
-import logging
 import signal
 import sys
 import threading
@@ -18,6 +17,7 @@ from wakeline.app.server import Server, serving
 from wakeline.catalog.entries import Source
 from wakeline.cli.catalog_file import read_catalog
 from wakeline.cli.environment import variable
+from wakeline.cli.logs import LogFormatter
 from wakeline.model.clock import Clock
 from wakeline.model.errors import CannotStart, Invalid
 from wakeline.model.settings import ROOT_TOKEN_FILE, Settings
@@ -29,12 +29,6 @@ from wakeline.store.data_dir import DataDir
 
 def run_server(main: Coroutine[Any, Any, None]) -> None:
     """Run `main` in a process that is set up to be a server."""
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    level = variable("LOG_LEVEL", str, "info").upper()
-    if level not in logging.getLevelNamesMapping():
-        main.close()
-        raise Invalid("use debug, info, warning or error", field="WAKELINE_LOG_LEVEL")
-    logging.getLogger("wakeline").setLevel(level)  # libraries' debug lines can hold secrets
     # The writer's thread needs the interpreter several times in each commit.
     sys.setswitchinterval(0.001)
     # Ingest makes many short-lived objects and no cycles.
@@ -67,12 +61,14 @@ def _has_sources(data_dir: DataDir) -> bool:
 
 
 async def serve(
-    settings: Settings, catalog: Path | None, token_in_file: bool, browse: bool
+    settings: Settings, catalog: Path | None, token_in_file: bool, browse: bool, log: LogFormatter
 ) -> None:
     stop = stop_signal()
+    log.secrets = settings.secrets
     request = ImportRequest(**read_catalog(catalog)) if catalog else None
     try:
         async with serving(settings, Clock(), request) as server:
+            log.secrets = lambda: [*settings.secrets(), *server.parts.keeper.current.secrets]
             gc.freeze()
             _announce(server.url, settings, token_in_file)
             # Whatever is not a terminal may be a log, which others can read.

@@ -55,13 +55,15 @@ def up(
     ] = "off",
 ) -> None:
     """Start the server."""
+    from wakeline.cli.logs import start_log
     from wakeline.cli.serving import catalog_for_start, run_server, serve
 
     data_dir = data_dir.expanduser().absolute()
     settings = settings_from_environment(data_dir, host, port, _root_token(auth, data_dir))
     settings = replace(settings, otlp_grpc_port=port_or_off(otlp_grpc_port))
     token_in_file = auth == _FROM_FILE and not variable("AUTH_TOKEN", str, None)
-    run_server(serve(settings, catalog or catalog_for_start(data_dir), token_in_file, browse))
+    catalog = catalog or catalog_for_start(data_dir)
+    run_server(serve(settings, catalog, token_in_file, browse, start_log()))
 
 
 def offline_settings(data_dir: Path) -> Settings:

@@ -34,6 +34,7 @@ _ISSUED = (
     r"(?:xox[a-z]|xapp)-[\w-]{10,}+",
     r"(?:[sr]k_(?:live|test)_|whsec_)[\w+/=]{8,}+",
     r"sk-[\w-]{20,}+",
+    r"nvf_[0-9a-f]{8}_[\w-]{20,}+",  # Wakeline's own API keys
     r"(?:AIza|ya29\.)[\w-]{30,}+",
     r"SG\.[\w-]{16,}+(?:\.[\w-]++)?",
 )
@@ -72,7 +73,7 @@ _JSON_NUMBER = re.compile(r"\d++([,}\]]*+)")
 _SUSPECT = re.compile(
     r"pass|pwd|secret|token|credential|sig|auth|cookie|key|session|connection.?s|@|…|identified|-u"
     r"|bearer|basic|hooks|eyj|a[ks]ia|gh._|_pat_|glpat|glsa_|npm_|pypi-|hf_|dop_|shpat|hvs\."
-    r"|xox|xapp|k_live|k_test|whsec|sk-|aiza|ya29|sg\."
+    r"|nvf_|xox|xapp|k_live|k_test|whsec|sk-|aiza|ya29|sg\."
 )
 
 

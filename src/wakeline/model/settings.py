@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from wakeline.model.durations import DAY, Micros
+from wakeline.model.secrets import embedded_secrets
 
 MIB = 2**20
 # Files in the data directory.
@@ -41,3 +42,7 @@ class Settings:
     history_age: Micros = 90 * DAY  # of firings, attempts, runs and the audit log
     history_rows: int = 100_000  # of each of those
     agents: AgentSettings = AgentSettings()
+
+    def secrets(self) -> list[str]:
+        own = (self.root_token, self.secret_key, self.old_secret_key)
+        return [*filter(None, own), *embedded_secrets(list(self.agents.providers))]

@@ -4,12 +4,16 @@ import asyncio
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from typing import get_args
 
-from prometheus_client import generate_latest
+from prometheus_client import PROCESS_COLLECTOR, generate_latest
 from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
 
 from wakeline.catalog.entries import Source
+from wakeline.model.durations import DAY, SECOND
+from wakeline.model.firings import DeliveryState
+from wakeline.operations import status
 from wakeline.operations.context import Parts
 from wakeline.operations.sources import source_health
 
@@ -97,8 +101,15 @@ async def metrics(parts: Parts, credential: str | None) -> bytes:
         "deliveries",
         "gauge",
         "Deliveries by state.",
-        (({"state": state}, n) for counts in deliveries.values() for state, n in counts.items()),
+        # A series that is absent until the first failure could not be seen to rise.
+        (
+            ({"state": state}, sum(counts[state] for counts in deliveries.values()))
+            for state in get_args(DeliveryState)
+        ),
     )
+    overall = (await status.health(parts))["status"]
+    states = (({"status": one}, one == overall) for one in ("ok", "degraded", "down"))
+    snapshot.add("health", "gauge", "1 for the status that /health gives.", states)
     snapshot.add(
         "events_expired",
         "counter",
@@ -108,8 +119,8 @@ async def metrics(parts: Parts, credential: str | None) -> bytes:
     usage, days_left = parts.storage.usage(), parts.storage.days_left()
     snapshot.add("storage_pct", "gauge", "How full the storage is.", [({}, usage.pct_used)])
     snapshot.add("storage_bytes", "gauge", "The size of the data.", [({}, usage.data_bytes)])
-    days: list[Sample] = [({}, math.inf if days_left is None else days_left)]
-    snapshot.add("storage_days_left", "gauge", "Until ingest pauses, at the last day's rate.", days)
+    left: list[Sample] = [({}, math.inf if days_left is None else days_left * DAY / SECOND)]
+    snapshot.add("storage_left_seconds", "gauge", "Until it is full, at the last day's rate.", left)
     queued = parts.intake.room.used
     snapshot.add("queue_bytes", "gauge", "Request bodies not yet stored.", [({}, queued)])
-    return generate_latest(snapshot)
+    return generate_latest(snapshot) + generate_latest(PROCESS_COLLECTOR)

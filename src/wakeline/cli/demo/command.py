@@ -18,7 +18,9 @@ def demo(
 ) -> None:
     """Stage an incident in a simulated shop, and print the one dispatch that it causes."""
     from wakeline.cli.demo.stage import run_demo
+    from wakeline.cli.logs import start_log
     from wakeline.cli.serving import run_server
 
     on_terminal = all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout))
+    start_log()
     run_server(run_demo(port, on_terminal if stay is None else stay))
