@@ -4,13 +4,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from wakeline.model.conditions import Predicate
 from wakeline.model.documents import MAX_DEPTH, parse_document, parse_items
 from wakeline.model.durations import MINUTE, SECOND, format_duration, parse_duration
 from wakeline.model.errors import Invalid
 from wakeline.model.paths import getter
 from wakeline.model.templates import Template
 from wakeline.model.times import iso, parse_time
-from wakeline.model.triggers import Predicate
 from wakeline.model.values import as_number, one_line
 
 JSON = st.recursive(

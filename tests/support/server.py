@@ -68,9 +68,10 @@ class Api:
         self.mocks.append(MockServer(*replies))
         return self.mocks[-1]
 
-    async def subscriber(self, *replies, trigger="spike"):
+    async def subscriber(self, *replies, trigger="spike", **options):
         mock = self.mock(*replies)
-        mock.subscription = await self.post("/subscribe", {"trigger": trigger, "url": mock.url})
+        body = {"trigger": trigger, "url": mock.url, **options}
+        mock.subscription = await self.post("/subscribe", body)
         return mock
 
     async def send(self, body, source="hook"):
@@ -137,6 +138,12 @@ class Wakeline(Api):
     async def restart(self, **settings):
         await self.stop()
         await self.start(**settings)
+
+    async def after(self, duration):
+        """Let time pass, with every trigger up to date before and after."""
+        await self.judged()
+        self.clock.advance(duration)
+        await self.judged()
 
     def ago(self, seconds):
         return iso(self.clock.now() - round(seconds * 1_000_000))

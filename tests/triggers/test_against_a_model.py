@@ -1,59 +1,141 @@
-"""The store's window query, against the plainest code that says the same."""
+"""Live firings, the backtest and a naive reference agree."""
 
-import operator
 import random
-from statistics import mean
 
 import pytest
 
+from tests.support.naive_trigger import AGGREGATES, OPS, Arrived, Naive
+from wakeline.model.conditions import ADDITIVE, Predicate
+from wakeline.model.durations import SECOND
 from wakeline.model.events import Event
+from wakeline.model.filters import Filter
 from wakeline.model.selection import Selection, SourceView
-from wakeline.model.triggers import Predicate
+from wakeline.model.times import iso, parse_time
+from wakeline.store.events.rules import Rule, Slice
 from wakeline.store.events.store import EventStore
-from wakeline.store.events.windows import Rule
 
-AGGREGATES = {"count": len, "sum": sum, "avg": mean, "min": min, "max": max}
-OPS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le, "==": operator.eq}
 WINDOW, LATENESS = 20, 40
+OVER_3 = {"field": "value", "op": "gt", "value": 3}
 
 
-def naive(stored, after, rule):
-    """(key, arrival) of each window that holds and has a new event in it."""
-    timely = [(n, at, e) for n, at, e in stored if at - e.event_time <= LATENESS]
-    found = set()
-    for _, _, end in timely:
-        inside = [
-            (n, at, e)
-            for n, at, e in timely
-            if e.key == end.key and end.event_time - WINDOW < e.event_time <= end.event_time
-        ]
-        value = AGGREGATES[rule.aggregate]([e.numbers["v"] for _, _, e in inside])
-        holds = OPS[rule.predicate.op](value, rule.predicate.threshold)
-        if holds and any(n > after for n, _, _ in inside):
-            found.add((end.key, max(at for _, at, _ in inside)))
-    return found
+def random_arrivals(rng, now, count):
+    """Batches of events: on time, late, tied, at a window's edge, and too late."""
+    for _ in range(count):
+        now += rng.choice([1, 1, 2, 3, 5, 10, 30])
+        delays = rng.choices([0, 0, 0, 0, 1, 5, 19, 20, 21, 40, 41], k=rng.randint(1, 4))
+        yield [Arrived(now, now - delay, rng.choice("ab"), rng.randint(-1, 6)) for delay in delays]
+
+
+def random_condition(rng, aggregate):
+    change = aggregate in ADDITIVE and rng.random() < 0.3
+    threshold = rng.choice([0.25, 0.5]) if aggregate == "ratio" else rng.randint(2, 4)
+    op = rng.choice([">", ">=", "<"] if change else list(OPS))
+    return {"aggregate": aggregate, "op": op, "threshold": threshold, "change": change}
 
 
 @pytest.mark.parametrize("aggregate", AGGREGATES)
-def test_late_tied_and_shuffled_events_breach_as_in_the_model(tmp_path, aggregate):
+def test_the_store_sees_each_arrival_as_it_was_however_they_are_sliced(tmp_path, aggregate):
     rng = random.Random(aggregate)
-    store, stored, now, judged, breaches = EventStore(tmp_path / "events"), [], 1000, 0, 0
-    for _ in range(40):
-        now += rng.choice([0, 1, 3, 10, 25])
-        delays = rng.choices([0, 0, 0, 1, 5, 19, 20, 21, 40, 41], k=rng.randint(1, 4))
-        events = [
-            Event("s", now - delay, "t", rng.choice("ab"), "", {}, {"v": rng.randint(-2, 6)}, "{}")
-            for delay in delays
-        ]
-        store.log.append(events, len(stored) + 1, now)
-        stored += [(len(stored) + 1 + index, now, event) for index, event in enumerate(events)]
-        if rng.random() < 0.6:
-            predicate = Predicate(rng.choice(list(OPS)), rng.randint(1, 4))
-            selection = Selection((SourceView("s"),))
-            rule = Rule(selection, ("key_value",), aggregate, "v", predicate, WINDOW, LATENESS)
-            verdict = store.windows.judge(rule, judged, len(stored))
-            found = {(breach.group[0], breach.arrival) for breach in verdict.breaches}
-            assert found == naive(stored, judged, rule)
-            judged, breaches = len(stored), breaches + len(found)
+    store, events, held = EventStore(tmp_path / "events"), [], 0
+    for batch in random_arrivals(rng, 1000, 50):
+        rows = [Event("s", e.time, "", e.key, "", {}, {"value": e.value}, "{}") for e in batch]
+        store.log.append(rows, len(events) + 1, batch[0].arrival)
+        events += batch
+    for _ in range(8):
+        naive = Naive(**random_condition(rng, aggregate), window=WINDOW, lateness=LATENESS)
+        rule = Rule(
+            Selection((SourceView("s"),)),
+            ("key_value",),
+            aggregate,
+            "value",
+            Predicate(naive.op, naive.threshold),
+            WINDOW,
+            LATENESS,
+            of=(Filter(**OVER_3),) if aggregate == "ratio" else (),
+            change=naive.change,
+        )
+        since = rng.choice(events[:40]).arrival
+        until = rng.choice([e.arrival for e in events if e.arrival > since])
+        verdict = store.windows.judge(
+            rule, Slice(0, len(events), since, until), {}, [naive.threshold]
+        )
+        seen = {(s.at, *s.group): (s.still, s.newest) for s in verdict.sightings[0] if s.holds}
+        moments = {(e.arrival, e.key) for e in events if since < e.arrival <= until}
+        looks = {(now, key): naive.look(events, key, now) for now, key in moments}
+        assert seen == {moment: look[1:] for moment, look in looks.items() if look and look[0]}
+        held += len(seen)
     store.close()
-    assert breaches > 5
+    assert held > 10
+
+
+def declared(naive):
+    ratio = {"of": [OVER_3]} if naive.aggregate == "ratio" else {"field": "value"}
+    return {
+        "condition": {
+            "aggregate": naive.aggregate,
+            "predicate": f"{naive.op} {naive.threshold}",
+            "window": f"{naive.window}s",
+            "change": naive.change,
+            **ratio,
+        },
+        "lateness": f"{naive.lateness}s",
+        "cooldown": f"{naive.cooldown}s",
+        "for": f"{naive.hold}s" if naive.hold else None,
+        "repeat": f"{naive.repeat}s" if isinstance(naive.repeat, int) else naive.repeat,
+        "resolve_after": f"{naive.resolve_after}s",
+        "storm": {"wait": f"{naive.storm_wait}s"} if naive.storm_wait else None,
+    }
+
+
+def seconds(text):
+    return parse_time(text) // SECOND
+
+
+@pytest.mark.parametrize("seed", range(6))
+async def test_live_firings_the_backtest_and_the_model_agree(server, seed):
+    rng = random.Random(seed)
+    triggers = {
+        f"t{index}": Naive(
+            **random_condition(rng, rng.choice(list(AGGREGATES))),
+            window=WINDOW,
+            lateness=LATENESS,
+            cooldown=rng.choice([0, 15, 60]),
+            hold=rng.choice([0, 0, 7]),
+            repeat=rng.choice([None, None, "never", 25]),
+            resolve_after=rng.choice([1, 12, 50]),
+            storm_wait=rng.choice([0, 0, 6]),
+        )
+        for index in range(3)
+    }
+    await server.webhook(event_time_field="at")
+    for name, naive in triggers.items():
+        await server.trigger(name, **declared(naive))
+    first, events = server.clock.now() // SECOND, []
+    for batch in random_arrivals(rng, first, 30):
+        server.clock.advance(batch[0].arrival * SECOND - server.clock.now())
+        restarts = rng.random() < 0.1
+        if restarts or rng.random() < 0.3:
+            await server.judged()
+        await server.send(
+            [{"service": e.key, "value": e.value, "at": iso(e.time * SECOND)} for e in batch]
+        )
+        events += batch
+        if restarts:
+            await server.restart()
+    await server.after("3m")
+    firings, incidents = await server.firings(), await server.get("/api/incidents?limit=500")
+    for name, naive in triggers.items():
+        wakes, ends = naive.run(events, first, server.clock.now() // SECOND)
+
+        def moments(rows, time, name=name):
+            own = [row for row in rows if row.get("trigger", name) == name]
+            return sorted((seconds(row[time]), row["key"].replace(name, "spike")) for row in own)
+
+        replayed = await server.post("/api/backtest", {"trigger": name, "last": "1h"})
+        assert moments(firings, "fired_at") == wakes, naive
+        assert moments(incidents, "resolved_at") == ends, naive
+        assert moments(replayed["firings"], "at") == wakes, naive
+        assert replayed["incidents"] == len(ends)
+        observed = [one["observed"] for one in firings if one["trigger"] == name]
+        assert sorted(observed) == sorted(one["observed"] for one in replayed["firings"])
+    assert firings

@@ -12,6 +12,7 @@ from wakeline.api import (
     agents,
     catalog,
     copies,
+    incidents,
     ingest,
     otlp,
     projects,
@@ -58,7 +59,17 @@ def build_api(parts: Parts) -> ASGIApp:
     # FastAPI's own documentation pages load scripts from another host.
     api = _Api(title="Wakeline", version=__version__, docs_url=None, redoc_url=None)
     api.state.parts = parts
-    for module in (sources, reading, triggers, projects, agents, catalog, copies, server):
+    for module in (
+        sources,
+        reading,
+        triggers,
+        incidents,
+        projects,
+        agents,
+        catalog,
+        copies,
+        server,
+    ):
         api.include_router(module.router)
     api.include_router(server.public)
     api.exception_handler(WakelineError)(_render_error)

@@ -1,17 +1,18 @@
 """What every JSON route shares: who is calling, how a body is read and how a reply is written."""
 
 import functools
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from typing import Annotated, Any
 
 import msgspec
 from fastapi import APIRouter, Depends, Request, Response
+from fastapi.responses import StreamingResponse
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 
 from wakeline.api.asgi import credential_in
 from wakeline.model.documents import decode_text, parse_document
-from wakeline.model.errors import Forbidden, TooLarge
+from wakeline.model.errors import Forbidden, TooLarge, WakelineError
 from wakeline.model.settings import MIB
 from wakeline.operations.context import Call, Parts
 
@@ -39,6 +40,19 @@ def json_response(
     body: object, status: int = 200, headers: dict[str, str] | None = None
 ) -> Response:
     return Response(msgspec.json.encode(body), status, headers, media_type="application/json")
+
+
+def json_lines(updates: AsyncIterator[object]) -> Response:
+    """The status has gone out before a later failure, so that is the last line."""
+
+    async def lines() -> AsyncIterator[bytes]:
+        try:
+            async for update in updates:
+                yield msgspec.json.encode(update) + b"\n"
+        except WakelineError as error:
+            yield msgspec.json.encode({"detail": str(error), "code": error.code}) + b"\n"
+
+    return StreamingResponse(lines(), media_type="application/x-ndjson")
 
 
 class _JsonRequest(Request):

@@ -120,7 +120,7 @@ async def _build(stack: AsyncExitStack, settings: Settings, clock: Clock) -> Par
         intake=stack.enter_context(closing(Intake(clock, settings.queue_bytes))),
         health=health,
         polling=Polling(Machinery(clock, http, writer, events.log, control.sources, health)),
-        evaluator=Evaluator(clock, writer, events.windows, control.triggers, composer.notice),
+        evaluator=Evaluator(clock, writer, events, control, composer.notice),
         briefer=briefer,
         composer=composer,
         outbox=outbox,

@@ -33,12 +33,13 @@ class Contents:
 def lay_out(request: BriefingRequest, contents: Contents) -> Briefing:
     """The timeline gets what the other parts leave, and they may take only a share each."""
     opening = sections.opening(request, contents.notices)
+    storm = sections.storm(request, contents.analysis, request.budget // 10)
     parts = [opening]
     if (timeline := contents.timeline) is not None:
         analysis = contents.analysis
         groups = _groups(request, timeline, analysis.links if analysis else [])
         tallies = [tally for _, own, _ in groups for tally in own.values()]
-        room = request.budget - opening.size
+        room = request.budget - opening.size - storm.size
         reserved = left_out(request, tallies, room // 3).size
         reserved = min(room // 3, reserved + _COUNTS_MAY_GROW * len(tallies))
         room -= reserved
@@ -52,6 +53,7 @@ def lay_out(request: BriefingRequest, contents: Contents) -> Briefing:
         told = {finding["id"] for finding in findings.data["findings"]}
         parts += [_timeline(request, groups, told, room), findings]
         parts.append(left_out(request, tallies, reserved + room - parts[-2].size))
+    parts.insert(1, storm)
     data: dict[str, Any] = {
         name: [] for name in ("counts", "suspects", "timeline", "findings", "left_out")
     }

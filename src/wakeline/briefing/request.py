@@ -17,6 +17,9 @@ class Cause:
     key: str
     observed: float | None  # None for a schedule
     window_end: Micros  # the event time at which the condition held
+    # Of a storm: its entities and their values, the farthest past the threshold first.
+    ranked: tuple[tuple[str, float | None], ...] = ()
+    entities: int = 1
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,8 @@ class BriefingRequest:
 
     @property
     def entity(self) -> str:
+        if self.cause and self.cause.ranked:
+            return self.cause.ranked[0][0]
         return self.cause.key if self.cause else ", ".join(self.selector.values())
 
 

@@ -9,12 +9,13 @@ from wakeline.briefing.deadline import Deadline
 from wakeline.briefing.request import BriefingRequest
 from wakeline.briefing.scope import outcome_labels
 from wakeline.briefing.wording import SEPARATOR, offset, safe, safe_value, utc
+from wakeline.model.conditions import Predicate
 from wakeline.model.durations import Micros, parse_duration
 from wakeline.model.events import Position, StoredEvent
 from wakeline.model.filters import Filter, equal_to
 from wakeline.model.selection import Selection
 from wakeline.model.times import iso
-from wakeline.model.triggers import Predicate, TriggerSpec
+from wakeline.model.triggers import TriggerSpec
 from wakeline.model.values import plain_number
 from wakeline.store.events.folds import Fold, Folded, Folding
 from wakeline.store.events.fragments import Marking, Subject
@@ -129,9 +130,10 @@ def firing_events(trigger: TriggerSpec) -> Marking | None:
     condition = trigger.condition
     if not (condition.window and condition.predicate):
         return None
-    filters = list(trigger.filters)
+    filters = [*trigger.filters, *condition.of]
     op, threshold = Predicate.parse(condition.predicate)
-    if condition.field and condition.aggregate != "count" and op in _FILTER_OPS:
+    is_about_single_values = condition.aggregate not in ("count", "ratio") and not condition.change
+    if condition.field and is_about_single_values and op in _FILTER_OPS:
         if condition.aggregate != "sum":
             filters.append(Filter(field=condition.field, op=_FILTER_OPS[op], value=threshold))
         elif op.startswith(">"):

@@ -10,8 +10,7 @@ from wakeline.model.durations import Duration, PositiveDuration
 from wakeline.model.errors import Invalid
 from wakeline.model.runs import Verdict
 from wakeline.model.secrets import origin_of
-from wakeline.model.spec import Spec, lower_case
-from wakeline.model.triggers import Names
+from wakeline.model.spec import Names, Spec, lower_case
 from wakeline.net.urls import HttpUrl
 
 ProviderKind = Literal["anthropic", "openai", "openai_compatible"]

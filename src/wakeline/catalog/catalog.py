@@ -10,6 +10,7 @@ from wakeline.catalog.entries import (
     Agent,
     Entry,
     Project,
+    Silence,
     Skill,
     Source,
     Subscription,
@@ -83,6 +84,9 @@ class Entries:
             for trigger in self.all(Trigger).values()
             if source in trigger.spec.sources or source in trigger.spec.emit.context_sources
         ]
+
+    def silences_of(self, trigger: str) -> list[Silence]:
+        return [one for one in self.all(Silence).values() if one.spec.trigger in (None, trigger)]
 
     def subscribers(self, trigger: Trigger) -> list[Subscription]:
         """Its agents, and each URL once, even if it subscribed to trigger and project."""

@@ -14,6 +14,8 @@ from wakeline.model.firings import Recipient
 from wakeline.model.runs import FINDINGS_SOURCE
 from wakeline.model.secrets import endpoint_secrets, mask_endpoint
 from wakeline.model.selection import SourceView
+from wakeline.model.silences import SilenceSpec
+from wakeline.model.times import parse_time
 from wakeline.model.triggers import TriggerSpec
 
 
@@ -101,6 +103,7 @@ class Trigger(Entry):
 
     spec: TriggerSpec  # its project is an id
     after: Position  # events up to here came before it was created or resumed
+    began_at: Micros  # when that was
 
     @property
     def project_ids(self) -> list[str]:
@@ -130,6 +133,7 @@ class Subscription(Entry):
     secret: str = Field(repr=False)
     made_by: str  # a caller's id
     public_only: bool = False
+    resolved: bool = False  # whether it is told when an incident resolves
 
     def secrets(self) -> list[str]:
         return [self.secret, *endpoint_secrets(self.url)]
@@ -146,6 +150,28 @@ class Subscription(Entry):
     @property
     def recipient(self) -> Recipient:
         return Recipient(self.name, self.channel, mask_endpoint(self.url))
+
+
+class Silence(Entry):
+    kind = "silence"
+
+    spec: SilenceSpec  # with its name, author and start, and no duration
+
+    @cached_property
+    def starts(self) -> Micros:
+        return parse_time(self.spec.starts)
+
+    @cached_property
+    def ends(self) -> Micros | None:
+        return parse_time(self.spec.ends) if self.spec.ends else None
+
+    def ends_if_active(self, at: Micros) -> Micros | None:
+        if at < self.starts or (self.ends is not None and at >= self.ends):
+            return None
+        if self.spec.recurring is None:
+            return self.ends
+        stretch = self.spec.recurring.stretch_at(at)
+        return min(stretch[1], self.ends or stretch[1]) if stretch else None
 
 
 class Agent(Entry):
@@ -230,5 +256,5 @@ class Provider(Entry):
 
 KINDS: dict[str, type[Entry]] = {
     kind.kind: kind
-    for kind in (Project, Source, Trigger, McpServer, Agent, Skill, Subscription, Provider)
+    for kind in (Project, Source, Trigger, McpServer, Agent, Skill, Subscription, Silence, Provider)
 }

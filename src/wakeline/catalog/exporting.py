@@ -13,6 +13,7 @@ from wakeline.catalog.entries import (
     McpServer,
     Project,
     Provider,
+    Silence,
     Skill,
     Source,
     Subscription,
@@ -20,6 +21,7 @@ from wakeline.catalog.entries import (
 )
 from wakeline.catalog.secrets import exported_config
 from wakeline.model.secrets import mask_endpoint
+from wakeline.model.spec import keys_of
 
 
 def export_catalog(entries: Entries, sources: Collection[str] | None = None) -> str:
@@ -57,7 +59,7 @@ def declaration(entries: Entries, entry: Entry) -> dict[str, Any]:
             if entry.handle in project.held:
                 spec.pop("paused", None)  # it is the project's pause, which is exported there
             spec |= {"project": project.name, "cooldown": entry.spec.cooldown}
-            return {name: spec[name] for name in type(entry.spec).model_fields if name in spec}
+            return {name: spec[name] for name in keys_of(type(entry.spec)) if name in spec}
         case Agent() | McpServer():
             home = {"project": entries.project(entry.spec.project).name}
             wiring = _wiring(entries, entry) if isinstance(entry, Agent) else []
@@ -66,10 +68,13 @@ def declaration(entries: Entries, entry: Entry) -> dict[str, Any]:
             owner, *users = (entries.project(project).name for project in entry.projects)
             text = {"name": entry.name, "description": entry.description, "body": entry.body}
             return text | {"project": owner} | ({"used_by": users} if users else {})
-        case Subscription(trigger=None):
-            return {"project": entries.project(entry.project).name, "url": mask_endpoint(entry.url)}
         case Subscription():
-            return {"trigger": entry.trigger, "url": mask_endpoint(entry.url)}
+            kind = "trigger" if entry.trigger else "project"
+            subject = entry.trigger or entries.project(entry.project).name
+            notices = {"resolved": True} if entry.resolved else {}
+            return {kind: subject, "url": mask_endpoint(entry.url), **notices}
+        case Silence():
+            return entry.spec.model_dump(mode="json", exclude_defaults=True)
         case _:
             declared = {"name", "template", "goal", "paused"}
             return entry.model_dump(include=declared, exclude_defaults=True)

@@ -10,19 +10,21 @@ from pydantic import BaseModel, ValidationError
 from wakeline.catalog.agent_specs import AgentSpec, McpServerSpec, WiringSpec
 from wakeline.catalog.agents import put_agent, put_mcp_server, wire
 from wakeline.catalog.draft import Draft
-from wakeline.catalog.entries import Agent, McpServer, Source, Subscription, Trigger
+from wakeline.catalog.entries import Agent, McpServer, Silence, Source, Subscription, Trigger
 from wakeline.catalog.membership import admit, pause_project, resume_project
 from wakeline.catalog.projects import put_project
+from wakeline.catalog.silences import put_silence
 from wakeline.catalog.skills import put_skill
 from wakeline.catalog.sources import provide_findings, put_source
 from wakeline.catalog.specs import ProjectSpec, SkillSpec, SourceSpec, SubscriptionSpec
 from wakeline.catalog.subscriptions import put_subscriptions
-from wakeline.catalog.triggers import put_trigger
+from wakeline.catalog.triggers import drop_orphans, put_trigger
 from wakeline.catalog.wiring import check_agent
 from wakeline.catalog.yaml_text import YamlText, expand
 from wakeline.model.errors import Invalid, NotFound
 from wakeline.model.runs import FINDINGS_SOURCE
-from wakeline.model.spec import InvalidSpec, Location, choices, dotted
+from wakeline.model.silences import SilenceSpec
+from wakeline.model.spec import InvalidSpec, Location, choices, dotted, keys_of
 from wakeline.model.triggers import TriggerSpec
 
 Mode = Literal["merge", "replace"]
@@ -37,6 +39,7 @@ SECTIONS = (
     "wiring",
     "skills",
     "subscriptions",
+    "silences",
 )
 _TARES_KEYS = {"views", "usecases", "view", "recipe", "type"}  # read here, or derived
 _FAULTS_SHOWN = 10
@@ -75,6 +78,7 @@ class _Import:
         wiring = self._parse("wiring", WiringSpec)
         skills = self._parse("skills", SkillSpec)
         subscriptions = self._parse("subscriptions", SubscriptionSpec)
+        silences = self._parse("silences", SilenceSpec)
         if mode == "replace":
             for entry in draft.everything().values():
                 is_replaced = isinstance(entry, Source | Trigger | Agent | McpServer)
@@ -92,12 +96,12 @@ class _Import:
         self._each("skills", skills, put_skill)
         self._each("projects", projects, _gather)
         self._each("projects", projects, _pause)
-        # A document with no word on subscriptions leaves those of its triggers alone.
-        restated = mode == "replace" and "subscriptions" in self._document
-        for subscription in list(draft.all(Subscription).values()):
-            orphaned = subscription.trigger and subscription.trigger not in draft.all(Trigger)
-            if restated or orphaned:
-                draft.drop(subscription)
+        drop_orphans(draft)
+        # These are also made at run time, so a document with no word on them leaves them alone.
+        for entry in draft.everything().values() if mode == "replace" else ():
+            if isinstance(entry, Subscription | Silence) and f"{entry.kind}s" in self._document:
+                draft.drop(entry)
+        silenced = self._each("silences", silences, put_silence)
         subscribed = self._each("subscriptions", subscriptions, put_subscriptions)
         return {
             "projects": [spec.name for spec in projects],
@@ -107,6 +111,7 @@ class _Import:
             "agents": [spec.name for spec in agents],
             "skills": [spec.name for spec in skills],
             "subscriptions": [entry.name for entries in subscribed for entry in entries],
+            "silences": [entry.name for entry in silenced],
         }
 
     def _sections(self, document: Any) -> dict[str, Any]:
@@ -129,7 +134,7 @@ class _Import:
         for index, entry in enumerate(entries):
             with self._noting_faults(section, index):
                 specs.append(model.model_validate(self._unfolded(entry)))
-                self._warn_of_unknown_keys(entry, model.model_fields, (section, index))
+                self._warn_of_unknown_keys(entry, keys_of(model), (section, index))
                 if (name := getattr(specs[-1], "name", None)) and name in names:
                     raise InvalidSpec.at("name", message=f"{name!r} is declared twice")
                 names.add(name)

@@ -61,7 +61,8 @@ class CatalogKeeper:
         }
         removed = before.keys() - after.keys()
         if changed or removed:
-            await asyncio.to_thread(self._rows.save, changed, removed, changes_in(draft))
+            now = draft.circumstances.now
+            await asyncio.to_thread(self._rows.save, changed, removed, changes_in(draft), now)
             self.current = Catalog(after.values())
             for follower in self._followers:
                 await follower(self.current)

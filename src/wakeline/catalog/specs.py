@@ -6,8 +6,7 @@ from pydantic import BaseModel, BeforeValidator, Field, SecretStr, model_validat
 
 from wakeline.model.durations import PositiveDuration
 from wakeline.model.errors import Invalid
-from wakeline.model.spec import Name, Spec, lower_case
-from wakeline.model.triggers import Names
+from wakeline.model.spec import Name, Names, Spec, lower_case
 
 DEFAULT_PROJECT = "Default"
 
@@ -41,6 +40,7 @@ class SubscriptionSpec(Spec):
     secret: SecretStr | None = Field(
         None, description="Signs the dispatches: `whsec_` and base64. Made for you if unset."
     )
+    resolved: bool | None = Field(None, description="Also send a notice when an incident resolves.")
 
     @model_validator(mode="after")
     def _has_one_subject(self) -> Self:

@@ -40,7 +40,9 @@ def put_subscriptions(draft: Draft, spec: SubscriptionSpec) -> list[Subscription
         url = _checked_url(draft, spec.url)
         stored = [peer for peer in peers if peer.url == url]
     if stored:
-        return [draft.amend(peer, secret=secret or peer.secret) for peer in stored]
+        given = {"secret": secret, "resolved": spec.resolved}
+        changes = {name: value for name, value in given.items() if value is not None}
+        return [draft.amend(peer, **changes) for peer in stored]
     distrusted = draft.caller.project and not draft.circumstances.allow_private_subscribers
     subscription = Subscription(
         name=f"sub_{secrets.token_hex(4)}",
@@ -50,6 +52,7 @@ def put_subscriptions(draft: Draft, spec: SubscriptionSpec) -> list[Subscription
         secret=secret or _PREFIX + base64.b64encode(secrets.token_bytes(32)).decode(),
         made_by=draft.caller.id,
         public_only=bool(distrusted),
+        resolved=bool(spec.resolved),
     )
     return [draft.put(subscription)]
 

@@ -1,14 +1,17 @@
 """Adding, changing and removing triggers, and refusing one that can never fire."""
 
+from typing import Literal
+
 from wakeline.catalog.agents import unwire
 from wakeline.catalog.catalog import Entries
 from wakeline.catalog.draft import Draft
-from wakeline.catalog.entries import Source, Subscription, Trigger
+from wakeline.catalog.entries import Entry, Silence, Source, Subscription, Trigger
 from wakeline.catalog.projects import join_project, project_id
+from wakeline.model.conditions import Predicate
 from wakeline.model.errors import NotFound
 from wakeline.model.filters import BUILT_IN_FIELDS
 from wakeline.model.spec import InvalidSpec, Location, choices
-from wakeline.model.triggers import Predicate, TriggerSpec
+from wakeline.model.triggers import TriggerSpec
 
 
 def put_trigger(draft: Draft, spec: TriggerSpec) -> Trigger:
@@ -28,18 +31,27 @@ def put_trigger(draft: Draft, spec: TriggerSpec) -> Trigger:
     check_trigger(draft, spec)
     draft.warnings += _doubts(draft, spec)
     # One that was not judging events starts from now, and not with what came meanwhile.
-    after = draft.circumstances.head
-    if stored and (_is_judging(stored.spec) or not _is_judging(spec)):
-        after = stored.after
-    return draft.put(Trigger(name=spec.name, spec=spec, after=after))
+    after, began_at = draft.circumstances.head, draft.circumstances.now
+    if stored and _watches(spec) in (None, _watches(stored.spec)):
+        after, began_at = stored.after, stored.began_at
+    return draft.put(Trigger(name=spec.name, spec=spec, after=after, began_at=began_at))
 
 
 def drop_trigger(draft: Draft, name: str) -> None:
     draft.drop(draft.get(Trigger, name))
     unwire(draft, trigger=name)
-    for subscription in list(draft.all(Subscription).values()):
-        if subscription.trigger == name:
-            draft.drop(subscription)
+    drop_orphans(draft)
+
+
+def drop_orphans(draft: Draft) -> None:
+    """Subscriptions and silences go with their trigger."""
+    subjects: list[tuple[Entry, str | None]] = [
+        *((one, one.trigger) for one in draft.all(Subscription).values()),
+        *((one, one.spec.trigger) for one in draft.all(Silence).values()),
+    ]
+    for entry, trigger in subjects:
+        if trigger and trigger not in draft.all(Trigger):
+            draft.drop(entry)
 
 
 def check_trigger(entries: Entries, spec: TriggerSpec) -> None:
@@ -60,14 +72,20 @@ def check_trigger(entries: Entries, spec: TriggerSpec) -> None:
                 "value",
                 message=f"{rule.value!r} is not one of the trigger's sources, so nothing can match",
             )
-    if spec.condition.aggregate == "count":
-        _check_count(Predicate.parse(spec.condition.predicate or ""))
-    elif spec.condition.aggregate and spec.condition.field:
-        _check_number(entries, spec, spec.condition.field)
+    condition = spec.condition
+    if condition.predicate and not condition.change:
+        if condition.aggregate == "count":
+            _check_count(Predicate.parse(condition.predicate))
+        elif condition.of:
+            _check_share(Predicate.parse(condition.predicate))
+    for setting, field in condition.numbers.items():
+        _check_number(entries, spec, setting, field)
 
 
-def _is_judging(spec: TriggerSpec) -> bool:
-    return not spec.paused and not spec.condition.every
+def _watches(spec: TriggerSpec) -> Literal["events", "absence"] | None:
+    if spec.paused or spec.condition.every:
+        return None
+    return "absence" if spec.condition.absent else "events"
 
 
 def _source(entries: Entries, name: str, place: Location) -> Source:
@@ -89,17 +107,24 @@ def _check_count(predicate: Predicate) -> None:
             "condition",
             "predicate",
             message="can never hold: only an entity with an event in the window is judged, "
-            "so a count is a whole number of at least 1",
+            "so a count is a whole number of at least 1; for silence, use `absent`",
         )
 
 
-def _check_number(entries: Entries, spec: TriggerSpec, field: str) -> None:
+def _check_share(predicate: Predicate) -> None:
+    if not 0 <= predicate.threshold <= 1 or predicate in ((">", 1), ("<", 0)):
+        raise InvalidSpec.at(
+            "condition", "predicate", message="a share is from 0 to 1; write '> 0.05' or '> 5%'"
+        )
+
+
+def _check_number(entries: Entries, spec: TriggerSpec, setting: str, field: str) -> None:
     views = entries.views(spec.sources)
     types = {view.types[field] for view in views if field in view.types}
     if types == {"string"} or field in BUILT_IN_FIELDS:
         raise InvalidSpec.at(
             "condition",
-            "field",
+            setting,
             message=f"{field!r} is not a number; declare a label with `type: number`, or use count",
         )
 
@@ -107,9 +132,9 @@ def _check_number(entries: Entries, spec: TriggerSpec, field: str) -> None:
 def _doubts(entries: Entries, spec: TriggerSpec) -> list[str]:
     """A name that no source declares may be a payload field, or a typo."""
     declared = list({name: None for view in entries.views(spec.sources) for name in view.types})
-    used = [*spec.condition.group_by, *(rule.field for rule in spec.filters)]
-    if spec.condition.aggregate != "count" and spec.condition.field:
-        used.append(spec.condition.field)
+    condition = spec.condition
+    used = [*condition.group_by, *(rule.field for rule in (*spec.filters, *condition.of))]
+    used += [*condition.numbers.values(), *(spec.storm.by if spec.storm else ())]
     return [
         f"trigger {spec.name!r}: {name!r} is not a declared label, so it is read from the payload"
         + (f"; if that is not meant, {choices(name, declared)}" if declared else "")

@@ -3,7 +3,7 @@
 from typing import Any
 
 from wakeline.cli import output
-from wakeline.model.triggers import Condition
+from wakeline.model.conditions import Condition
 
 Json = dict[str, Any]
 

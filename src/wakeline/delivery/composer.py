@@ -7,7 +7,7 @@ from itertools import takewhile
 
 from wakeline.briefing.compose import Briefer
 from wakeline.catalog.catalog import Catalog
-from wakeline.delivery.dispatch import briefing_requests, dispatch_body
+from wakeline.delivery.dispatch import briefing_requests, dispatch_body, resolved_body
 from wakeline.model.clock import Clock
 from wakeline.model.durations import MINUTE, SECOND
 from wakeline.model.workers import Threads
@@ -79,10 +79,14 @@ class Composer:
         if not waiting:
             return set(), False
         first = waiting[0]
+        if first.notice:
+            bodies = {one.dispatch_id: resolved_body(one) for one in waiting if one.notice}
+            return self._rows.set_bodies(bodies), True
         firings = list(
             takewhile(
                 lambda firing: (
-                    firing.grounds.trigger == first.grounds.trigger
+                    not firing.notice
+                    and firing.grounds.trigger == first.grounds.trigger
                     and firing.fired_at - first.fired_at < MINUTE
                 ),
                 waiting[:_AT_ONCE],

@@ -41,6 +41,7 @@ class Writer:
         self._stopping = False
         self._repeats = RecentIdentities(events)
         self._in_doubt = False
+        self._is_committing = False
         self._next: Position = 1
         self._arrival: Micros = 0
         self.head: Position = 0  # every event up to here is stored and visible
@@ -65,6 +66,10 @@ class Writer:
     def now(self) -> Micros:
         """The time, which here never goes back: windows and cooldowns rely on that."""
         return max(self._arrival, self._clock.now())
+
+    def horizon(self) -> Micros:
+        """Every event that arrived before this time is at or below `head`."""
+        return self._arrival if self._is_committing else self.now()
 
     async def write(self, events: list[Event], *, skip_repeats: bool = False) -> int:
         """Returns how many were stored, once they and all earlier ones are on disk.
@@ -125,15 +130,16 @@ class Writer:
         """For each request, the number stored or the reason for the failure."""
         try:
             await self._resolve_doubt()
+            self._arrival, self._is_committing = self.now(), True
             counts = await self._thread.run(self._append, batch)
         except Exception as error:
             expected = isinstance(error, WakelineError)
             reason = str(error) if expected else "the event store failed; see the server's log"
             if reason != self.failure:
                 log.error("cannot store events: %s", reason, exc_info=not expected)
-            self.failure = reason
+            self.failure, self._is_committing = reason, False
             return [reason] * len(batch)
-        self.failure = None
+        self.failure, self._is_committing = None, False
         position = self._next - 1 - sum(counts)
         touched = set()
         for request, count in zip(batch, counts, strict=True):
@@ -161,7 +167,6 @@ class Writer:
         if self._is_full():
             raise Unavailable("the disk is nearly full, or the size limit is reached; free space")
         self._in_doubt = True
-        self._arrival = self.now()
         parts = [
             self._repeats.unseen(request.events, self._arrival)
             if request.skip_repeats

@@ -5,8 +5,10 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from wakeline.catalog.specs import SubscriptionSpec
+from wakeline.model.conditions import Condition
 from wakeline.model.filters import Filter
-from wakeline.model.triggers import Condition, Names, TriggerSpec
+from wakeline.model.spec import Names
+from wakeline.model.triggers import TriggerSpec
 from wakeline.operations import subscriptions, triggers
 from wakeline.operations.context import Call, Json
 from wakeline.operations.readouts.replies import encode

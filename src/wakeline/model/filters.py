@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from wakeline.model.errors import Invalid
 from wakeline.model.spec import Spec, lower_case
-from wakeline.model.values import as_number
+from wakeline.model.values import as_number, as_text
 
 BUILT_IN_FIELDS = ("event_type", "source", "text", "key_value")
 NUMERIC_OPS = {"gt": ">", "gte": ">=", "lt": "<", "lte": "<="}
@@ -37,6 +37,9 @@ class Filter(Spec):
         if self.op in NUMERIC_OPS and as_number(self.value) is None:
             raise Invalid(f"`{self.op}` needs a number, not {self.value!r}", field="value")
         return self
+
+    def __str__(self) -> str:
+        return f"{self.field} {self.op} {as_text(self.value)}"
 
 
 def equal_to(selector: dict[str, str]) -> tuple[Filter, ...]:

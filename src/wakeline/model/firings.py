@@ -18,6 +18,11 @@ class Grounds(msgspec.Struct, frozen=True):
     observed: float | None
     window_end: Micros
     upto: Position
+    # Of a storm: its entities with their values, the farthest over the threshold first.
+    ranked: list[tuple[str, float | None]] = []
+    entities: int = 1
+    opened_at: Micros | None = None  # of its incident
+    ending: str | None = None  # of its incident, in a notice that it is resolved
 
 
 class Firing(msgspec.Struct, frozen=True):
@@ -28,6 +33,9 @@ class Firing(msgspec.Struct, frozen=True):
     kind: str
     fired_at: Micros
     grounds: Grounds
+    incident: str | None = None  # None for a schedule
+    # Set if this is no firing, but news of the incident that goes out in the same way.
+    notice: str | None = None
     body: bytes | None = None  # the dispatch, once composed; the same for every attempt
 
 

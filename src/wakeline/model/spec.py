@@ -4,7 +4,15 @@ from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    ValidationError,
+    model_validator,
+)
+from pydantic.fields import FieldInfo
 
 from wakeline.model.errors import Invalid
 
@@ -27,7 +35,7 @@ class Spec(BaseModel):
     def _drop_unset(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
-        known = {field.alias or name: field for name, field in cls.model_fields.items()}
+        known = keys_of(cls)
         if cls.model_config.get("extra") == "forbid":
             for key in data:
                 if key not in known and key not in cls.model_fields:
@@ -37,6 +45,11 @@ class Spec(BaseModel):
             for key, value in data.items()
             if value not in (None, "", []) or (key in known and known[key].is_required())
         }
+
+
+def keys_of(model: type[BaseModel]) -> dict[str, FieldInfo]:
+    """The model's fields, under the names that users write."""
+    return {field.alias or name: field for name, field in model.model_fields.items()}
 
 
 def choices(wrong: str, known: Iterable[str]) -> str:
@@ -107,3 +120,10 @@ Name = Annotated[str, AfterValidator(_checked_name)]
 def lower_case(value: object) -> object:
     """For a BeforeValidator on a keyword: `Max` and `max` are the same."""
     return value.strip().lower() if isinstance(value, str) else value
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+Names = Annotated[list[str], BeforeValidator(_listed)]

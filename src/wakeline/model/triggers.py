@@ -1,82 +1,29 @@
 """A trigger as the user declares it."""
 
-import re
-from typing import Annotated, Literal, NamedTuple, Self
+from typing import Annotated, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
-from wakeline.model.durations import MINUTE, Duration, PositiveDuration, parse_duration
+from wakeline.model.conditions import Condition
+from wakeline.model.durations import Duration, PositiveDuration, parse_duration
 from wakeline.model.errors import Invalid
 from wakeline.model.filters import Filter
-from wakeline.model.spec import Name, Spec, lower_case
-from wakeline.model.values import as_number
+from wakeline.model.spec import Name, Names, Spec
 
 DEFAULT_BUDGET = 16_000
 Budget = Annotated[int, Field(ge=1_000, le=200_000)]
-Aggregate = Literal["count", "sum", "avg", "min", "max", "any"]
 
 
-def _listed(value: object) -> object:
-    return [value] if isinstance(value, str) else value
-
-
-Names = Annotated[list[str], BeforeValidator(_listed)]
-
-
-class Predicate(NamedTuple):
-    op: str
-    threshold: float
-
-    @classmethod
-    def parse(cls, text: str) -> "Predicate":
-        match = re.fullmatch(r"(>=|<=|==|>|<)(.*)", text.strip())
-        threshold = as_number(match[2]) if match else None
-        if not match or threshold is None:
-            raise Invalid(f"{text[:40]!r} must be >, >=, <, <= or == and a number, such as '> 0'")
-        return cls(match[1], threshold)
-
-
-class Condition(Spec):
-    """A threshold over a window of events, or with `every`, a schedule."""
-
-    aggregate: Annotated[Aggregate, BeforeValidator(lower_case)] | None = Field(
-        None, description="`any` is the same as `max`."
-    )
-    field: str | None = Field(
-        None, description="A number label or a dotted payload field. `count` needs none."
-    )
-    predicate: str | None = Field(None, description="`>`, `>=`, `<`, `<=` or `==`, and a number.")
-    window: PositiveDuration | None = Field(None, description="How much event time is judged.")
-    group_by: Names = Field(["key_value"], description="The fields that tell entities apart.")
-    every: Duration | None = Field(None, description="Fire on a schedule: 1m or longer.")
-    summary_by: Names = Field([], max_length=5, description="Labels that a schedule counts by.")
-
-    @field_validator("predicate")
-    @classmethod
-    def _parses(cls, text: str) -> str:
-        Predicate.parse(text)
-        return text
-
-    @model_validator(mode="after")
-    def _is_complete(self) -> Self:
-        if self.every:
-            if self.aggregate or self.predicate:
-                raise Invalid("give either every, or aggregate and predicate", field="every")
-            if parse_duration(self.every) < MINUTE:
-                raise Invalid("must be 1m or longer", field="every")
-            return self
-        for name in ("aggregate", "predicate", "window"):
-            if getattr(self, name) is None:
-                raise Invalid("is required, unless `every` makes this a schedule", field=name)
-        if self.aggregate != "count" and not self.field:
-            raise Invalid(f"{self.aggregate} needs the name of a number label", field="field")
-        return self
-
-    def __str__(self) -> str:
-        if self.every:
-            return f"every {self.every}"
-        subject = "count" if self.aggregate == "count" else f"{self.aggregate}({self.field})"
-        return f"{subject} {self.predicate} over {self.window}"
+def _never_or_duration(value: object) -> str:
+    text = str(value).strip()
+    if text.lower() == "never":
+        return "never"
+    try:
+        if parse_duration(text):
+            return text
+    except Invalid:
+        pass
+    raise Invalid(f"{text[:40]!r} must be `never`, or a duration such as 1h")
 
 
 class Emit(Spec):
@@ -92,6 +39,13 @@ class Emit(Spec):
     budget: Budget = Field(DEFAULT_BUDGET, description="The briefing's size, in characters.")
 
 
+class Storm(Spec):
+    wait: PositiveDuration = Field(
+        "10s", description="How long to gather entities before the one dispatch."
+    )
+    by: Names = Field([], max_length=5, description="Labels that set storms apart. Unset: one.")
+
+
 class TriggerSpec(Spec):
     name: Name = Field(description="Unique among triggers.")
     sources: Names = Field(min_length=1, description="The sources to watch.")
@@ -100,6 +54,22 @@ class TriggerSpec(Spec):
     condition: Condition = Field(description="When to fire.")
     emit: Emit = Field(default_factory=Emit, description="What the dispatch holds.")
     cooldown: Duration = Field("5m", description="The least time between firings for one entity.")
+    hold: Duration | None = Field(
+        None, alias="for", description="How long the condition must hold before it fires."
+    )
+    repeat: Annotated[str, BeforeValidator(_never_or_duration)] | None = Field(
+        None,
+        description="`never` wakes once an incident, and a duration that often. "
+        "Unset: after each cooldown.",
+    )
+    resolve_after: Duration | None = Field(
+        None,
+        description="How long the condition must be clear for the incident to resolve. "
+        "Unset: 5m, or at once when the sender says so.",
+    )
+    storm: Storm | None = Field(
+        None, description="Put entities that cross together in one incident."
+    )
     lateness: PositiveDuration | None = Field(
         None,
         description="How old an event may be on arrival and still count. By default the largest "
@@ -108,3 +78,11 @@ class TriggerSpec(Spec):
     paused: bool = Field(False, description="A paused trigger judges nothing.")
     project: str = Field("", description="A project's name or id; Default if unset.")
     description: str = Field("", max_length=160, description="One line for people.")
+
+    @model_validator(mode="after")
+    def _suits_its_condition(self) -> Self:
+        options = {"for": self.hold, "repeat": self.repeat, "storm": self.storm}
+        for name, value in options.items() if self.condition.every else ():
+            if value:
+                raise Invalid("does not apply to a schedule", field=name)
+        return self

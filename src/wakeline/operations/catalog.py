@@ -11,16 +11,25 @@ from wakeline.catalog.entries import Project, Source, Trigger
 from wakeline.catalog.exporting import differences, export_catalog
 from wakeline.catalog.importing import Mode, import_catalog
 from wakeline.model.durations import SECOND
-from wakeline.model.errors import Invalid, NotFound
+from wakeline.model.errors import Invalid
 from wakeline.model.spec import Spec, lower_case
 from wakeline.model.times import iso_or_none, parse_time
 from wakeline.operations.context import Call, Json
 from wakeline.operations.events import recent_events
 from wakeline.operations.fields import entities
 from wakeline.operations.sources import show_source
-from wakeline.operations.triggers import show_trigger
+from wakeline.operations.triggers import readable_trigger, readable_triggers, show_trigger
 
-_REPORTED = ("sources", "triggers", "subscriptions", "projects", "agents", "mcp_servers", "skills")
+_REPORTED = (
+    "sources",
+    "triggers",
+    "subscriptions",
+    "projects",
+    "agents",
+    "mcp_servers",
+    "skills",
+    "silences",
+)
 
 
 class ImportRequest(Spec):
@@ -78,7 +87,7 @@ async def overview(call: Call) -> Json:
         ],
         "triggers": [
             trigger.spec.model_dump(include={"name", "project", "sources", "key_field"})
-            for trigger in _readable_triggers(call)
+            for trigger in readable_triggers(call)
         ],
         "projects": [
             project.model_dump(include={"id", "name", "template"})
@@ -95,9 +104,7 @@ async def describe(call: Call, handle: str) -> Json:
         return {"handle": handle, "kind": kind} | await _describe_source(call, name)
     if kind != "trigger":
         raise Invalid("must be source:NAME or trigger:NAME", field="handle")
-    trigger = next((one for one in _readable_triggers(call) if one.name == name), None)
-    if trigger is None:
-        raise NotFound(f"there is no trigger {name[:130]!r}")
+    trigger = readable_trigger(call, name)
     return {
         "handle": handle,
         "kind": kind,
@@ -137,16 +144,11 @@ async def _describe_source(call: Call, name: str) -> Json:
         },
         "lineage": [
             _link(name, trigger)
-            for trigger in _readable_triggers(call)
+            for trigger in readable_triggers(call)
             if name in trigger.spec.sources
         ],
         "sample": events[:3],
     }
-
-
-def _readable_triggers(call: Call) -> list[Trigger]:
-    triggers = call.catalog.all(Trigger).values()
-    return [one for one in triggers if call.caller.project in (None, one.spec.project)]
 
 
 def _link(source: str, trigger: Trigger) -> Json:

@@ -34,7 +34,7 @@ async def list_firings(
             max(1, min(limit, _MOST_FIRINGS)), before, trigger=trigger, key=key, project=project
         )
         deliveries = control.outbox.of_firings([firing.dispatch_id for firing in firings])
-        return [_summary(firing, deliveries[firing.dispatch_id]) for firing in firings]
+        return [summarise_firing(firing, deliveries[firing.dispatch_id]) for firing in firings]
 
     return await asyncio.to_thread(gather)
 
@@ -45,7 +45,7 @@ async def get_firing(call: Call, dispatch_id: str) -> Json:
     def gather() -> Json:
         firing, deliveries = _load(call, dispatch_id)
         runs = call.parts.control.runs.of_firings([dispatch_id])[dispatch_id]
-        return _summary(firing, deliveries) | {
+        return summarise_firing(firing, deliveries) | {
             "briefing": msgspec.json.decode(read_dispatch(firing).briefing),
             "deliveries": [_show_delivery(call, delivery) for delivery in deliveries],
             "runs": [show_run(run) for run in runs],
@@ -80,7 +80,7 @@ def _load(call: Call, dispatch_id: str) -> tuple[Firing, list[Delivery]]:
     return firing, control.outbox.of_firings([dispatch_id])[dispatch_id]
 
 
-def _summary(firing: Firing, deliveries: list[Delivery]) -> Json:
+def summarise_firing(firing: Firing, deliveries: list[Delivery]) -> Json:
     states = [delivery.state for delivery in deliveries]
     return {
         "dispatch_id": firing.dispatch_id,
@@ -88,6 +88,8 @@ def _summary(firing: Firing, deliveries: list[Delivery]) -> Json:
         "project": firing.project,
         "key": firing.key,
         "kind": firing.kind,
+        "incident_id": firing.incident,
+        "notice": firing.notice,
         "fired_at": iso(firing.fired_at),
         "observed": firing.grounds.observed,
         "subscribers": len(states),

@@ -1,6 +1,5 @@
 """Taking in what is pushed to a source's ingest URL."""
 
-import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 
 from wakeline.catalog.entries import Source
@@ -78,7 +77,6 @@ def _refusal(source: Source, error: Exception) -> Problems:
 
 async def _clear_cooldowns(parts: Parts, source: Source, events: list[Event]) -> None:
     for trigger in parts.keeper.current.triggers_using(source.name):
-        condition = trigger.spec.condition
-        if source.name in trigger.spec.sources and not condition.every:
-            keys = list(keys_of_events(condition.group_by, events))
-            await asyncio.to_thread(parts.control.triggers.clear_cooldowns, trigger.name, keys)
+        watch = parts.evaluator.watch(trigger.name)
+        if watch and source.name in trigger.spec.sources:
+            await watch.clear_cooldowns(keys_of_events(trigger.spec.condition.group_by, events))

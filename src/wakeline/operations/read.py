@@ -10,9 +10,9 @@ from wakeline.model.events import StoredEvent
 from wakeline.model.filters import equal_to
 from wakeline.model.redaction import redact, redact_at, redact_field
 from wakeline.model.selection import Selection
-from wakeline.model.spec import Spec
+from wakeline.model.spec import Names, Spec
 from wakeline.model.times import parse_time
-from wakeline.model.triggers import DEFAULT_BUDGET, Budget, Names
+from wakeline.model.triggers import DEFAULT_BUDGET, Budget
 from wakeline.model.values import as_text, one_line
 from wakeline.operations.context import Call, Json
 from wakeline.operations.events import show_event

@@ -10,9 +10,8 @@ from wakeline.model.errors import Invalid
 from wakeline.model.events import Position, StoredEvent
 from wakeline.model.filters import Filter, equal_to
 from wakeline.model.selection import Selection
-from wakeline.model.spec import Spec
+from wakeline.model.spec import Names, Spec
 from wakeline.model.times import iso, parse_time
-from wakeline.model.triggers import Names
 from wakeline.operations.context import Call, Json
 from wakeline.operations.events import MOST_EVENTS, show_event
 from wakeline.operations.read import Selector

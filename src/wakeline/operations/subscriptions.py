@@ -62,6 +62,7 @@ async def list_subscriptions(call: Call, *, counted: bool = True) -> list[Json]:
                     "subscription_id": subscription.name,
                     "trigger": subscription.trigger,
                     "url": endpoint_for(call, mask_endpoint(subscription.url)),
+                    "resolved": subscription.resolved,
                     "created_at": iso(subscription.created_at),
                     "project": trigger.spec.project if trigger else subscription.project,
                     "health": {

@@ -1,5 +1,6 @@
 """Creating, changing and watching triggers."""
 
+from wakeline.catalog.catalog import Entries
 from wakeline.catalog.draft import Draft
 from wakeline.catalog.entries import Agent, Trigger
 from wakeline.catalog.sources import provide_findings
@@ -69,6 +70,16 @@ async def pause_trigger(call: Call, name: str, *, paused: bool) -> Json:
     return {"ok": True}
 
 
+def readable_triggers(call: Call) -> list[Trigger]:
+    call.caller.require("read", narrowed=True)
+    triggers = call.catalog.all(Trigger).values()
+    return [one for one in triggers if call.caller.project in (None, one.spec.project)]
+
+
+def readable_trigger(call: Call, name: str) -> Trigger:
+    return Entries(readable_triggers(call)).get(Trigger, name)
+
+
 def show_trigger(parts: Parts, trigger: Trigger) -> Json:
     spec = trigger.spec
     return spec.model_dump(mode="json", exclude_none=True) | {
@@ -82,13 +93,14 @@ def show_trigger(parts: Parts, trigger: Trigger) -> Json:
 
 def trigger_health(parts: Parts, trigger: Trigger) -> Json:
     name = trigger.name
-    watch = parts.evaluator.watches.get(name)
+    duty = parts.evaluator.duties.get(name)
     error = parts.evaluator.workers.failures.get(name) or parts.composer.failures.get(name)
     return {
-        "status": "paused" if watch is None else "error" if error else "ok",
+        "status": "paused" if trigger.spec.paused else "error" if error else "ok",
         "last_error": error,
-        "caught_up": not (watch and watch.is_behind),
-        "late_events": watch.progress.late_events if watch else 0,
+        "caught_up": duty is not None and duty.trigger is trigger and not duty.is_behind,
+        "late_events": duty.progress.late_events if duty else 0,
+        "turned_away": duty.progress.turned_away if duty else 0,
     }
 
 

@@ -1,4 +1,4 @@
-"""One watch for each trigger that is not paused."""
+"""One watch or schedule for each trigger."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection
@@ -8,9 +8,11 @@ from wakeline.catalog.entries import Trigger
 from wakeline.ingest.writer import Writer
 from wakeline.model.clock import Clock
 from wakeline.model.workers import Threads, Workers
-from wakeline.store.control.triggers import TriggerRows
-from wakeline.store.events.windows import EventWindows
-from wakeline.triggers.watch import Machinery, Watch
+from wakeline.store.control.store import ControlStore
+from wakeline.store.events.store import EventStore
+from wakeline.triggers.machinery import Duty, Machinery
+from wakeline.triggers.schedule import Schedule
+from wakeline.triggers.watch import Watch
 
 
 class Evaluator:
@@ -18,19 +20,19 @@ class Evaluator:
         self,
         clock: Clock,
         writer: Writer,
-        windows: EventWindows,
-        rows: TriggerRows,
+        events: EventStore,
+        control: ControlStore,
         on_fired: Callable[[str], None],
     ) -> None:
         self.workers = Workers("trigger", clock)
-        self.watches: dict[str, Watch] = {}
+        self.duties: dict[str, Duty] = {}
         self._catalog = Catalog()
-        self._by_source: dict[str, list[Watch]] = {}
+        self._by_source: dict[str, list[Duty]] = {}
         self._shared = Machinery(
             clock=clock,
             writer=writer,
-            windows=windows,
-            rows=rows,
+            events=events,
+            control=control,
             threads=Threads("triggers", 4),
             catalog=lambda: self._catalog,
             on_fired=on_fired,
@@ -38,19 +40,24 @@ class Evaluator:
         )
         writer.followers.append(self._notice)
 
+    def watch(self, trigger: str) -> Watch | None:
+        duty = self.duties.get(trigger)
+        return duty if isinstance(duty, Watch) else None
+
     async def follow(self, catalog: Catalog) -> None:
-        earlier, self.watches = self.watches, {}
-        self._catalog, self._by_source = catalog, defaultdict(list)
+        self._catalog = catalog
+        duties: dict[str, Duty] = {}
+        self._by_source = defaultdict(list)
         for name, trigger in catalog.all(Trigger).items():
-            if trigger.spec.paused:
-                continue
-            watch = earlier.get(name)
-            if watch is None or watch.trigger is not trigger:
-                watch = Watch(trigger, self._shared)
-            self.watches[name] = watch
-            for source in trigger.spec.sources:
-                self._by_source[source].append(watch)
-        await self.workers.keep({name: (one, one.run) for name, one in self.watches.items()})
+            condition = trigger.spec.condition
+            duty = self.duties.get(name)
+            if duty is None or duty.trigger is not trigger:
+                duty = (Schedule if condition.every else Watch)(trigger, self._shared)
+            duties[name] = duty
+            for source in trigger.spec.sources if condition.aggregate else ():
+                self._by_source[source].append(duty)
+        await self.workers.keep({name: (duty, duty.run) for name, duty in duties.items()})
+        self.duties = duties  # only now, as until here an earlier version may still be storing
 
     async def stop(self) -> None:
         await self.workers.stop()
@@ -58,5 +65,5 @@ class Evaluator:
 
     def _notice(self, sources: Collection[str]) -> None:
         for source in sources:
-            for watch in self._by_source.get(source, ()):
-                watch.nudge.set()
+            for duty in self._by_source.get(source, ()):
+                duty.nudge.set()

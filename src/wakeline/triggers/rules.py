@@ -1,17 +1,21 @@
 """What a trigger's spec means, given its sources."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Iterable, Sequence
 
 from wakeline.catalog.catalog import Entries
 from wakeline.catalog.entries import Source
 from wakeline.connectors.base import PollConnector
 from wakeline.connectors.conventions import FIRING
+from wakeline.model.conditions import Condition, Predicate
 from wakeline.model.durations import MINUTE, Micros, parse_duration
+from wakeline.model.errors import Invalid
 from wakeline.model.events import Event
 from wakeline.model.filters import Filter
+from wakeline.model.incidents import Group
 from wakeline.model.selection import Selection, SourceView
-from wakeline.model.triggers import Condition, Predicate, TriggerSpec
-from wakeline.store.events.windows import Breach, Rule
+from wakeline.model.triggers import TriggerSpec
+from wakeline.store.events.rules import Rule
 
 # Long enough for a sender's retries, and too short for last week's rows to wake anyone.
 _LEAST_LATENESS = 15 * MINUTE
@@ -20,34 +24,44 @@ _LEAST_LATENESS = 15 * MINUTE
 def rule_of(spec: TriggerSpec, catalog: Entries) -> Rule:
     """For a trigger that is not a schedule."""
     condition = spec.condition
-    assert condition.aggregate and condition.predicate and condition.window
-    window = parse_duration(condition.window)
-    sources = [catalog.get(Source, name) for name in spec.sources]
-    polls = [parse_duration(s.poll) for s in sources if isinstance(s.connector, PollConnector)]
-    default_lateness = max(window, _LEAST_LATENESS, 2 * max(polls, default=0))
+    window = parse_duration(condition.absent or condition.window or "0s")
+    default_lateness = max(window, _LEAST_LATENESS, two_polls(spec, catalog))
     views = catalog.views(spec.sources, spec.project)
     return Rule(
         selection=Selection(views, filters=(*spec.filters, *_without_recoveries(condition, views))),
         group_by=tuple(condition.group_by),
-        aggregate=condition.aggregate,
+        aggregate=condition.aggregate or "count",
         field=condition.field,
-        predicate=Predicate.parse(condition.predicate),
+        predicate=Predicate.parse(condition.predicate or "> 0"),
         window=window,
         lateness=parse_duration(spec.lateness) if spec.lateness else default_lateness,
+        of=tuple(condition.of),
+        over=condition.over,
+        change=condition.change,
+        relative=condition.is_percentage,
+        min_count=condition.min_count,
     )
 
 
 def _without_recoveries(condition: Condition, views: Sequence[SourceView]) -> list[Filter]:
     """`max(firing) > 0` asks for alerts. A recovery adds nothing to it, but as a new event it
     would have the window judged again, and fire on the alert that it ends."""
-    op, threshold = Predicate.parse(condition.predicate or "")
+    op, threshold = Predicate.parse(condition.predicate or "> 0")
     asks_for_alerts = (
         condition.field == FIRING
         and condition.aggregate in ("max", "any", "sum")
         and ((op == ">" and threshold >= 0) or (op in (">=", "==") and threshold > 0))
+        and not condition.change
         and any(FIRING in view.own for view in views)
     )
     return [Filter(field=FIRING, op="gt", value=0)] if asks_for_alerts else []
+
+
+def two_polls(spec: TriggerSpec, catalog: Entries) -> Micros:
+    """Of the slowest of the trigger's polled sources."""
+    sources = (catalog.get(Source, name) for name in spec.sources)
+    polled = (source for source in sources if isinstance(source.connector, PollConnector))
+    return 2 * max((parse_duration(source.poll) for source in polled), default=0)
 
 
 def key_of(group_by: Sequence[str], group: Sequence[str]) -> str:
@@ -55,6 +69,18 @@ def key_of(group_by: Sequence[str], group: Sequence[str]) -> str:
     if list(group_by) == ["key_value"]:
         return group[0]
     return ", ".join(f"{name}={value}" for name, value in zip(group_by, group, strict=True))
+
+
+def group_of(group_by: Sequence[str], entity: str) -> Group:
+    """The reverse of `key_of`. With one grouping field, its bare value will do."""
+    if list(group_by) == ["key_value"]:
+        return (entity,)
+    if match := re.fullmatch(", ?".join(f"{re.escape(name)}=(.*?)" for name in group_by), entity):
+        return match.groups()
+    if len(group_by) == 1:
+        return (entity,)
+    example = key_of(group_by, ["…"] * len(group_by))
+    raise Invalid(f"this trigger's entities are written like `{example}`", field="entity")
 
 
 def keys_of_events(group_by: Sequence[str], events: Iterable[Event]) -> set[str]:
@@ -65,16 +91,3 @@ def keys_of_events(group_by: Sequence[str], events: Iterable[Event]) -> set[str]
         if all(name in fields for name in group_by):
             keys.add(key_of(group_by, [fields[name] for name in group_by]))
     return keys
-
-
-def past_cooldown(
-    breaches: Iterable[tuple[str, Breach]], cooling_since: Mapping[str, Micros], cooldown: Micros
-) -> list[tuple[str, Breach]]:
-    """The keyed breaches that fire. It goes by arrival time, so a replay decides the same."""
-    since = dict(cooling_since)
-    firing = []
-    for key, breach in breaches:
-        if key not in since or breach.arrival >= since[key] + cooldown:
-            since[key] = breach.arrival
-            firing.append((key, breach))
-    return firing

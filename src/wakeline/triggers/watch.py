@@ -1,176 +1,222 @@
-"""One trigger at work: it follows the events, or the clock, and records what fires."""
+"""A trigger that follows events: it feeds its tracker, and stores what that decides."""
 
 import asyncio
 import time
-import uuid
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
+from typing import TypeVar
+
+from msgspec.structs import replace
 
 from wakeline.catalog.catalog import Catalog
 from wakeline.catalog.entries import Trigger
-from wakeline.ingest.writer import Writer
-from wakeline.model.clock import Clock
-from wakeline.model.durations import SECOND, Micros, parse_duration
-from wakeline.model.errors import QueryTooCostly
+from wakeline.model.durations import MINUTE, SECOND, Micros
+from wakeline.model.errors import QueryTooCostly, Unavailable
 from wakeline.model.events import Position
-from wakeline.model.firings import Firing, Grounds
-from wakeline.model.workers import Threads, to_the_end
-from wakeline.store.control.triggers import Progress, TriggerRows
-from wakeline.store.events.windows import Breach, EventWindows, Rule
-from wakeline.triggers.rules import key_of, past_cooldown, rule_of
+from wakeline.model.workers import to_the_end
+from wakeline.store.control.firings import Message
+from wakeline.store.control.triggers import Step
+from wakeline.store.events.rules import Slice
+from wakeline.triggers import messages
+from wakeline.triggers.judge import Judge
+from wakeline.triggers.machinery import Duty, Machinery
+from wakeline.triggers.tracker import Changes, Tracker
+
+T = TypeVar("T")
 
 _EVENTS_A_TICK = 200_000
-# Judging the same events again after a crash gives the same result, so a quiet position can wait.
-_SAVE_POSITION_EVERY = 5 * SECOND
+# Judging the same events again after a crash gives the same result, so a quiet step can wait.
+_SAVE_EVERY = 5 * SECOND
 _LONGEST_REST_SECONDS = 0.25
-_FIRST_SCHEDULED_FIRING = 5 * SECOND  # time enough to subscribe
+_LONGEST_GRACE = 5 * MINUTE
 
 
-@dataclass(frozen=True)
-class Machinery:
-    """What all watches share."""
-
-    clock: Clock
-    writer: Writer
-    windows: EventWindows
-    rows: TriggerRows
-    threads: Threads
-    catalog: Callable[[], Catalog]
-    on_fired: Callable[[str], None]  # is given the trigger's name
-    on_judged: Callable[[str], None]
-
-
-class Watch:
+class Watch(Duty):
     def __init__(self, trigger: Trigger, shared: Machinery) -> None:
-        self.trigger = trigger
-        self.nudge = asyncio.Event()
-        self.progress = Progress(trigger.name, trigger.after)
-        self._shared = shared
+        super().__init__(trigger, shared)
+        self._turn = asyncio.Lock()
+        self._tracker: Tracker | None = None  # None while it has to be read from the store
+        self._catalog = shared.catalog()
+        self._judge = Judge(trigger.spec, self._catalog, shared.events)
         self._step = _EVENTS_A_TICK
+        self._save_at: Micros | None = None
+        self._grace_until: Micros = 0
 
     @property
     def is_behind(self) -> bool:
-        if self.trigger.spec.condition.every:
+        if self.trigger.spec.paused:
             return False
+        if self._tracker is None or self._turn.locked() or self._has_new_events:
+            return True
+        due = self._next_decision()
+        return due is not None and due <= self._shared.writer.horizon()
+
+    async def run(self) -> None:
+        shared = self._shared
+        try:
+            while not self.trigger.spec.paused:
+                began = time.monotonic()
+                await self.act(self._tick)
+                shared.on_judged(self.trigger.name)
+                # Under a flood, resting leaves the cores to ingest and makes each tick do more.
+                await asyncio.sleep(min(2 * (time.monotonic() - began), _LONGEST_REST_SECONDS))
+                if not self._has_new_events:
+                    times = filter(None, (self._next_decision(), self._save_at))
+                    await shared.clock.wait(self.nudge, min(times, default=None))
+        except asyncio.CancelledError:
+            # An edited trigger must not judge again what this version has judged.
+            if self._save_at and self.trigger.name in shared.catalog().all(Trigger):
+                self._save_at = shared.clock.now()
+                await self.act(lambda *_: None)
+            raise
+
+    async def act(self, change: Callable[[Tracker, Position, Micros], T]) -> T:
+        """Let `change` work on the tracker, in a thread, and store the outcome.
+
+        It is also given the newest position and the time up to which all events are in.
+        """
+        return await to_the_end(self._act(change))
+
+    async def clear_cooldowns(self, keys: Collection[str]) -> None:
+        def clear(tracker: Tracker, *_: int) -> None:
+            self._shared.control.triggers.clear_cooldowns(self.trigger.name, list(keys))
+            for key in keys:
+                tracker.cooling.pop(key, None)
+
+        await self.act(clear)
+
+    async def _act(self, change: Callable[[Tracker, Position, Micros], T]) -> T:
+        shared = self._shared
+        async with self._turn:
+            catalog, head, horizon = shared.catalog(), shared.writer.head, shared.writer.horizon()
+
+            def work() -> tuple[T, bool]:
+                tracker, self._tracker = self._tracker or self._load(), None
+                self._follow(catalog, tracker)
+                before = self.progress
+                result = change(tracker, head, horizon)
+                fired = self._store(tracker, catalog, self.progress != before)
+                self._tracker = tracker  # only now, as a failure leaves it ahead of the store
+                return result, fired
+
+            result, fired = await shared.threads.run(work)
+        if fired:
+            shared.on_fired(self.trigger.name)
+        return result
+
+    def _load(self) -> Tracker:
+        control, name, policy = self._shared.control, self.trigger.name, self._judge.policy
+        now = self._shared.clock.now()
+        saved = control.triggers.progress(name)
+        self.progress = replace(
+            saved,
+            position=max(saved.position, self.trigger.after),
+            clock=max(saved.clock, self.trigger.began_at),
+        )
+        self._save_at = None
+        if policy.is_absence and now - self.progress.clock > self._beat + 2 * _SAVE_EVERY:
+            # Nothing could report while the server was down; give entities time to be back.
+            self._grace_until = now + min(self._judge.rule.window, _LONGEST_GRACE)
+        tracker = Tracker(policy, self._judge.hush, now)
+        tracker.restore(*control.incidents.in_progress(name), control.triggers.cooling(name))
+        return tracker
+
+    def _follow(self, catalog: Catalog, tracker: Tracker) -> None:
+        """The trigger's sources and silences can change while it stays the same."""
+        if catalog is not self._catalog and self._is_current:
+            self._catalog = catalog
+            self._judge = Judge(self.trigger.spec, catalog, self._shared.events)
+            tracker.policy, tracker.hush = self._judge.policy, self._judge.hush
+
+    def _tick(self, tracker: Tracker, head: Position, horizon: Micros) -> None:
+        self._judge.upto = head
+        if not self._is_current:
+            return
+        if self._judge.policy.is_absence:
+            self._look_for_absence(tracker, head, horizon)
+            return
+        if self._has_new_events and head > self.progress.position:
+            after = self.progress.position
+            upto = min(head, after + self._step)
+            try:
+                [sightings], late = self._judge.look(Slice(after, upto), [tracker])
+            except QueryTooCostly:
+                self._step = max(1, (upto - after) // 4)
+                raise
+            tracker.see(sightings)
+            self._step = min(2 * self._step, _EVENTS_A_TICK)
+            late += self.progress.late_events
+            self.progress = replace(self.progress, position=upto, late_events=late)
+            if upto < head:
+                return
+        tracker.advance(horizon)
+
+    def _look_for_absence(self, tracker: Tracker, head: Position, horizon: Micros) -> None:
+        since, until = self.progress.clock, horizon - 1
+        if until < max(since + 1, self._grace_until):
+            return
+        sightings = self._judge.judge_absence(tracker, since, until, head, self.trigger.began_at)
+        if since < self._grace_until:
+            latest = {one.group: one for one in sightings}.values()
+            sightings = [replace(one, at=until) for one in latest]
+        tracker.see(sightings)
+        tracker.advance(until)
+        self.progress = replace(self.progress, position=head, clock=until)
+
+    def _store(self, tracker: Tracker, catalog: Catalog, has_moved: bool) -> bool:
+        """Returns whether there is anything to send."""
+        changes, now = tracker.changes, self._shared.clock.now()
+        if self._save_at is None and (has_moved or changes.entities or changes.incidents):
+            self._save_at = now + _SAVE_EVERY
+        if not changes.is_news and (self._save_at is None or now < self._save_at):
+            return False
+        if self.trigger.name not in self._shared.catalog().all(Trigger):
+            raise Unavailable("the trigger has been removed")
+        turned_away = self.progress.turned_away + tracker.turned_away
+        self.progress = replace(self.progress, turned_away=turned_away)
+        outgoing = self._messages(changes, catalog)
+        self._shared.control.triggers.commit(
+            Step(
+                self.progress,
+                outgoing,
+                changes.cooling,
+                changes.incidents.values(),
+                changes.entities.values(),
+                changes.no_longer_waiting,
+            )
+        )
+        tracker.changes, tracker.turned_away, self._save_at = Changes(), 0, None
+        return bool(outgoing)
+
+    def _messages(self, changes: Changes, catalog: Catalog) -> list[Message]:
+        spec, upto = self.trigger.spec, self._judge.upto
+        subscribers = catalog.subscribers(self.trigger)
+        everyone = [one.recipient for one in subscribers]
+        outgoing: list[Message] = [
+            (messages.woken(spec, wake, values, upto), everyone)
+            for wake, values in zip(changes.wakes, self._judge.observed(changes.wakes), strict=True)
+        ]
+        if curious := [one.recipient for one in subscribers if one.resolved]:
+            outgoing += [
+                (messages.resolved(spec, incident, upto), curious)
+                for incident in changes.resolved
+                if incident.wakes and incident.ending != "superseded"
+            ]
+        return sorted(outgoing, key=lambda message: message[0].fired_at)
+
+    @property
+    def _has_new_events(self) -> bool:
         totals = self._shared.writer.totals
-        return any(
+        return not self._judge.policy.is_absence and any(
             source in totals and totals[source].last_position > self.progress.position
             for source in self.trigger.spec.sources
         )
 
-    async def run(self) -> None:
-        shared, name = self._shared, self.trigger.name
-        saved = await shared.threads.run(shared.rows.progress, name)
-        self.progress = Progress(
-            name,
-            max(saved.position, self.progress.position),
-            max(saved.late_events, self.progress.late_events),
-        )
-        if every := self.trigger.spec.condition.every:
-            await self._follow_clock(parse_duration(every))
-            return
-        try:
-            await self._follow_events()
-        except asyncio.CancelledError:
-            # An edited trigger must not judge again what this version has judged.
-            if self.progress != saved and name in shared.catalog().all(Trigger):
-                await self._commit(self.progress, [], {})
-            raise
+    @property
+    def _beat(self) -> Micros:
+        """How often to look for an absence."""
+        return min(max(self._judge.rule.window // 20, SECOND), 15 * SECOND)
 
-    async def _follow_events(self) -> None:
-        shared = self._shared
-        saved_at, saved = shared.clock.now(), self.progress
-        while True:
-            began = time.monotonic()
-            if self.is_behind:
-                await self._tick()
-            shared.on_judged(self.trigger.name)
-            save_at = None if self.progress == saved else saved_at + _SAVE_POSITION_EVERY
-            if save_at and shared.clock.now() >= save_at:
-                await self._commit(self.progress, [], {})
-                saved_at, saved, save_at = shared.clock.now(), self.progress, None
-            # Under a flood, resting leaves the cores to ingest and makes each tick do more.
-            await asyncio.sleep(min(2 * (time.monotonic() - began), _LONGEST_REST_SECONDS))
-            if not self.is_behind:
-                await shared.clock.wait(self.nudge, save_at)
-
-    async def _tick(self) -> None:
-        shared, after = self._shared, self.progress.position
-        catalog = shared.catalog()
-        if catalog.all(Trigger).get(self.trigger.name) is not self.trigger:
-            return  # it has changed, and this watch is about to be stopped
-        rule = rule_of(self.trigger.spec, catalog)
-        upto = min(shared.writer.head, after + self._step)
-        try:
-            firing, late = await shared.threads.run(self._judge, rule, after, upto)
-        except QueryTooCostly:
-            self._step = max(1, (upto - after) // 4)
-            raise
-        self._step = min(2 * self._step, _EVENTS_A_TICK)
-        progress = Progress(self.trigger.name, upto, self.progress.late_events + late)
-        if firing:
-            fired = [
-                self._firing(
-                    key,
-                    breach.arrival,
-                    dict(zip(rule.group_by, breach.group, strict=True)),
-                    breach.value,
-                    breach.end,
-                    upto,
-                )
-                for key, breach in firing
-            ]
-            await self._commit(progress, fired, {key: breach.arrival for key, breach in firing})
-        self.progress = progress
-
-    def _judge(
-        self, rule: Rule, after: Position, upto: Position
-    ) -> tuple[list[tuple[str, Breach]], int]:
-        breaches, late = self._shared.windows.judge(rule, after, upto)
-        if not breaches:
-            return [], late
-        keyed = [(key_of(rule.group_by, breach.group), breach) for breach in breaches]
-        cooling = self._shared.rows.cooling_since(self.trigger.name, list(dict(keyed)))
-        return past_cooldown(keyed, cooling, parse_duration(self.trigger.spec.cooldown)), late
-
-    async def _follow_clock(self, every: Micros) -> None:
-        shared, name = self._shared, self.trigger.name
-        last = (await shared.threads.run(shared.rows.cooling_since, name, [name])).get(name)
-        due = self.trigger.created_at + _FIRST_SCHEDULED_FIRING if last is None else last + every
-        while True:
-            shared.on_judged(name)
-            await shared.clock.wait(self.nudge, due)
-            if (now := shared.clock.now()) >= due:
-                # On time, it keeps its beat. After downtime it fires once and starts a new one.
-                last = due if now - due < every // 2 else now
-                firing = self._firing(name, now, {}, None, now, shared.writer.head)
-                await self._commit(self.progress, [firing], {name: last})
-                due = last + every
-
-    def _firing(
-        self,
-        key: str,
-        at: Micros,
-        selector: dict[str, str],
-        observed: float | None,
-        window_end: Micros,
-        upto: Position,
-    ) -> Firing:
-        spec = self.trigger.spec
-        declared = spec.model_dump(mode="json", exclude_unset=True)
-        grounds = Grounds(declared, selector, observed, window_end, upto)
-        kind = spec.emit.kind or spec.name
-        return Firing(uuid.uuid4().hex, spec.name, spec.project, key, kind, at, grounds)
-
-    async def _commit(
-        self, progress: Progress, fired: Sequence[Firing], cooling: Mapping[str, Micros]
-    ) -> None:
-        shared = self._shared
-        recipients = [one.recipient for one in shared.catalog().subscribers(self.trigger)]
-        try:
-            await to_the_end(
-                shared.threads.run(shared.rows.commit, progress, fired, cooling, recipients)
-            )
-        finally:
-            if fired:
-                shared.on_fired(self.trigger.name)
+    def _next_decision(self) -> Micros | None:
+        if self._judge.policy.is_absence:
+            return max(self.progress.clock + self._beat, self._grace_until) + 1
+        return self._tracker.agenda.next_time if self._tracker else None

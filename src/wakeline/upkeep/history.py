@@ -18,10 +18,10 @@ async def prune_history(
     for name in LOGS:
         while await asyncio.to_thread(rows.prune, name, before, settings.history_rows):
             pass
-    for name, watch in list(evaluator.watches.items()):
-        spec = watch.trigger.spec
+    for name, duty in list(evaluator.duties.items()):
+        spec = duty.trigger.spec
         # Cooldowns go by arrival, so an event that is not judged yet may need an old one.
-        if not spec.condition.every and not watch.is_behind:
+        if not spec.condition.every and not duty.is_behind:
             ended = now - parse_duration(spec.cooldown) - _COOLDOWN_KEPT_FOR
             while await asyncio.to_thread(rows.prune_cooldowns, name, ended):
                 pass

@@ -11,8 +11,8 @@ from wakeline.model.durations import SECOND, Micros
 from wakeline.model.events import MAX_TEXT_LENGTH, StoredEvent
 from wakeline.model.filters import Filter
 from wakeline.model.paths import getter
+from wakeline.model.spec import Names
 from wakeline.model.times import iso
-from wakeline.model.triggers import Names
 from wakeline.model.values import plain_number
 from wakeline.operations import events
 from wakeline.operations import read as reading

@@ -4,9 +4,11 @@ from collections.abc import Iterable, Mapping
 
 from sqlalchemy import Connection, delete, select, update
 
+from wakeline.model.durations import Micros
 from wakeline.store.control import schema
 from wakeline.store.control.audit import Change, note
 from wakeline.store.control.database import Database, upsert
+from wakeline.store.control.incidents import close_incidents
 
 Address = tuple[str, str]  # kind and name
 
@@ -25,6 +27,7 @@ class CatalogRows:
         changed: Mapping[Address, bytes],
         removed: Iterable[Address],
         changes: Iterable[Change],
+        now: Micros,
     ) -> None:
         table = schema.catalog
         with self._database.write() as connection:
@@ -33,16 +36,17 @@ class CatalogRows:
             note(connection, changes)
             for kind, name in removed:
                 connection.execute(delete(table).filter_by(kind=kind, name=name))
-                _drop_state(connection, kind, name)
+                _drop_state(connection, kind, name, now)
 
 
-def _drop_state(connection: Connection, kind: str, name: str) -> None:
+def _drop_state(connection: Connection, kind: str, name: str, now: Micros) -> None:
     """A source's checkpoint stays as long as its events, so declaring it again doubles none."""
     if kind == "source":
         connection.execute(delete(schema.source_health).filter_by(source=name))
     elif kind == "trigger":
         connection.execute(delete(schema.trigger_progress).filter_by(trigger=name))
         connection.execute(delete(schema.cooldowns).filter_by(trigger=name))
+        close_incidents(connection, name, now)
     elif kind in ("subscription", "agent"):
         lanes = [name] if kind == "subscription" else [f"agent:{name}", f"report:{name}"]
         connection.execute(

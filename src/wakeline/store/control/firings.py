@@ -5,11 +5,36 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import msgspec
-from sqlalchemy import Select, bindparam, func, select, update
+from sqlalchemy import Connection, Select, bindparam, func, insert, select, update
 
-from wakeline.model.firings import Firing
+from wakeline.model.durations import Micros
+from wakeline.model.firings import Firing, Recipient
 from wakeline.store.control.database import Database
 from wakeline.store.control.schema import deliveries, firings
+
+Message = tuple[Firing, Sequence[Recipient]]
+_is_firing = firings.c.notice.is_(None)
+
+
+def queue(connection: Connection, messages: Sequence[Message]) -> None:
+    """Log each firing or notice, with an outbox row for each of its recipients."""
+    outbox = [
+        msgspec.structs.asdict(recipient)
+        | {
+            "dispatch_id": firing.dispatch_id,
+            "state": "pending",
+            "failures": 0,
+            "queued_at": firing.fired_at,
+            "next_try_at": firing.fired_at if firing.body else None,
+        }
+        for firing, recipients in messages
+        for recipient in recipients
+    ]
+    if messages:
+        rows = [msgspec.to_builtins(firing, builtin_types=[bytes]) for firing, _ in messages]
+        connection.execute(insert(firings), rows)
+    if outbox:
+        connection.execute(insert(deliveries), outbox)
 
 
 class FiringRows:
@@ -23,14 +48,24 @@ class FiringRows:
     def newest(self, limit: int, before: str | None = None, **equal: str | None) -> list[Firing]:
         """`before` is a dispatch id; `equal` narrows by trigger, project or key, unless None."""
         query = select(firings).filter_by(**{k: v for k, v in equal.items() if v is not None})
+        query = query.where(_is_firing)
         if before:
             mark = firings.alias()
             mark_id = select(mark.c.id).filter_by(dispatch_id=before).scalar_subquery()
             query = query.where(firings.c.id < mark_id)
         return self._fetch(query.order_by(firings.c.id.desc()).limit(limit))
 
+    def of_incident(self, incident: str, limit: int, until: Micros | None = None) -> list[Firing]:
+        """Its firings and notices, newest first."""
+        query = select(firings).filter_by(incident=incident)
+        if until is not None:
+            query = query.where(firings.c.fired_at <= until)
+        return self._fetch(query.order_by(firings.c.id.desc()).limit(limit))
+
     def counts(self) -> dict[str, int]:
-        query = select(firings.c.trigger, func.count()).group_by(firings.c.trigger)
+        query = (
+            select(firings.c.trigger, func.count()).where(_is_firing).group_by(firings.c.trigger)
+        )
         with self._database.read() as connection:
             return dict(connection.execute(query).all())
 

@@ -24,6 +24,8 @@ from wakeline.store.control.schema import (
     cooldowns,
     deliveries,
     firings,
+    incident_entities,
+    incidents,
     pruned,
     runs,
 )
@@ -37,6 +39,10 @@ class _Log(NamedTuple):
     is_over: ColumnElement[bool] = true()
     owner: ColumnElement[str] = literal("")
     cost: ColumnElement[float] = literal(0.0)
+
+    @property
+    def order(self) -> ColumnElement[Any]:
+        return self.table.c.opened_at if self.table is incidents else self.table.c.id
 
 
 def _is_delivered(dispatch_id: ColumnElement[str]) -> ColumnElement[bool]:
@@ -63,6 +69,12 @@ _LOGS = {
     ),
     "attempts": _Log(attempts, attempts.c.at),
     "audit": _Log(audit, audit.c.at),
+    "incidents": _Log(
+        incidents,
+        incidents.c.resolved_at,
+        incidents.c.resolved_at.is_not(None),
+        incidents.c.trigger,
+    ),
 }
 LOGS = tuple(_LOGS)
 
@@ -75,11 +87,11 @@ class HistoryRows:
         """Delete some of a log's rows that are too old or too many. Returns how many."""
         log = _LOGS[name]
         table = log.table
-        newest_extra = select(table.c.id).order_by(table.c.id.desc()).offset(most).limit(1)
+        newest_extra = select(log.order).order_by(log.order.desc()).offset(most).limit(1)
         with self._database.read() as connection:
-            is_extra = table.c.id <= (connection.scalar(newest_extra) or 0)
+            is_extra = log.order <= (connection.scalar(newest_extra) or 0)
             found = select(table.c.id).where((log.time < before) | is_extra, log.is_over)
-            ids = connection.scalars(found.order_by(table.c.id).limit(_ROWS_A_STEP)).all()
+            ids = connection.scalars(found.order_by(log.order).limit(_ROWS_A_STEP)).all()
         if not ids:
             return 0
         doomed = table.c.id.in_(ids) & log.is_over  # again, as one may have been queued since
@@ -90,6 +102,10 @@ class HistoryRows:
         }
         with self._database.write() as connection:
             connection.execute(tally.on_conflict_do_update(pruned.primary_key, set_=sums))
+            if table is incidents:
+                connection.execute(
+                    delete(incident_entities).where(incident_entities.c.incident.in_(ids))
+                )
             return connection.execute(delete(table).where(doomed)).rowcount
 
     def prune_cooldowns(self, trigger: str, before: Micros) -> int:

@@ -5,12 +5,12 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 import msgspec
-from sqlalchemy import Select, func, insert, select, update
+from sqlalchemy import Select, exists, func, insert, select, update
 
 from wakeline.model.durations import Micros
 from wakeline.model.firings import Attempt, Delivery, DeliveryState
 from wakeline.store.control.database import Database
-from wakeline.store.control.schema import attempts, deliveries
+from wakeline.store.control.schema import attempts, deliveries, firings
 
 
 class OutboxRows:
@@ -18,11 +18,25 @@ class OutboxRows:
         self._database = database
 
     def next_up(self, subscription: str, other_than: Collection[int], limit: int) -> list[Delivery]:
-        """The subscription's waiting deliveries, soonest first."""
+        """The subscription's waiting deliveries, soonest first.
+
+        A notice waits for what came before it in its incident, so "resolved" never comes first.
+        """
+        notice, earlier, its_delivery = firings.alias(), firings.alias(), deliveries.alias()
+        is_held_up = exists().where(
+            notice.c.dispatch_id == deliveries.c.dispatch_id,
+            notice.c.notice.is_not(None),
+            earlier.c.incident == notice.c.incident,
+            earlier.c.id < notice.c.id,
+            its_delivery.c.dispatch_id == earlier.c.dispatch_id,
+            its_delivery.c.subscription == subscription,
+            its_delivery.c.state == "pending",
+        )
         return self._fetch(
             select(deliveries)
             .filter_by(subscription=subscription)
             .where(deliveries.c.next_try_at.is_not(None), deliveries.c.id.not_in(other_than))
+            .where(~is_held_up)
             .order_by(deliveries.c.next_try_at, deliveries.c.id)
             .limit(limit)
         )

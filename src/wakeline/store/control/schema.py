@@ -117,6 +117,8 @@ trigger_progress = Table(
     Column("trigger", Text, primary_key=True),
     Column("position", BigInteger, nullable=False),
     Column("late_events", BigInteger, nullable=False),
+    Column("turned_away", BigInteger, nullable=False),
+    Column("clock", BigInteger, nullable=False),
 )
 
 cooldowns = Table(
@@ -126,6 +128,31 @@ cooldowns = Table(
     Column("key", Text, primary_key=True),
     Column("since", BigInteger, nullable=False),
     sqlite_with_rowid=False,
+)
+
+incidents = Table(
+    "incidents",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("trigger", Text, nullable=False),
+    Column("project", Text, nullable=False),
+    Column("opened_at", BigInteger, nullable=False),
+    Column("resolved_at", BigInteger),
+    Column("state", JSON, nullable=False),
+    Index("incidents_by_age", "opened_at", "id"),
+    Index("incidents_by_end", "resolved_at", "trigger"),
+)
+
+# The entities of each incident, and with no incident, those that wait out a trigger's `for`.
+incident_entities = Table(
+    "incident_entities",
+    metadata,
+    Column("trigger", Text, primary_key=True),
+    Column("key", Text, primary_key=True),
+    Column("incident", Text, primary_key=True),
+    Column("joined_at", BigInteger, nullable=False),
+    Column("state", JSON, nullable=False),
+    Index("entities_by_incident", "incident", "trigger"),
 )
 
 firings = Table(
@@ -139,6 +166,8 @@ firings = Table(
     Column("kind", Text, nullable=False),
     Column("fired_at", BigInteger, nullable=False),
     Column("grounds", JSON, nullable=False),
+    Column("incident", Text, index=True),
+    Column("notice", Text),
     Column("body", LargeBinary),
     Index("firings_by_trigger", "trigger", "id"),
     Index("firings_by_project", "project", "id"),

@@ -7,6 +7,7 @@ from wakeline.store.control.catalog import CatalogRows
 from wakeline.store.control.database import Database
 from wakeline.store.control.firings import FiringRows
 from wakeline.store.control.history import HistoryRows
+from wakeline.store.control.incidents import IncidentRows
 from wakeline.store.control.keys import KeyRows
 from wakeline.store.control.outbox import OutboxRows
 from wakeline.store.control.run_queue import RunQueue
@@ -29,6 +30,7 @@ class ControlStore:
         self.sessions = SessionRows(self._database)
         self.sources = SourceRows(self._database)
         self.triggers = TriggerRows(self._database)
+        self.incidents = IncidentRows(self._database)
         self.firings = FiringRows(self._database)
         self.outbox = OutboxRows(self._database)
         self.runs = RunRows(self._database)

@@ -1,21 +1,38 @@
 """What each trigger has judged, and who is cooling down."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import msgspec
-from sqlalchemy import delete, insert, select
+from sqlalchemy import delete, select
 
 from wakeline.model.durations import Micros
 from wakeline.model.events import Position
-from wakeline.model.firings import Firing, Recipient
+from wakeline.model.incidents import Entity, Incident
 from wakeline.store.control.database import Database, in_chunks, upsert
-from wakeline.store.control.schema import cooldowns, deliveries, firings, trigger_progress
+from wakeline.store.control.firings import Message, queue
+from wakeline.store.control.incidents import save_incidents
+from wakeline.store.control.schema import cooldowns, trigger_progress
 
 
-class Progress(msgspec.Struct):
+class Progress(msgspec.Struct, frozen=True):
     trigger: str
     position: Position = 0
     late_events: int = 0
+    turned_away: int = 0  # times that an entity crossed while too many were being followed
+    clock: Micros = 0  # an absence has been looked for up to here
+
+
+@dataclass(frozen=True)
+class Step:
+    """What a trigger has decided since it last stored anything."""
+
+    progress: Progress
+    messages: Sequence[Message] = ()
+    cooling: Mapping[str, Micros] = field(default_factory=dict)
+    incidents: Collection[Incident] = ()
+    entities: Collection[Entity] = ()
+    done_waiting: Collection[str] = ()
 
 
 class TriggerRows:
@@ -27,14 +44,11 @@ class TriggerRows:
             row = connection.execute(select(trigger_progress).filter_by(trigger=trigger)).first()
             return Progress(**row._asdict()) if row else Progress(trigger)
 
-    def cooling_since(self, trigger: str, keys: Sequence[str]) -> dict[str, Micros]:
-        found: dict[str, Micros] = {}
-        of_trigger = select(cooldowns.c.key, cooldowns.c.since).filter_by(trigger=trigger)
+    def cooling(self, trigger: str, since: Micros = 0) -> dict[str, Micros]:
+        """When each key last fired, of those that did so from `since` on."""
+        query = select(cooldowns.c.key, cooldowns.c.since).filter_by(trigger=trigger)
         with self._database.read() as connection:
-            for chunk in in_chunks(keys):
-                rows = connection.execute(of_trigger.where(cooldowns.c.key.in_(chunk)))
-                found.update(rows.all())
-        return found
+            return dict(connection.execute(query.where(cooldowns.c.since >= since)).all())
 
     def start_cooldowns(self, trigger: str, since: Mapping[str, Micros]) -> None:
         rows = [{"trigger": trigger, "key": key, "since": at} for key, at in since.items()]
@@ -47,30 +61,14 @@ class TriggerRows:
             for chunk in in_chunks(keys):
                 connection.execute(of_trigger.where(cooldowns.c.key.in_(chunk)))
 
-    def commit(
-        self,
-        progress: Progress,
-        fired: Sequence[Firing],
-        cooling: Mapping[str, Micros],
-        recipients: Sequence[Recipient],
-    ) -> None:
-        """The position, the firings, their cooldowns and their outbox rows: all or none."""
-        started = [{"trigger": progress.trigger, "key": k, "since": t} for k, t in cooling.items()]
-        outbox = [
-            msgspec.structs.asdict(recipient)
-            | {
-                "dispatch_id": firing.dispatch_id,
-                "state": "pending",
-                "failures": 0,
-                "queued_at": firing.fired_at,
-            }
-            for firing in fired
-            for recipient in recipients
+    def commit(self, step: Step) -> None:
+        """All or none, so that a crash neither loses a firing nor repeats one."""
+        trigger = step.progress.trigger
+        started = [
+            {"trigger": trigger, "key": key, "since": at} for key, at in step.cooling.items()
         ]
         with self._database.write() as connection:
-            upsert(connection, trigger_progress, [msgspec.structs.asdict(progress)])
+            upsert(connection, trigger_progress, [msgspec.structs.asdict(step.progress)])
             upsert(connection, cooldowns, started)
-            if fired:
-                connection.execute(insert(firings), msgspec.to_builtins(list(fired)))
-            if outbox:
-                connection.execute(insert(deliveries), outbox)
+            save_incidents(connection, trigger, step.incidents, step.entities, step.done_waiting)
+            queue(connection, step.messages)

@@ -8,10 +8,12 @@ from wakeline.store.events.copies import EventCopies
 from wakeline.store.events.database import Database
 from wakeline.store.events.folds import EventFolds
 from wakeline.store.events.log import EventLog
+from wakeline.store.events.probes import EventProbes
 from wakeline.store.events.reads import EventReads
 from wakeline.store.events.relations import EventRelations
 from wakeline.store.events.series import EventSeries
 from wakeline.store.events.states import EventStates
+from wakeline.store.events.signals import EventSignals
 from wakeline.store.events.windows import EventWindows
 
 
@@ -28,6 +30,8 @@ class EventStore:
         self.relations = EventRelations(self._database)
         self.charts = EventCharts(self._database)
         self.windows = EventWindows(self._database)
+        self.signals = EventSignals(self._database)
+        self.probes = EventProbes(self._database)
 
     def close(self) -> None:
         self._database.close()

@@ -1,135 +1,209 @@
-"""Judging a trigger's condition on every window that holds a new event."""
+"""Judging a condition on every window that holds a new event, as of that event's arrival."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from wakeline.model.durations import Micros
-from wakeline.model.events import Position
-from wakeline.model.selection import Selection
-from wakeline.model.triggers import Aggregate, Predicate
+from wakeline.model.incidents import Group, Sighting
+from wakeline.store.events import measures
 from wakeline.store.events.database import Database
-from wakeline.store.events.sql import Query
+from wakeline.store.events.rules import Rule, Slice, candidates, query_of, table_of
 
-# Each aggregate as (its parts for the events of one instant, those parts joined over a window).
-# Sums are rounded to 15 digits, so that 0.1 + 0.2 is not over 0.3.
-_ROUNDED = "printf('%.15g', {})::DOUBLE"
-_AGGREGATES = {
-    "count": ("count(*)", "sum(part) OVER recent"),
-    "sum": ("fsum(value)", _ROUNDED.format("fsum(part) OVER recent")),
-    "avg": ("fsum(value)", _ROUNDED.format("fsum(part) OVER recent / sum(events) OVER recent")),
-    "min": ("min(value)", "min(part) OVER recent"),
-    "max": ("max(value)", "max(part) OVER recent"),
-    "any": ("max(value)", "max(part) OVER recent"),
-}
-
-
-@dataclass(frozen=True)
-class Rule:
-    selection: Selection  # sources and filters
-    group_by: tuple[str, ...]
-    aggregate: Aggregate
-    field: str | None
-    predicate: Predicate
-    window: Micros
-    lateness: Micros
-
-
-class Breach(NamedTuple):
-    """A window, `end - window < event_time <= end`, in which the condition holds."""
-
-    group: tuple[str, ...]
-    arrival: Micros  # of the event that completed the window
-    end: Micros
-    value: float
+# Windows that late events changed are judged at each step. With more steps than this in one
+# slice, they are judged once, with all of its events in place.
+_MOST_STEPS = 500_000
 
 
 class Verdict(NamedTuple):
-    breaches: list[Breach]  # in order of arrival; one for each group and arrival time
+    sightings: list[list[Sighting]]  # for each threshold, in order of arrival
     late: int  # new events that came too late to count
+
+
+@dataclass(frozen=True)
+class _News:
+    """The extent of the new events. Windows end from `first_end` to `last_end`."""
+
+    first_end: Micros
+    last_end: Micros
+    first_arrival: Micros
+    may_be_shuffled: bool
 
 
 class EventWindows:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def judge(self, rule: Rule, after: Position, upto: Position) -> Verdict:
-        """Judge the windows that hold an event with `after < position <= upto`."""
-        query = Query(replace(rule.selection, after=after, upto=upto))
-        [(oldest, newest, arrival, late)] = self._database.rows(
+    def judge(
+        self,
+        rule: Rule,
+        events: Slice,
+        holding: Mapping[Group, Micros],
+        thresholds: Sequence[float],
+    ) -> Verdict:
+        """What each arrival said about each entity, less what changes nothing.
+
+        `holding` has the entities for which the condition held before, each with the end of its
+        newest window. The result does not depend on how the arrivals are cut into slices.
+        """
+        news, late = self._news(rule, events)
+        groups = self._worth_judging(rule, events, news, holding, thresholds) if news else []
+        if not news or not groups:
+            return Verdict([[] for _ in thresholds], late)
+        floor = max(holding.get(group, 0) for group in groups)
+        rows = self._judge(rule, events, news, groups, thresholds, floor)
+        sightings = [
+            [
+                Sighting(at, tuple(group), bool(held & bit), bool(still & bit), end, newest)
+                for at, held, still, end, newest, group in rows
+            ]
+            for bit in (1 << index for index in range(len(thresholds)))
+        ]
+        return Verdict(sightings, late)
+
+    def _news(self, rule: Rule, events: Slice) -> tuple[_News | None, int]:
+        query = query_of(rule, after=events.after, upto=events.upto)
+        [(oldest, newest, first, last, delayed, late)] = self._database.rows(
             f"""SELECT min(event_time) FILTER (timely), max(event_time) FILTER (timely),
-                       max(arrival), count(*) FILTER (NOT timely)
-                FROM ({_candidates(query, rule)})""",
+                       min(arrival) FILTER (timely), max(arrival) FILTER (timely),
+                       bool_or(event_time < arrival), count(*) FILTER (NOT timely)
+                FROM {candidates(query, rule)} WHERE {events.is_new()} AND {events.is_known()}""",
             query.parameters,
         )
         if oldest is None:
-            return Verdict([], late)
+            return None, late
         # No event's time is after its arrival, so no window ends later than that.
-        last_end = min(newest + rule.window - 1, arrival)
-        span = replace(rule.selection, start=oldest - rule.window, end=last_end, upto=upto)
-        if not self._can_hold(rule, span):
-            return Verdict([], late)
-        return Verdict(self._breaches(rule, span, after, oldest, last_end), late)
+        last_end = min(newest + rule.reach - 1, last)
+        return _News(oldest, last_end, first, delayed and first < last), late
 
-    def _can_hold(self, rule: Rule, span: Selection) -> bool:
-        """A cheap test that spares a quiet source the window query."""
-        if rule.aggregate in ("count", "sum"):
-            return True
-        query = Query(span)
-        [(least, most)] = self._database.rows(
-            f"SELECT min(value), max(value) FROM ({_candidates(query, rule)})", query.parameters
+    def _worth_judging(
+        self,
+        rule: Rule,
+        events: Slice,
+        news: _News,
+        holding: Mapping[Group, Micros],
+        thresholds: Sequence[float],
+    ) -> list[Group]:
+        """A cheap look that spares quiet entities the window query."""
+        query = query_of(
+            rule, start=news.first_end - rule.reach, end=news.last_end, upto=events.upto
         )
-        op, threshold = rule.predicate
-        reaches = {
-            ">": most > threshold,
-            ">=": most >= threshold,
-            "<": least < threshold,
-            "<=": least <= threshold,
-            "==": least <= threshold <= most,
-        }
-        return bool(reaches[op])
-
-    def _breaches(
-        self, rule: Rule, span: Selection, after: Position, first_end: Micros, last_end: Micros
-    ) -> list[Breach]:
-        query = Query(span)
-        groups = ", ".join(f"group_{index}" for index in range(len(rule.group_by)))
-        part, whole = _AGGREGATES[rule.aggregate]
-        # Events that lie in every window being judged are merged into one instant, so only the
-        # edges of the span are sorted.
-        instant = f"""CASE WHEN event_time > {last_end - rule.window} AND event_time < {first_end}
-                      THEN {first_end - 1} ELSE event_time END"""
         rows = self._database.rows(
-            f"""WITH instants AS (
-                    SELECT {groups}, {instant} AS instant, {part} AS part, count(*) AS events,
-                           max(position) AS position, max(arrival) AS arrival
-                    FROM ({_candidates(query, rule)}) WHERE timely GROUP BY ALL
-                ), touched AS (
-                    FROM instants QUALIFY max(position) OVER (PARTITION BY {groups}) > {after:d}
-                ), judged AS (
-                    SELECT {groups}, instant, {whole} AS observed,
-                           max(position) OVER recent AS last, max(arrival) OVER recent AS completed
-                    FROM touched
-                    WINDOW recent AS (PARTITION BY {groups} ORDER BY instant
-                                      RANGE BETWEEN {rule.window - 1} PRECEDING AND CURRENT ROW)
-                )
-                SELECT completed, max(instant), arg_max(observed, instant)::DOUBLE, {groups}
-                FROM judged
-                WHERE last > {after:d} AND instant >= {first_end}
-                  AND observed {rule.predicate.op} {query.bind(rule.predicate.threshold)}
-                GROUP BY completed, {groups} ORDER BY completed, {groups}""",
+            f"""SELECT [{rule.groups}], {measures.can_hold(rule, thresholds)} AS can_hold
+                FROM {candidates(query, rule)} WHERE timely AND {events.is_known()}
+                GROUP BY {rule.groups}
+                HAVING bool_or({events.is_new()}) AND (can_hold OR {bool(holding)})""",
             query.parameters,
         )
-        return [Breach(tuple(group), arrival, end, value) for arrival, end, value, *group in rows]
+        return [tuple(group) for group, can_hold in rows if can_hold or tuple(group) in holding]
+
+    def _judge(
+        self,
+        rule: Rule,
+        events: Slice,
+        news: _News,
+        groups: list[Group],
+        thresholds: Sequence[float],
+        floor: Micros,
+    ) -> list[tuple[Micros, int, int, Micros, Micros, list[str]]]:
+        query = query_of(
+            rule, start=news.first_end - rule.reach, end=news.last_end, upto=events.upto
+        )
+        parts = measures.parts(rule, thresholds) | {"fresh": f"{events.is_new()}::INTEGER"}
+        frames = ("now", "before") if rule.change else ("now",)
+        sums = [(f"{frame}_{part}", frame, part) for frame in frames for part in parts]
+        rolled = ", ".join(f"coalesce(sum({p}) OVER {f}_frame, 0) AS {s}" for s, f, p in sums)
+        held = " + ".join(
+            f"{1 << index} * {measures.holds(rule, index, one, _in('now'), _in('before'))}::INTEGER"
+            for index, one in enumerate(thresholds)
+        )
+        by_time = f"PARTITION BY {rule.groups} ORDER BY instant RANGE BETWEEN"
+        summed = ", ".join(f"{_sum(name, sql)} AS {name}" for name, sql in parts.items())
+        return self._database.rows(
+            f"""WITH instants AS (
+                    SELECT {rule.groups}, {_instant(rule, news)} AS instant,
+                           if({events.is_new()}, arrival, {news.first_arrival}) AS arrived,
+                           {summed}
+                    FROM {candidates(query, rule)}
+                    SEMI JOIN {table_of(query, rule, groups)} USING ({rule.groups})
+                    WHERE timely AND {events.is_known()} GROUP BY ALL
+                ), windows AS (
+                    SELECT *, {rolled} FROM instants
+                    WINDOW now_frame AS ({by_time} {rule.window - 1} PRECEDING AND CURRENT ROW),
+                           before_frame AS ({by_time} {2 * rule.window - 1} PRECEDING
+                                            AND {rule.window} PRECEDING)
+                ), {_as_of_each_arrival(rule, sums) if news.may_be_shuffled else _AS_THEY_ARE},
+                arrivals AS (
+                    SELECT {rule.groups}, arrived, bit_or(held) AS held_any,
+                           arg_max(held, instant) AS held_last, max(instant) AS newest,
+                           coalesce(max(instant) FILTER (held & 1 = 1), max(instant)) AS held_end
+                    FROM (SELECT *, {held} AS held FROM known
+                          WHERE {" + ".join(f"{frame}_fresh" for frame in frames)} > 0)
+                    GROUP BY {rule.groups}, arrived
+                )
+                SELECT arrived, held_any, held_last, held_end, newest, [{rule.groups}] FROM arrivals
+                WINDOW past AS (PARTITION BY {rule.groups} ORDER BY arrived)
+                QUALIFY held_any > 0 OR coalesce(lag(held_any) OVER past, 1) > 0
+                     OR lag(newest) OVER past
+                        < greatest({floor:d}, max(if(held_any > 0, newest, 0)) OVER past)
+                ORDER BY arrived, {rule.groups}""",
+            query.parameters,
+        )
 
 
-def _candidates(query: Query, rule: Rule) -> str:
-    """The selected events that have every field that the rule needs."""
-    columns = {f"group_{index}": query.text(name) for index, name in enumerate(rule.group_by)}
-    if rule.aggregate != "count" and rule.field:
-        columns["value"] = query.number(rule.field)
-    return f"""FROM (
-        SELECT position, event_time, arrival,
-               arrival - waited - event_time <= {rule.lateness:d} AS timely,
-               {", ".join(f"{sql} AS {name}" for name, sql in columns.items())}
-        FROM {query.events()})
-        WHERE {" AND ".join(f"{name} IS NOT NULL" for name in columns)}"""
+_AS_THEY_ARE = "known AS (FROM windows)"
+
+
+def _in(frame: str) -> Callable[[str], str]:
+    return lambda part: f"{frame}_{part}"
+
+
+def _sum(part: str, sql: str) -> str:
+    return f"fsum({sql})" if part in ("total", "base") else f"sum({sql})::BIGINT"
+
+
+def _instant(rule: Rule, news: _News) -> str:
+    """Old events that lie in every window are merged, so that only the edges are sorted."""
+    if rule.change:
+        return "event_time"
+    inside = f"event_time > {news.last_end - rule.window} AND event_time < {news.first_end}"
+    return f"if({inside}, {news.first_end - 1}, event_time)"
+
+
+def _as_of_each_arrival(rule: Rule, sums: list[tuple[str, str, str]]) -> str:
+    """Each window once for every arrival that changed it, without the events of later ones."""
+    groups = rule.groups
+    lies_in = {
+        "now": f"ended.instant - late.instant < {rule.window}",
+        "before": f"ended.instant - late.instant >= {rule.window}",
+    }
+    added = ", ".join(f"sum(if({lies_in[f]}, late.{p}, 0)) AS {s}" for s, f, p in sums)
+    to_come = ", ".join(f"sum({s}) OVER later AS {s}" for s, _, _ in sums)
+    then = ", ".join(f"ordered.{s} - coalesce(steps.{s}, 0) AS {s}" for s, _, _ in sums)
+    return f"""ordered AS MATERIALIZED (
+            SELECT *, max(nth) OVER (PARTITION BY {groups} ORDER BY arrived RANGE
+                                     BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS last_known
+            FROM (SELECT *,
+                         row_number() OVER (PARTITION BY {groups} ORDER BY instant, arrived) AS nth,
+                         rank() OVER (PARTITION BY {groups} ORDER BY instant) AS first_affected
+                  FROM windows)
+        ), overtaken AS (
+            SELECT *, unnest(range(first_affected, last_known + 1)) AS affected
+            FROM (FROM ordered WHERE last_known >= first_affected
+                  QUALIFY sum(last_known - first_affected + 1) OVER () <= {_MOST_STEPS})
+        ), changes AS (
+            SELECT {groups}, ended.nth, ended.arrived AS began, late.arrived, {added}
+            FROM overtaken AS late JOIN ordered AS ended USING ({groups})
+            WHERE ended.nth = late.affected AND ended.arrived < late.arrived
+              AND ended.instant - late.instant < {rule.reach}
+            GROUP BY ALL
+        ), steps AS (
+            SELECT {groups}, nth, arrived, {to_come}
+            FROM (FROM changes UNION ALL BY NAME
+                  SELECT DISTINCT {groups}, nth, began AS arrived FROM changes)
+            WINDOW later AS (PARTITION BY {groups}, nth ORDER BY arrived
+                             ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING)
+        ), known AS (
+            SELECT {groups}, instant, coalesce(steps.arrived, ordered.arrived) AS arrived, {then}
+            FROM ordered LEFT JOIN steps USING ({groups}, nth)
+        )"""

@@ -1,0 +1,44 @@
+"""Adding and ending silences."""
+
+from wakeline.catalog.draft import Draft
+from wakeline.catalog.entries import Silence, Trigger
+from wakeline.model.durations import DAY, parse_duration
+from wakeline.model.errors import NotFound
+from wakeline.model.events import identity_of
+from wakeline.model.silences import SilenceSpec
+from wakeline.model.spec import InvalidSpec
+from wakeline.model.times import iso, parse_time
+
+_KEPT_AFTER_ITS_END = 30 * DAY  # so that "why?" can still name its author and reason
+
+
+def put_silence(draft: Draft, spec: SilenceSpec, *, restart: bool = False) -> Silence:
+    """A `duration` counts from when the silence was first declared, or with `restart`, from now."""
+    now = draft.circumstances.now
+    if spec.trigger:
+        try:
+            draft.get(Trigger, spec.trigger)
+        except NotFound as error:
+            raise InvalidSpec.at("trigger", message=error.message) from None
+    # Named after its content, so that applying a file again adds nothing.
+    name = spec.name or f"sil_{identity_of(spec.model_dump_json()) % 2**32:08x}"
+    stored = None if restart else draft.base.all(Silence).get(name)
+    starts = spec.starts or (stored.spec.starts if stored else None) or iso(now)
+    ends = iso(parse_time(starts) + parse_duration(spec.duration)) if spec.duration else spec.ends
+    if ends and parse_time(ends) <= parse_time(starts):
+        if restart:
+            raise InvalidSpec.at("ends", message=f"must be after its start, {starts}")
+        starts = ends  # a file may keep one that is over
+    author = spec.author or (stored.spec.author if stored else draft.caller.name)
+    settled = {"name": name, "starts": starts, "ends": ends, "duration": None, "author": author}
+    if restart:
+        _drop_long_over(draft)
+    return draft.put(Silence(name=name, spec=spec.model_copy(update=settled)))
+
+
+def _drop_long_over(draft: Draft) -> None:
+    for silence in list(draft.all(Silence).values()):
+        if (
+            silence.ends or draft.circumstances.now
+        ) < draft.circumstances.now - _KEPT_AFTER_ITS_END:
+            draft.drop(silence)

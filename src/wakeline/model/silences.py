@@ -1,0 +1,104 @@
+"""A silence: a time in which matching entities wake nobody."""
+
+import re
+from collections.abc import Mapping
+from datetime import date, datetime, time, timedelta
+from typing import Annotated, Any, Literal, Self, get_args
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
+
+from wakeline.model.durations import Micros, PositiveDuration
+from wakeline.model.errors import Invalid
+from wakeline.model.spec import Name, Spec
+from wakeline.model.times import from_datetime, iso, parse_time, to_datetime
+from wakeline.model.values import as_text
+
+Day = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
+_DAYS = get_args(Day)
+
+
+def _day(value: object) -> object:
+    return value.strip().lower()[:3] if isinstance(value, str) else value
+
+
+def _time_of_day(value: object) -> str:
+    match = re.fullmatch(r"([01]?[0-9]|2[0-3]):([0-5][0-9])(?::00)?|24:00", str(value).strip())
+    if not match:
+        raise Invalid(f"{str(value)[:40]!r} must be a time on the 24-hour clock, such as 22:30")
+    return f"{int(match[1]):02}:{match[2]}" if match[1] else "00:00"
+
+
+TimeOfDay = Annotated[str, BeforeValidator(_time_of_day)]
+Instant = Annotated[str, BeforeValidator(lambda value: iso(parse_time(value)))]
+
+
+class Recurring(Spec):
+    model_config = ConfigDict(extra="forbid")
+
+    days: list[Annotated[Day, BeforeValidator(_day)]] = Field(
+        [], description="The days on which it starts. Unset: every day."
+    )
+    start: TimeOfDay = Field(description="Such as `22:00`.")
+    end: TimeOfDay = Field(description="One that is not after `start` is on the next day.")
+    timezone: str = Field("UTC", description="Such as `Europe/Berlin`.")
+
+    @field_validator("timezone")
+    @classmethod
+    def _is_known(cls, name: str) -> str:
+        try:
+            ZoneInfo(name)
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            raise Invalid(
+                f"{name[:60]!r} is not a time zone; write it like Europe/Berlin"
+            ) from None
+        return name
+
+    def stretch_at(self, at: Micros) -> tuple[Micros, Micros] | None:
+        zone = ZoneInfo(self.timezone)
+
+        def local(day: date, time_of_day: str) -> Micros:
+            return from_datetime(datetime.combine(day, time.fromisoformat(time_of_day), zone))
+
+        today = to_datetime(at).astimezone(zone).date()
+        for day in (today, today - timedelta(days=1)):
+            last_day = day + timedelta(days=self.end <= self.start)
+            start, end = local(day, self.start), local(last_day, self.end)
+            if start <= at < end and (not self.days or _DAYS[day.weekday()] in self.days):
+                return start, end
+        return None
+
+
+class SilenceSpec(Spec):
+    # A mistyped key would widen the silence, and so swallow wakes.
+    model_config = ConfigDict(extra="forbid")
+
+    name: Name | None = Field(None, description="Unique among silences. Made for you if unset.")
+    match: dict[str, str] = Field(
+        {}, max_length=16, description="Labels, or `key_value`, and the values that all must equal."
+    )
+    trigger: str | None = Field(None, description="Only this trigger. Unset: all.")
+    starts: Instant | None = Field(None, description="Unset: when it is created.")
+    ends: Instant | None = Field(None, description="When it is over.")
+    duration: PositiveDuration | None = Field(None, description="In place of `ends`.")
+    recurring: Recurring | None = Field(None, description="Only at these times of the week.")
+    author: str | None = Field(None, max_length=128, description="Unset: the key's name.")
+    reason: str = Field(min_length=1, max_length=500, description="Why, for whoever asks later.")
+
+    @field_validator("match", mode="before")
+    @classmethod
+    def _spell_values(cls, match: Any) -> Any:
+        return {k: as_text(v) for k, v in match.items()} if isinstance(match, dict) else match
+
+    @model_validator(mode="after")
+    def _is_bounded(self) -> Self:
+        if not self.match and not self.trigger:
+            raise Invalid("give `match` or `trigger`; a silence needs a subject", field="match")
+        if self.ends and self.duration:
+            raise Invalid("give either ends or duration", field="duration")
+        if not (self.ends or self.duration or self.recurring):
+            raise Invalid("give ends, duration or recurring; a silence must end", field="ends")
+        return self
+
+    def covers(self, labels: Mapping[str, str | None]) -> bool:
+        return all(labels.get(name) == value for name, value in self.match.items())

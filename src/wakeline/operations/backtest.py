@@ -1,0 +1,133 @@
+"""Trying a trigger on stored history."""
+
+from collections.abc import AsyncIterator
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from wakeline.catalog.draft import Draft
+from wakeline.catalog.triggers import put_trigger
+from wakeline.model.durations import Micros, PositiveDuration, parse_duration
+from wakeline.model.errors import Invalid
+from wakeline.model.spec import InvalidSpec, Spec
+from wakeline.model.times import iso, iso_or_none, parse_time
+from wakeline.model.triggers import TriggerSpec
+from wakeline.model.values import plain_number
+from wakeline.operations.context import Call, Json
+from wakeline.operations.triggers import readable_trigger
+from wakeline.triggers.backtest import Backtest
+
+
+class BacktestRequest(Spec):
+    trigger: str | None = Field(None, description="A saved trigger's name.")
+    draft: TriggerSpec | None = Field(None, description="Or a trigger that is not saved.")
+    last: PositiveDuration = Field("24h", description="How much history to replay.")
+    until: str | None = Field(None, description="Where that history ends; now if unset.")
+    nearby: bool = Field(True, description="Also count the wakes of nearby thresholds.")
+    on_time: bool = Field(
+        False, description="Take each event to have arrived at its own time, as for loaded history."
+    )
+
+    @model_validator(mode="after")
+    def _has_one_trigger(self) -> Self:
+        if (self.trigger is None) == (self.draft is None):
+            raise Invalid("give exactly one of trigger and draft", field="trigger")
+        return self
+
+
+async def backtest(call: Call, request: BacktestRequest) -> Json:
+    *_, result = [update async for update in await backtest_with_progress(call, request)]
+    return result
+
+
+async def backtest_with_progress(call: Call, request: BacktestRequest) -> AsyncIterator[Json]:
+    """Checks the request. Then the iterator gives `{"progress": share}`, and last the result."""
+    parts = call.parts
+    spec, warnings = await _trigger_of(call, request)
+    now = parts.writer.now()
+    until = min(now, parse_time(request.until, "until")) if request.until else now
+    span = until - parse_duration(request.last), until
+    replay = Backtest(
+        spec,
+        call.catalog,
+        parts.events,
+        span,
+        parts.writer.head,
+        nearby=request.nearby,
+        on_time=request.on_time,
+    )
+
+    async def updates() -> AsyncIterator[Json]:
+        # A step at a time, so that other readers get their turn and a caller that leaves ends it.
+        steps = replay.steps()
+        while (done := await parts.readers.run(next, steps, 1.0)) < 1:
+            yield {"progress": round(done, 3)}
+        yield _result(spec, replay, span, warnings)
+
+    return updates()
+
+
+async def _trigger_of(call: Call, request: BacktestRequest) -> tuple[TriggerSpec, list[str]]:
+    if request.draft is None:
+        return readable_trigger(call, request.trigger or "").spec, []
+    call.caller.require("read")
+    spec = request.draft
+
+    def check(draft: Draft) -> tuple[TriggerSpec, list[str]]:
+        try:
+            trigger = put_trigger(draft, spec)
+        except InvalidSpec as error:
+            raise error.under("draft") from None
+        return trigger.spec, draft.warnings
+
+    return await call.change(check, dry_run=True)
+
+
+def _result(
+    spec: TriggerSpec, replay: Backtest, span: tuple[Micros, Micros], warnings: list[str]
+) -> Json:
+    own = replay.trials[0]
+    if replay.late:
+        warnings = [
+            *warnings,
+            f"{replay.late} events arrived too late to count; if they are loaded history, "
+            "set on_time to replay them at their own times",
+        ]
+    return {
+        "progress": 1,
+        "trigger": spec.name,
+        "condition": str(spec.condition),
+        "since": iso(span[0]),
+        "until": iso(span[1]),
+        "events": replay.events,
+        "late_events": replay.late,
+        "wakes": own.wakes,
+        "incidents": own.incidents,
+        "entities": len(own.woken),
+        "held_back": dict(own.tracker.held_back),
+        "firings": [
+            {
+                "at": iso(firing.at),
+                "key": firing.key,
+                "observed": firing.observed,
+                "entities": firing.entities,
+                "opened_at": iso(firing.incident.opened_at),
+                "resolved_at": iso_or_none(firing.incident.resolved_at),
+            }
+            for firing in replay.firings
+        ],
+        "firings_left_out": own.wakes - len(replay.firings),
+        "thresholds": [
+            {
+                "threshold": plain_number(float(trial.threshold)),
+                "spelled": spec.condition.spell(trial.threshold),
+                "own": trial is own,
+                "wakes": trial.wakes,
+                "incidents": trial.incidents,
+                "entities": len(trial.woken),
+            }
+            for trial in sorted(replay.trials, key=lambda trial: trial.threshold)
+            if len(replay.trials) > 1
+        ],
+        "warnings": warnings,
+    }

@@ -1,0 +1,52 @@
+"""Keeping a trigger quiet for a time."""
+
+from wakeline.catalog.draft import Draft
+from wakeline.catalog.entries import Silence
+from wakeline.catalog.silences import put_silence
+from wakeline.model.durations import Micros
+from wakeline.model.filters import BUILT_IN_FIELDS
+from wakeline.model.silences import SilenceSpec
+from wakeline.model.spec import choices
+from wakeline.model.times import iso_or_none
+from wakeline.operations.context import Call, Json
+
+
+async def list_silences(call: Call) -> list[Json]:
+    """Those in force first, then those to come, then those that are over."""
+    call.caller.require("read")
+    now = call.parts.clock.now()
+    shown = [_show(silence, now) for silence in call.catalog.all(Silence).values()]
+    return sorted(shown, key=lambda one: ("active", "scheduled", "over").index(one["state"]))
+
+
+async def create_silence(call: Call, spec: SilenceSpec) -> Json:
+    """One of the same name is replaced."""
+    call.caller.require("admin")
+
+    def create(draft: Draft) -> Json:
+        silence = put_silence(draft, spec, restart=True)
+        known = {name: None for view in draft.views(draft.sources_of(None)) for name in view.types}
+        warnings = [
+            f"{name!r} is not a declared label, so it is read from the payload; "
+            f"if that is not meant, {choices(name, [*known, 'key_value'])}"
+            for name in spec.match
+            if name not in known and name not in BUILT_IN_FIELDS
+        ]
+        return _show(silence, draft.circumstances.now) | {"warnings": warnings}
+
+    return await call.change(create)
+
+
+async def delete_silence(call: Call, name: str) -> Json:
+    call.caller.require("admin")
+    await call.change(lambda draft: draft.drop(draft.get(Silence, name)))
+    return {"ok": True}
+
+
+def _show(silence: Silence, now: Micros) -> Json:
+    until = silence.ends_if_active(now)
+    is_over = silence.ends is not None and silence.ends <= now
+    return silence.spec.model_dump(mode="json", exclude={"duration"}) | {
+        "state": "active" if until else "over" if is_over else "scheduled",
+        "until": iso_or_none(until),
+    }

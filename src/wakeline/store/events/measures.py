@@ -1,0 +1,107 @@
+"""Conditions as SQL.
+
+Every condition is a test on sums. A maximum or a percentile is over a threshold exactly when few
+enough values are under it, so those are counted. Sums can be rolled over a window, and events that
+had not yet arrived can be taken out again, which is what makes a replay agree with the live run.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+
+from wakeline.model.conditions import ADDITIVE
+from wakeline.store.events.rules import Rule
+
+Sums = Callable[[str], str]  # gives the SQL for a part's sum over a window
+
+
+def parts(rule: Rule, thresholds: Sequence[float]) -> dict[str, str]:
+    """What each event adds to a window, by name."""
+    found = {"n": "1"}
+    if rule.aggregate not in ADDITIVE:
+        for index, threshold in enumerate(thresholds):
+            if rule.predicate.op in (">=", "<", "=="):
+                found[f"under_{index}"] = f"(value < {_double(threshold)})::INTEGER"
+            if rule.predicate.op in (">", "<=", "=="):
+                found[f"up_to_{index}"] = f"(value <= {_double(threshold)})::INTEGER"
+    elif rule.aggregate != "count":
+        found["total"] = "value"
+    return found | {"base": "base"} if rule.over else found
+
+
+def holds(rule: Rule, index: int, threshold: float, now: Sums, before: Sums) -> str:
+    op = rule.predicate.op
+    if rule.aggregate in ADDITIVE:
+        # Rounded, so that 0.1 + 0.2 is not over 0.3.
+        digits = 12 - math.ceil(math.log10(abs(threshold))) if threshold else 9
+        value = with_change(rule, _from_sums(rule, now), _from_sums(rule, before))
+        test = f"round({value}, {digits}) {op} round({_double(threshold)}, {digits})"
+    else:
+        rank = _rank(rule, now("n"))
+        under, up_to = now(f"under_{index}"), now(f"up_to_{index}")
+        test = {
+            ">": f"{up_to} < {rank}",
+            ">=": f"{under} < {rank}",
+            "<": f"{under} >= {rank}",
+            "<=": f"{up_to} >= {rank}",
+            "==": f"{under} < {rank} AND {up_to} >= {rank}",
+        }[op]
+    return f"coalesce({now('n')} >= {rule.min_count:d} AND {test}, false)"
+
+
+def can_hold(rule: Rule, thresholds: Sequence[float]) -> str:
+    """An aggregate that is false only if no window of these events can hold."""
+    op = rule.predicate.op
+    low, high = _double(min(thresholds)), _double(max(thresholds))
+    if rule.change or rule.over:
+        return "true"
+    if rule.aggregate == "count":
+        return f"count(*) >= {low}" if op.startswith(">") else "true"
+    least, most = "min(value)", "max(value)"
+    if rule.aggregate == "sum":
+        # The margin covers rounding.
+        least = "least(min(value), 1.001 * sum(value) FILTER (value < 0))"
+        most = "greatest(max(value), 1.001 * sum(value) FILTER (value > 0))"
+    if op == "==":
+        return f"{least} <= {high} AND {most} >= {low}"
+    return f"{most} {op} {low}" if op.startswith(">") else f"{least} {op} {high}"
+
+
+def value_of(rule: Rule, over: str) -> str:
+    """The rule's aggregate of some events. `over` is a FILTER or OVER clause that picks them."""
+    if rule.aggregate in ADDITIVE:
+        sums = {"n": "count(*)", "total": "fsum(value)", "base": "fsum(base)"}
+        return _from_sums(rule, lambda part: f"coalesce({sums[part]} {over}, 0)")
+    if rule.aggregate in ("min", "max", "any"):
+        return f"{'min' if rule.aggregate == 'min' else 'max'}(value) {over}"
+    return f"quantile_disc(value, {_per_mille(rule) / 1000}) {over}"
+
+
+def with_change(rule: Rule, now: str, before: str) -> str:
+    if not rule.change:
+        return now
+    rise = f"({now} - {before})"
+    return f"{rise} / nullif(abs(round({before}, 9)), 0)" if rule.relative else rise
+
+
+def _from_sums(rule: Rule, sums: Sums) -> str:
+    if rule.aggregate == "count":
+        return f"{sums('n')}::DOUBLE"
+    if rule.aggregate == "sum":
+        return sums("total")
+    divisor = f"round({sums('base')}, 9)" if rule.over else sums("n")
+    return f"({sums('total')} / nullif({divisor}, 0))"
+
+
+def _rank(rule: Rule, count: str) -> str:
+    """Which of the sorted values the aggregate is, from 1: the nearest rank."""
+    if rule.aggregate in ("min", "max", "any"):
+        return "1" if rule.aggregate == "min" else count
+    return f"({count} * {_per_mille(rule)} + 999) // 1000"
+
+
+def _per_mille(rule: Rule) -> int:
+    return round(10 * float(rule.aggregate.removeprefix("p")))
+
+
+def _double(number: float) -> str:
+    return f"'{float(number)!r}'::DOUBLE"

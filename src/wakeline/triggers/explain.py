@@ -1,0 +1,228 @@
+"""Why a trigger did, or did not, wake anyone for an entity at some moment."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from wakeline.catalog.catalog import Entries
+from wakeline.catalog.entries import Silence, Trigger
+from wakeline.model.durations import MINUTE, SECOND, Micros, format_duration
+from wakeline.model.errors import Invalid
+from wakeline.model.events import Position
+from wakeline.model.filters import equal_to
+from wakeline.model.firings import Delivery, Firing
+from wakeline.model.incidents import Group, Incident, Note, Obstacle
+from wakeline.model.times import iso
+from wakeline.store.control.store import ControlStore
+from wakeline.store.events.probes import Funnel, Probe
+from wakeline.store.events.rules import Slice
+from wakeline.store.events.store import EventStore
+from wakeline.triggers.judge import Judge
+from wakeline.triggers.rules import group_of, key_of, two_polls
+
+Answer = Literal[
+    Obstacle,
+    "paused",
+    "not_judged",
+    "no_events",
+    "filtered_out",
+    "field_missing",
+    "too_late",
+    "below_threshold",
+    "too_few_events",
+    "reporting",
+    "pending",
+    "delivered",
+    "delivering",
+    "delivery_failed",
+    "no_subscribers",
+]
+_LEAST_LOOK_BACK = 15 * MINUTE
+
+
+@dataclass(frozen=True)
+class Reason:
+    answer: Answer
+    text: str
+    facts: dict[str, Any] = field(default_factory=dict)
+
+
+class Inquiry:
+    """What was decided comes from the record; why nothing was, from the events and today's spec."""
+
+    def __init__(
+        self,
+        trigger: Trigger,
+        entity: str,
+        at: Micros,
+        catalog: Entries,
+        stores: tuple[EventStore, ControlStore],
+        upto: Position,
+    ) -> None:
+        if trigger.spec.condition.every:
+            raise Invalid("a schedule fires by the clock; its firings are in the log")
+        self._trigger, self._at, self._catalog, self._upto = trigger, at, catalog, upto
+        self._events, self._control = stores
+        self._judge = Judge(trigger.spec, catalog, self._events)
+        self._rule = self._judge.rule
+        self._look_back = max(self._rule.reach, two_polls(trigger.spec, catalog), _LEAST_LOOK_BACK)
+        self._group: Group = group_of(self._rule.group_by, entity)
+        self.key = key_of(self._rule.group_by, self._group)
+        self.incident = self._control.incidents.latest_of(trigger.name, self.key, at)
+        self.firing = self._last_firing(self.incident)
+
+    def reason(self) -> Reason:
+        selector = dict(zip(self._rule.group_by, self._group, strict=True))
+        funnel = self._events.probes.funnel(
+            self._rule, equal_to(selector), self._at - self._look_back, self._at
+        )
+        if self._trigger.spec.paused and self._at >= self._trigger.updated_at:
+            return Reason(
+                "paused", f"The trigger has been paused since {iso(self._trigger.updated_at)}."
+            )
+        incident = self.incident
+        is_open = incident and (incident.resolved_at or self._at + 1) > self._at
+        if self._is_absence:
+            return self._absence(incident if is_open else None)
+        if funnel.last_counted is None:
+            return self._recorded(incident) if incident and is_open else self._uncounted(funnel)
+        return self._judged(funnel.last_counted)
+
+    def delivery(self) -> Reason | None:
+        """Of the entity's last firing."""
+        if self.firing is None:
+            return None
+        firing = self.firing
+        deliveries = self._control.outbox.of_firings([firing.dispatch_id])[firing.dispatch_id]
+        return _delivery(firing, deliveries)
+
+    @property
+    def _is_absence(self) -> bool:
+        return self._judge.policy.is_absence
+
+    def _last_firing(self, incident: Incident | None) -> Firing | None:
+        """In this incident, or else the one whose cooldown may have held it back."""
+        firings = self._control.firings
+        if incident is None:
+            return None
+        own = [one for one in firings.of_incident(incident.id, 20, self._at) if not one.notice]
+        recent = own or firings.newest(20, trigger=incident.trigger, key=incident.key)
+        return next((one for one in recent if one.fired_at <= self._at), None)
+
+    def _uncounted(self, funnel: Funnel) -> Reason:
+        span, rule = format_duration(self._look_back), self._rule
+        if not funnel.events:
+            sources = ", ".join(self._trigger.spec.sources)
+            return Reason(
+                "no_events", f"No event for it arrived from {sources} in the {span} before."
+            )
+        came = f"{funnel.events} of its events arrived in the {span} before, but"
+        for rule_filter, passed in zip(rule.selection.filters, funnel.by_filter, strict=True):
+            if not passed:
+                text = f"{came} none passed the filter `{rule_filter}`."
+                return Reason("filtered_out", text, {"filter": rule_filter.model_dump()})
+        if 0 in funnel.by_field:
+            text = f"{came} none that passed the filters has a number in `{rule.field}`."
+            return Reason("field_missing", text, {"field": rule.field})
+        delay = format_duration((funnel.least_delay or 0) // SECOND * SECOND)
+        text = f"{came} at least {delay} after their own time; the lateness is "
+        return Reason("too_late", f"{text}{format_duration(rule.lateness)}.", {"delay": delay})
+
+    def _judged(self, arrival: Micros) -> Reason:
+        """What came of the entity's last arrival."""
+        rule, condition = self._rule, self._trigger.spec.condition
+        last = Slice(0, self._upto, arrival - 1, arrival)
+        [sightings] = self._events.windows.judge(
+            rule, last, {self._group: 0}, [rule.predicate.threshold]
+        ).sightings
+        seen = next(one for one in sightings if one.group == self._group)
+        [reading] = self._events.probes.read(
+            rule, self._upto, [Probe(self._group, seen.end, arrival)]
+        )
+        value = "undefined" if reading.value is None else condition.spell(reading.value)
+        facts = {"value": reading.value, "judged_at": iso(arrival)}
+        incident = self.incident
+        fired_since = self.firing is not None and self.firing.fired_at >= arrival
+        if incident and (
+            fired_since or (seen.holds and (incident.resolved_at or arrival) >= arrival)
+        ):
+            recorded = self._recorded(incident)
+            return Reason(recorded.answer, recorded.text, facts | recorded.facts)
+        if not seen.holds and reading.events < rule.min_count:
+            text = f"Its window held {reading.events} events, and min_count is {rule.min_count}."
+            return Reason("too_few_events", text, facts)
+        if not seen.holds:
+            text = f"At {iso(arrival)} the value was {value}, so `{condition}` did not hold."
+            return Reason("below_threshold", text, facts)
+        if self._judge.policy.hold and arrival >= self._trigger.began_at:
+            text = f"The value was {value}, but had not held for {self._trigger.spec.hold} yet."
+            return Reason("pending", text, facts)
+        return Reason(
+            "not_judged",
+            f"At {iso(arrival)} the value was {value}, which meets today's condition; but the "
+            "trigger was then not yet there, paused or different, or has not got that far.",
+            facts,
+        )
+
+    def _absence(self, incident: Incident | None) -> Reason:
+        last = self._events.signals.last_arrival(self._rule, self._group, self._at)
+        if last and last + self._rule.window > self._at:
+            gap = self._trigger.spec.condition.absent
+            text = f"It last reported at {iso(last)}, under {gap} before."
+            return Reason("reporting", text, {"last_seen": iso(last)})
+        if incident:
+            return self._recorded(incident)
+        if last is None:
+            return Reason("no_events", "It has never reported, so the trigger does not know of it.")
+        if last + self._rule.window + self._judge.policy.hold > self._at:
+            return Reason(
+                "pending", f"It has not been absent for {self._trigger.spec.hold} more yet."
+            )
+        text = f"It last reported at {iso(last)}, too long before the trigger began to watch."
+        return Reason("not_judged", text, {"last_seen": iso(last)})
+
+    def _recorded(self, incident: Incident) -> Reason:
+        decisions = [
+            note
+            for note in incident.notes
+            if note.at <= self._at and note.what not in ("opened", "resolved")
+        ]
+        if decisions and decisions[-1].what != "woke":
+            return self._held_back(incident, decisions[-1])
+        return self.delivery() or Reason("not_judged", "The record of that time has been pruned.")
+
+    def _held_back(self, incident: Incident, note: Note) -> Reason:
+        until = note.until and iso(note.until)
+        facts: dict[str, Any] = {"until": until}
+        match note.what:
+            case "cooling_down":
+                return Reason(
+                    note.what, f"The condition held, but it was cooling down until {until}.", facts
+                )
+            case "gathering":
+                return Reason(note.what, f"Its storm was gathering entities until {until}.", facts)
+            case "acknowledged":
+                text = f"The condition held, but {note.detail} had acknowledged {incident.id}."
+                return Reason(note.what, text, {"by": note.detail})
+            case "silenced":
+                text = f"The condition held, but the silence {note.detail} covered it until {until}"
+                if silence := self._catalog.all(Silence).get(note.detail):
+                    text += f" ({silence.spec.author}: {silence.spec.reason})"
+                return Reason(note.what, f"{text}.", facts | {"silence": note.detail})
+        again = f"the next reminder is due at {until}" if until else "`repeat` is never"
+        text = f"The condition held, but {incident.id} had already woken its subscribers; {again}."
+        return Reason("already_woken", text, facts)
+
+
+def _delivery(firing: Firing, deliveries: list[Delivery]) -> Reason:
+    fired = f"It fired at {iso(firing.fired_at)}"
+    facts = {"dispatch_id": firing.dispatch_id, "fired_at": iso(firing.fired_at)}
+    if not deliveries:
+        return Reason("no_subscribers", f"{fired}, but nobody was subscribed.", facts)
+    delivered = sum(one.state == "delivered" for one in deliveries)
+    text = f"{fired}, and reached {delivered} of {len(deliveries)} subscribers"
+    if failed := [one for one in deliveries if one.state == "failed"]:
+        return Reason("delivery_failed", f"{text}; one failed for good: {failed[0].error}", facts)
+    if pending := [one for one in deliveries if one.state == "pending"]:
+        trouble = f": {pending[0].error}" if pending[0].error else "."
+        return Reason("delivering", f"{text}; one is still being tried{trouble}", facts)
+    return Reason("delivered", f"{text}.", facts)

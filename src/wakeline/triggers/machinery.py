@@ -1,0 +1,50 @@
+"""What the triggers at work share, and what each of them is to the evaluator."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from wakeline.catalog.catalog import Catalog
+from wakeline.catalog.entries import Trigger
+from wakeline.ingest.writer import Writer
+from wakeline.model.clock import Clock
+from wakeline.model.workers import Threads
+from wakeline.store.control.store import ControlStore
+from wakeline.store.control.triggers import Progress
+from wakeline.store.events.store import EventStore
+
+
+@dataclass(frozen=True)
+class Machinery:
+    clock: Clock
+    writer: Writer
+    events: EventStore
+    control: ControlStore
+    threads: Threads
+    catalog: Callable[[], Catalog]
+    on_fired: Callable[[str], None]  # is given the trigger's name
+    on_judged: Callable[[str], None]
+
+
+class Duty(ABC):
+    """One version of one trigger, at work."""
+
+    def __init__(self, trigger: Trigger, shared: Machinery) -> None:
+        self.trigger = trigger
+        self.nudge = asyncio.Event()
+        self.progress = Progress(trigger.name, trigger.after)
+        self._shared = shared
+
+    @property
+    @abstractmethod
+    def is_behind(self) -> bool:
+        """Whether stored events, or the time, call for a decision that it has not yet made."""
+
+    @abstractmethod
+    async def run(self) -> None: ...
+
+    @property
+    def _is_current(self) -> bool:
+        """False once the trigger has changed, and this is about to be stopped."""
+        return self._shared.catalog().all(Trigger).get(self.trigger.name) is self.trigger

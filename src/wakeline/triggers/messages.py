@@ -1,0 +1,82 @@
+"""A trigger's decisions as firings and notices."""
+
+import math
+import uuid
+
+from wakeline.model.durations import Micros
+from wakeline.model.events import Position
+from wakeline.model.firings import Firing, Grounds
+from wakeline.model.incidents import Entity, Incident
+from wakeline.model.triggers import TriggerSpec
+from wakeline.triggers.tracker import Wake
+
+_MOST_RANKED = 200
+
+
+def scheduled(spec: TriggerSpec, at: Micros, upto: Position) -> Firing:
+    return _firing(spec, spec.name, at, Grounds(_declared(spec), {}, None, at, upto))
+
+
+def woken(spec: TriggerSpec, wake: Wake, values: list[float | None], upto: Position) -> Firing:
+    ranked = by_severity(spec, wake.entities, values)
+    worst, observed = ranked[0]
+    grounds = Grounds(
+        trigger=_declared(spec),
+        selector=worst.selector,
+        observed=observed,
+        window_end=worst.end,
+        upto=upto,
+        ranked=[(one.key, value) for one, value in ranked[:_MOST_RANKED]] if spec.storm else [],
+        entities=len(ranked),
+        opened_at=wake.incident.opened_at,
+    )
+    return _firing(spec, wake.incident.key, wake.at, grounds, wake.incident.id)
+
+
+def resolved(spec: TriggerSpec, incident: Incident, upto: Position) -> Firing:
+    at = incident.resolved_at or 0
+    grounds = Grounds(
+        _declared(spec),
+        {},
+        None,
+        at,
+        upto,
+        [],
+        incident.entities,
+        incident.opened_at,
+        incident.ending,
+    )
+    return _firing(spec, incident.key, at, grounds, incident.id, "resolved")
+
+
+def by_severity(
+    spec: TriggerSpec, entities: list[Entity], values: list[float | None]
+) -> list[tuple[Entity, float | None]]:
+    """Farthest past the threshold first; of equals, the one that crossed first."""
+    sign = 1 if "<" in (spec.condition.predicate or "") else -1
+    return sorted(
+        zip(entities, values, strict=True),
+        key=lambda pair: (
+            math.inf if pair[1] is None else sign * pair[1],
+            pair[0].since,
+            pair[0].key,
+        ),
+    )
+
+
+def _declared(spec: TriggerSpec) -> dict[str, object]:
+    return spec.model_dump(mode="json", exclude_unset=True)
+
+
+def _firing(
+    spec: TriggerSpec,
+    key: str,
+    at: Micros,
+    grounds: Grounds,
+    incident: str | None = None,
+    notice: str | None = None,
+) -> Firing:
+    kind = notice or spec.emit.kind or spec.name
+    return Firing(
+        uuid.uuid4().hex, spec.name, spec.project, key, kind, at, grounds, incident, notice
+    )

@@ -1,0 +1,54 @@
+"""A trigger's timing, as numbers."""
+
+from dataclasses import dataclass
+
+from wakeline.model.durations import DAY, MINUTE, Micros, parse_duration
+from wakeline.model.triggers import TriggerSpec
+
+_RESOLVE_AFTER = 5 * MINUTE
+# An alert whose sender never reports its end, and an entity that never returns, must not stay open.
+ALERT_LASTS = DAY
+_ABSENCE_LASTS = 7 * DAY
+
+
+@dataclass(frozen=True)
+class Policy:
+    trigger: str
+    project: str
+    group_by: tuple[str, ...]
+    lasts: Micros  # how long a condition is taken to hold when no event says otherwise
+    is_absence: bool
+    hold: Micros
+    cooldown: Micros
+    once: bool
+    repeat: Micros | None
+    resolve_after: Micros
+    resolve_after_sender: Micros
+    storm_wait: Micros | None
+    storm_by: tuple[str, ...]
+
+    @classmethod
+    def of(cls, spec: TriggerSpec, two_polls: Micros) -> "Policy":
+        condition = spec.condition
+        patience = parse_duration(spec.resolve_after) if spec.resolve_after else None
+        window = parse_duration(condition.window or "0s")
+        return cls(
+            trigger=spec.name,
+            project=spec.project,
+            group_by=tuple(condition.group_by),
+            lasts=_ABSENCE_LASTS if condition.absent else max(window, two_polls),
+            is_absence=bool(condition.absent),
+            hold=parse_duration(spec.hold or "0s"),
+            cooldown=parse_duration(spec.cooldown),
+            once=spec.repeat == "never",
+            repeat=parse_duration(spec.repeat) if spec.repeat and spec.repeat != "never" else None,
+            resolve_after=_RESOLVE_AFTER if patience is None else patience,
+            resolve_after_sender=patience or 0,
+            storm_wait=parse_duration(spec.storm.wait) if spec.storm else None,
+            storm_by=tuple(spec.storm.by) if spec.storm else (),
+        )
+
+    @property
+    def owes_every_incident_a_wake(self) -> bool:
+        """A plain trigger fires only on an event. The others may see no further one."""
+        return bool(self.once or self.repeat or self.hold or self.storm_wait or self.is_absence)
