@@ -25,7 +25,8 @@ def open_vault(rows: CatalogRows, data_dir: DataDir, settings: Settings, now: Mi
         old = Vault(old_key)
         stale = {at: sealed for at, sealed in rows.load().items() if not vault.can_open(sealed)}
         if resealed := {at: vault.seal(old.open(sealed)) for at, sealed in stale.items()}:
-            rows.save(resealed, (), [Change.by(SERVER, now, "rotated", "key", SECRET_KEY_FILE)])
+            change = Change.by(SERVER, now, "rotated", "key", SECRET_KEY_FILE)
+            rows.save(resealed, (), [change], now)
     if is_moving:
         data_dir.forget_secret(OLD_SECRET_KEY_FILE)
     return vault

@@ -37,8 +37,7 @@ def put_silence(draft: Draft, spec: SilenceSpec, *, restart: bool = False) -> Si
 
 
 def _drop_long_over(draft: Draft) -> None:
+    long_ago = draft.circumstances.now - _KEPT_AFTER_ITS_END
     for silence in list(draft.all(Silence).values()):
-        if (
-            silence.ends or draft.circumstances.now
-        ) < draft.circumstances.now - _KEPT_AFTER_ITS_END:
+        if silence.ends and silence.ends < long_ago:
             draft.drop(silence)

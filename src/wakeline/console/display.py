@@ -8,9 +8,9 @@ from typing import Any
 import msgspec
 from markupsafe import Markup
 
+from wakeline.model.conditions import Condition
 from wakeline.model.durations import DAY, HOUR, MINUTE, SECOND, Micros, format_duration
 from wakeline.model.times import iso, parse_time, to_datetime
-from wakeline.model.triggers import Condition
 from wakeline.model.values import as_text, plain_number
 
 _EVENT_ID = re.compile(r"(?<![\w.=/:-])(e[0-9]{1,18})(?![\w=/-])")

@@ -12,8 +12,8 @@ from wakeline.store.events.probes import EventProbes
 from wakeline.store.events.reads import EventReads
 from wakeline.store.events.relations import EventRelations
 from wakeline.store.events.series import EventSeries
-from wakeline.store.events.states import EventStates
 from wakeline.store.events.signals import EventSignals
+from wakeline.store.events.states import EventStates
 from wakeline.store.events.windows import EventWindows
 
 
