@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 export PATH := $(PATH):$(CURDIR)/.tools/env/bin
 
-.PHONY: demo install test lint docs programs constraints
+.PHONY: demo install test soak lint docs programs constraints
 
 demo: install
 	@$(BIN)/wakeline demo
@@ -14,6 +14,9 @@ install: $(VENV)/package-installed
 
 test: $(VENV)/dev-installed programs
 	$(BIN)/pytest -n auto $(ARGS)
+
+soak: $(VENV)/dev-installed programs
+	$(BIN)/python -m tests.soak $(ARGS)
 
 lint: $(VENV)/dev-installed
 	$(BIN)/ruff check .

@@ -1,0 +1,115 @@
+"""Mixed load through kills, a full disk and a Postgres restart, and then the ledger."""
+
+import argparse
+import asyncio
+import random
+import secrets
+import shutil
+import statistics
+import sys
+import tempfile
+import time
+from contextlib import AsyncExitStack
+from pathlib import Path
+
+from tests.soak.ledger import Holdings, Ledger
+from tests.soak.load import Load
+from tests.soak.mishaps import Victim, inflict
+from tests.support.postgres import PostgresServer
+from tests.support.process import Process
+
+MIB = 2**20
+_CALM_SHARE = 1 / 3  # memory can only be judged in a process that is left alive
+_SETTLE_SECONDS = 120
+_MOST_GROWTH = 64 * MIB
+
+
+async def soak(home, seconds, kills, seed):
+    """The faults that were found."""
+    ledger, token = Ledger(), secrets.token_hex(16)
+    process = Process(home)
+    victim = Victim(process, token)
+    async with AsyncExitStack() as stack:
+        postgres = stack.enter_context(PostgresServer())
+        postgres.create()
+        postgres.start()
+        load = Load(ledger, victim.urls, token, postgres.dsn(), seed)
+        stack.push_async_callback(load.close)
+        stack.push_async_callback(process.close)
+        stack.callback(process.kill)
+        await victim.start()
+        await process.apply(load.catalog())
+        async with asyncio.TaskGroup() as group:
+            group.create_task(load.run())
+            await inflict(victim, postgres, random.Random(seed), seconds * (1 - _CALM_SHARE), kills)
+            memory = await _memory_by_quarter(victim, seconds * _CALM_SHARE)
+            load.end()
+        held, faults = await _settled(ledger, load, process)
+        if code := await process.terminate():
+            faults.append(f"the server stopped with the code {code}")
+    if memory[3] - memory[1] > _MOST_GROWTH:  # the first quarter is for warming up
+        faults.append(f"memory grew by {(memory[3] - memory[1]) / MIB:.0f} MiB")
+    log = process.log.read_text(errors="replace")
+    faults += [
+        f"the log has {what}"
+        for what, text in (
+            ("a traceback", "Traceback"),
+            ("a secret", token),
+            ("a password", postgres.password),
+        )
+        if text in log
+    ]
+    print("survived:", _listed(victim.done))
+    print("answers:", _listed(load.statuses, "{count:,} x {name}"))
+    print("events:", _listed({source: events.total() for source, events in held.events.items()}))
+    print(f"firings: {len(held.firings):,} of {len(ledger.due):,}")
+    print("memory by quarter of the calm, MiB:", *(round(size / MIB) for size in memory))
+    return faults
+
+
+async def _memory_by_quarter(victim, seconds):
+    quarters = [[] for _ in range(4)]
+    for samples in quarters:
+        for _ in range(20):
+            await asyncio.sleep(seconds / 80)
+            samples.append(victim.memory())
+    return [statistics.median(samples) for samples in quarters]
+
+
+async def _settled(ledger, load, process):
+    """The ledger must balance twice running, as a double could follow the last that was owed."""
+    deadline, balanced = time.monotonic() + _SETTLE_SECONDS, 0
+    while balanced < 2:
+        await load.poll()
+        await asyncio.sleep(2)
+        held = await Holdings.of(process.http, ledger.offered)
+        faults = ledger.faults(held)
+        if (health := await process.get("/health"))["status"] == "down":
+            faults.append(health["detail"])
+        if faults and time.monotonic() > deadline:
+            break
+        balanced = 0 if faults else balanced + 1
+    return held, faults
+
+
+def _listed(counts, form="{count:,} {name}"):
+    return ", ".join(form.format(name=name, count=count) for name, count in counts.items())
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=int, default=600)
+    parser.add_argument("--kills", type=int, default=50)
+    parser.add_argument("--seed", type=int, default=1)
+    options = parser.parse_args()
+    directory = Path(tempfile.mkdtemp(prefix="wakeline-soak-"))
+    print(
+        f"seed {options.seed}; after a fault, the data and the log stay in {directory}", flush=True
+    )
+    if faults := asyncio.run(soak(directory / "server", **vars(options))):
+        sys.exit("\n".join(f"FAULT {fault}" for fault in faults))
+    shutil.rmtree(directory)
+    print("The ledger balances.")
+
+
+main()

@@ -1,0 +1,33 @@
+"""The soak test is worth only as much as its ledger notices."""
+
+import pytest
+
+from tests.soak.ledger import Holdings, Ledger
+
+FIRING = {"dispatch_id": "d1", "trigger": "spike", "key": "web", "delivered": 1}
+
+
+@pytest.mark.parametrize(
+    ("spoil", "fault"),
+    [
+        (lambda _, held: held.events["hook"].clear(), "hook: events lost"),
+        (lambda _, held: held.events["hook"].update(["a"]), "hook: events doubled"),
+        (lambda _, held: held.events["hook"].update(["c"]), "hook: events never sent"),
+        (lambda _, held: held.firings.append(FIRING), "firings doubled"),
+        (lambda ledger, _: ledger.due.add(("spike", "db")), "firings missed"),
+        (lambda ledger, _: ledger.due.clear(), "firings without cause"),
+        (lambda ledger, _: ledger.bodies["d1"].add(b"other"), "dispatches with two bodies"),
+        (lambda ledger, _: ledger.bodies["d2"].add(b"body"), "dispatches of no firing"),
+        (lambda ledger, _: ledger.accepted["agent"].clear(), "firings not delivered to agent"),
+    ],
+)
+def test_each_broken_promise_is_named(spoil, fault):
+    ledger, held = Ledger(), Holdings(firings=[FIRING])
+    ledger.offered["hook"], ledger.owed["hook"] = {"a", "b"}, {"a"}
+    ledger.due.add(("spike", "web"))
+    ledger.bodies["d1"].add(b"body")
+    ledger.accepted["agent"] = {"d1"}
+    held.events["hook"]["a"] = 1
+    assert ledger.faults(held) == []
+    spoil(ledger, held)
+    assert [found.partition(": 1,")[0] for found in ledger.faults(held)] == [fault]
