@@ -8,6 +8,7 @@ from tests.support.clock import ManualClock
 pytest_plugins = [
     "tests.support.postgres",
     "tests.support.clickhouse",
+    "tests.support.event_stores",
     "tests.support.server",
     "tests.support.process",
     "tests.support.prometheus",

@@ -1,12 +1,8 @@
-from contextlib import closing
-
 import pytest
 
 from tests.briefing.stage import Stage
-from wakeline.store.events.store import EventStore
 
 
 @pytest.fixture
-def stage(tmp_path):
-    with closing(EventStore(tmp_path / "events.duckdb")) as store:
-        yield Stage(store)
+def stage(new_event_store):
+    return Stage(new_event_store())

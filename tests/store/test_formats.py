@@ -9,8 +9,8 @@ import pytest
 from wakeline.model.errors import CannotStart, QueryTooCostly, Unavailable
 from wakeline.model.events import Event
 from wakeline.store.control.store import ControlStore
-from wakeline.store.events.database import Database
-from wakeline.store.events.log import EventLog
+from wakeline.store.events.embedded.database import EmbeddedDatabase
+from wakeline.store.events.embedded.log import EmbeddedLog
 from wakeline.store.events.store import EventStore
 
 
@@ -44,15 +44,15 @@ def test_a_file_that_is_no_store_is_refused_untouched(tmp_path, store):
 
 
 def test_a_query_past_its_deadline_is_stopped(tmp_path):
-    with closing(Database(tmp_path / "events")) as database:
+    with closing(EmbeddedDatabase(tmp_path / "events")) as database:
         with pytest.raises(QueryTooCostly):
             database.rows("SELECT count(*) FROM range(1e15::BIGINT)", seconds=0.05)
         assert database.rows("SELECT 1") == [(1,)]
 
 
 def test_the_event_store_reopens_after_a_fatal_error(tmp_path):
-    with closing(Database(tmp_path / "events")) as database:
-        log = EventLog(database)
+    with closing(EmbeddedDatabase(tmp_path / "events")) as database:
+        log = EmbeddedLog(database)
         log.append([Event("s", None, "t", "k", "", {}, {}, "{}")], 1, 0)
         with pytest.raises(Unavailable, match="invalidated"):
             database.rows("SET debug_checkpoint_abort = 'before_header'; CHECKPOINT")
@@ -69,8 +69,11 @@ def test_reopening_waits_for_a_query_in_another_thread(tmp_path):
             may_leave.wait()
             return connection.execute("SELECT 1").fetchall()
 
-    with closing(Database(tmp_path / "events")) as database, ThreadPoolExecutor() as threads:
-        log = EventLog(database)
+    with (
+        closing(EmbeddedDatabase(tmp_path / "events")) as database,
+        ThreadPoolExecutor() as threads,
+    ):
+        log = EmbeddedLog(database)
         log.append([Event("s", None, "t", "k", "", {}, {}, "{}")], 1, 0)
         running = threads.submit(query)
         inside.wait()

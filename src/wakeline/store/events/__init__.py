@@ -1,1 +1,1 @@
-"""The event store: immutable events in DuckDB."""
+"""The event store: immutable events in DuckDB or in ClickHouse."""

@@ -1,8 +1,9 @@
 """Events to and from files, a stretch at a time, so that no query grows with the store."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from wakeline.model.errors import QueryTooCostly
 from wakeline.model.events import Position
@@ -11,8 +12,11 @@ from wakeline.store.events.database import Database, literal
 from wakeline.store.events.sql import Query
 from wakeline.store.events.stretches import stretches, within
 
-_PARQUET = "FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE 8192"
-_LINES = "FORMAT csv, HEADER false, QUOTE '', ESCAPE '', DELIMITER '\x01'"
+# All but the shape, which the engine that loads them works out anew.
+STORED = (
+    "position, source, event_time, arrival, waited, event_type, key, text, labels, numbers, "
+    "identity, mapping, payload"
+)
 _ISO = "strftime(make_timestamp({}), '%Y-%m-%dT%H:%M:%S.%fZ')"
 # The payload is joined on as text, so that every digit stays. JSON has line breaks only between
 # its values.
@@ -24,43 +28,57 @@ _LINE = f"""left(json_object(
 """
 
 
-class EventCopies:
+class Layout(NamedTuple):
+    read: str  # the columns of the events
+    written: str  # what a file has of them, in DuckDB's SQL
+    options: str
+
+    def copy(self, rows: str, path: Path) -> str:
+        return f"COPY (SELECT {self.written} FROM ({rows})) TO {literal(path)} ({self.options})"
+
+
+_PARQUET = Layout(STORED, "*", "FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE 8192")
+_LINES = Layout(
+    "position, source, key, event_type, text, event_time, arrival, labels, numbers, payload",
+    _LINE,
+    "FORMAT csv, HEADER false, QUOTE '', ESCAPE '', DELIMITER '\x01'",
+)
+
+
+class EventCopies(ABC):
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def as_stored(self, upto: Position, path: Path) -> Iterator[int]:
+    def as_stored(self, upto: Position, path: Path, *, after: Position = 0) -> Iterator[int]:
         """Write each part of the events to `path` in turn, as Parquet, and yield its count."""
-        for stretch in stretches(self._database, f"events WHERE position <= {upto:d}", []):
-            yield from self._copy("FROM events WHERE {within}", [], stretch, path, _PARQUET)
+        events = f"events WHERE position > {after:d} AND position <= {upto:d}"
+        for stretch in stretches(self._database, events, []):
+            yield from self._copy("events", [], stretch, _PARQUET, path)
 
     def as_ndjson(self, selection: Selection, path: Path) -> Iterator[int]:
         """The same for a selection, with today's labels, as lines of JSON."""
         query = Query(selection)
         events = query.events()
-        lines = f"SELECT {_LINE} FROM {events} WHERE {{within}} ORDER BY position"
         for stretch in stretches(self._database, events, query.parameters):
-            yield from self._copy(lines, query.parameters, stretch, path, _LINES)
+            yield from self._copy(events, query.parameters, stretch, _LINES, path)
 
+    @abstractmethod
     def load(self, path: Path) -> int:
-        """Add a part that `as_stored` wrote, to a store that no server has open."""
-        with self._database.connection() as connection:
-            [(count,)] = connection.execute(
-                f"INSERT INTO events BY NAME FROM read_parquet({literal(path)})"
-            ).fetchall()
-        return int(count)
+        """Add a part that `as_stored` wrote, on either engine, to a store that no server uses."""
+
+    @abstractmethod
+    def _write(self, rows: str, parameters: Sequence[Any], layout: Layout, path: Path) -> int: ...
 
     def _copy(
-        self, query: str, parameters: Sequence[Any], stretch: range, path: Path, options: str
+        self, events: str, parameters: Sequence[Any], stretch: range, layout: Layout, path: Path
     ) -> Iterator[int]:
-        rows = query.replace("{within}", within(stretch))
+        rows = f"SELECT {layout.read} FROM {events} WHERE {within(stretch)} ORDER BY position"
         try:
-            [(count,)] = self._database.rows(
-                f"COPY ({rows}) TO {literal(path)} ({options})", parameters
-            )
+            count = self._write(rows, parameters, layout, path)
         except QueryTooCostly:
             if not (half := len(stretch) // 2):
                 raise
             for part in (stretch[:half], stretch[half:]):
-                yield from self._copy(query, parameters, part, path, options)
+                yield from self._copy(events, parameters, part, layout, path)
         else:
             yield count

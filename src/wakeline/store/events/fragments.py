@@ -10,9 +10,11 @@ from wakeline.model.selection import Selection
 from wakeline.store.events.sql import Query
 
 # Lines that begin with the same word, and have as many words, are one family.
-FAMILY = (
-    "hash(regexp_extract(text, '[^ -@[-`{-~]+'), strlen(text) - strlen(replace(text, ' ', '')))"
+_WORD, _SPACES = (
+    "regexp_extract(text, '[^ -@[-`{-~]+')",
+    "strlen(text) - strlen(replace(text, ' ', ''))",
 )
+FAMILY = f"hash({_WORD}, {_SPACES})"
 _SHAPES_KEPT, _POOLS = 500, 128
 
 
@@ -79,7 +81,9 @@ def pooled_shape(query: Query, events: str, tones: Sequence[str]) -> str:
     """
     frequent = f"""SELECT shape FROM {events} GROUP BY shape HAVING count(*) > 2
                    ORDER BY count(*) DESC, min(position) LIMIT {_SHAPES_KEPT}"""
-    pool = f"hash({FAMILY} % {_POOLS}, {tone_of(query, tones)})"
+    # Which families share a pool shows in a briefing, and MD5 is the same on every engine.
+    family = f"(md5_number_upper({_WORD}) % {_POOLS} + {_SPACES}) % {_POOLS}"
+    pool = f"hash({family}, {tone_of(query, tones)})"
     return f"CASE WHEN shape NOT IN ({frequent}) THEN {pool} END"
 
 

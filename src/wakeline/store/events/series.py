@@ -94,7 +94,7 @@ class EventSeries:
                     FROM {_values(query, numbers)} GROUP BY ALL
                 ), series AS (
                     SELECT source, key, event_type, name, split,
-                           list([time, events, levels[1], levels[2]]) AS points,
+                           list([time::DOUBLE, events::DOUBLE, levels[1], levels[2]]) AS points,
                            max(levels[2]) - min(levels[1]) AS whole_range,
                            max(levels[2]) FILTER (time <= {since:d})
                                - min(levels[1]) FILTER (time <= {since:d}) AS earlier_range

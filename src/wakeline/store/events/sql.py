@@ -46,7 +46,7 @@ class Query:
         name, types = self.bind(field), self._types(field)
         options = [f"labels[{name}]"]
         if types != {"string"}:
-            options.append(rf"regexp_replace(numbers[{name}]::VARCHAR, '\.0$', '')")
+            options.append(rf"regexp_replace(numbers[{name}]::VARCHAR, '\.0$', '', 'g')")
         if types <= {None}:
             options.append(self._from_payload(field))
         elif None in types:
@@ -123,7 +123,7 @@ class Query:
         if source.relabel_before:
             rows += f" UNION ALL {self._relabelled(source)}"
         project = self.bind(source.project)
-        return f"FROM ({rows}) WHERE json_extract_string(payload, '/project') = {project}"
+        return f"FROM ({rows}) WHERE {self._from_payload('project')} = {project}"
 
     def _relabelled(self, source: SourceView) -> str:
         """The source's older events, with today's labels read from their payloads."""

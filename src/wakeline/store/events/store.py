@@ -6,6 +6,9 @@ from wakeline.store.events.activity import EventActivity
 from wakeline.store.events.charts import EventCharts
 from wakeline.store.events.copies import EventCopies
 from wakeline.store.events.database import Database
+from wakeline.store.events.embedded.copies import EmbeddedCopies
+from wakeline.store.events.embedded.database import EmbeddedDatabase
+from wakeline.store.events.embedded.log import EmbeddedLog
 from wakeline.store.events.folds import EventFolds
 from wakeline.store.events.log import EventLog
 from wakeline.store.events.probes import EventProbes
@@ -19,9 +22,13 @@ from wakeline.store.events.windows import EventWindows
 
 class EventStore:
     def __init__(self, path: Path, memory_limit: str = "512MB") -> None:
-        self._database = Database(path, memory_limit)
-        self.log = EventLog(self._database)
-        self.copies = EventCopies(self._database)
+        database = EmbeddedDatabase(path, memory_limit)
+        self._assemble(database, EmbeddedLog(database), EmbeddedCopies(database))
+
+    def _assemble(self, database: Database, log: EventLog, copies: EventCopies) -> None:
+        self._database = database
+        self.log = log
+        self.copies = copies
         self.reads = EventReads(self._database)
         self.folds = EventFolds(self._database)
         self.activity = EventActivity(self._database)

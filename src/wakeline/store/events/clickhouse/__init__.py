@@ -1,0 +1,1 @@
+"""The event store of several machines. Its libraries come with `wakeline[cluster]`."""

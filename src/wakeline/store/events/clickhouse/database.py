@@ -1,0 +1,89 @@
+"""Statements on ClickHouse. The store's queries see only events that are settled."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from clickhouse_connect.driver import Client
+
+from wakeline.model.errors import CannotStart
+from wakeline.model.events import Position
+from wakeline.store.events.clickhouse.connection import Address, Connection, Refused
+from wakeline.store.events.clickhouse.schema import prepare
+from wakeline.store.events.clickhouse.statements import Statement
+from wakeline.store.events.database import QUERY_SECONDS
+
+NOT_VOID = "batch NOT IN (SELECT batch FROM voids)"
+# Seconds of silence after which the server counts as gone. Each needs a client, so they are few.
+_PATIENCES = (3, 10, 30, 660)
+_AS_IN_DUCKDB = {
+    "prefer_column_name_to_alias": 1,
+    "join_use_nulls": 1,
+    "cast_keep_nullable": 1,
+    "precise_float_parsing": 1,
+    "joined_subquery_requires_alias": 0,
+    "use_variant_as_common_type": 0,
+    "max_query_size": 2**24,
+    "max_ast_elements": 10**6,
+    "max_expanded_ast_elements": 10**7,
+}
+# An insert is answered once it is on disk, and is never cut into several parts.
+_WRITING = {"async_insert": 0, "min_insert_block_size_bytes": 2**40}
+
+
+class ClickHouseDatabase:
+    has_wide_ranges = False
+
+    def __init__(self, url: str, head: Callable[[], Position]) -> None:
+        self._head = head
+        self._connection = Connection(Address.parse(url))
+        try:
+            self._settings = prepare(self._connection)
+        except BaseException as error:
+            self.close()
+            if isinstance(error, Refused):
+                raise CannotStart(error.message) from None
+            raise
+
+    def rows(
+        self, sql: str, parameters: Sequence[Any] = (), seconds: float = QUERY_SECONDS
+    ) -> list[tuple[Any, ...]]:
+        statement = self._settled(sql, parameters)
+        return self.native_rows(statement.sql, statement.parameters, seconds)
+
+    def parquet(self, sql: str, parameters: Sequence[Any]) -> bytes:
+        """The same as `rows`, as the bytes of a file."""
+        statement = self._settled(sql, parameters)
+        with self._client(QUERY_SECONDS) as (client, settings):
+            return client.raw_query(statement.sql, statement.parameters, settings, "Parquet")
+
+    def native_rows(
+        self, sql: str, parameters: Mapping[str, Any] = {}, seconds: float = QUERY_SECONDS
+    ) -> list[tuple[Any, ...]]:
+        """Of a statement in ClickHouse's own SQL, which sees all that is stored."""
+        with self._client(seconds) as (client, settings):
+            return list(map(tuple, client.query(sql, dict(parameters), settings).result_rows))
+
+    def command(self, sql: str, parameters: Mapping[str, Any] = {}, *, seconds: float) -> None:
+        with self.writing(seconds) as (client, settings):
+            client.command(sql, dict(parameters), settings=settings)
+
+    @contextmanager
+    def writing(self, seconds: float) -> Iterator[tuple[Client, dict[str, Any]]]:
+        with self._client(seconds) as (client, settings):
+            yield client, settings | _WRITING
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _settled(self, sql: str, parameters: Sequence[Any]) -> Statement:
+        events = f"(SELECT * FROM events WHERE position <= {self._head():d} AND {NOT_VOID})"
+        return Statement(sql, parameters, events)
+
+    @contextmanager
+    def _client(self, seconds: float) -> Iterator[tuple[Client, dict[str, Any]]]:
+        patience = next((one for one in _PATIENCES if one >= seconds + 1), _PATIENCES[-1])
+        # To ClickHouse, no time at all means no limit.
+        deadline = {"max_execution_time": max(0.001, round(seconds, 3))}
+        with self._connection.client(patience) as client:
+            yield client, _AS_IN_DUCKDB | self._settings | deadline

@@ -1,0 +1,1 @@
+"""The event store of one machine: a DuckDB file."""

@@ -1,0 +1,130 @@
+"""The DuckDB file: its format, its connections, and its errors in our words."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from wakeline.model.errors import CannotStart, QueryTooCostly, Unavailable
+from wakeline.store.events.database import FORMAT_VERSION, QUERY_SECONDS, check_format, literal
+
+# A checkpoint compresses whole row groups while the writer waits, so small ones keep that short.
+_ATTACH = "ATTACH {path} AS store (STORAGE_VERSION 'v2.0.0', ROW_GROUP_SIZE 16384)"
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE format AS SELECT {FORMAT_VERSION} AS version, 0::BIGINT AS last_deleted_position;
+CREATE TABLE events (
+    position BIGINT, source VARCHAR, event_time BIGINT, arrival BIGINT, waited BIGINT,
+    event_type VARCHAR, key VARCHAR, text VARCHAR, shape UBIGINT,
+    labels MAP(VARCHAR, VARCHAR), numbers MAP(VARCHAR, DOUBLE),
+    identity BIGINT, mapping BIGINT, payload VARCHAR USING COMPRESSION zstd
+);
+COMMIT;
+"""
+
+
+class EmbeddedDatabase:
+    """Each thread gets a connection of its own."""
+
+    has_wide_ranges = True
+
+    def __init__(self, path: Path, memory_limit: str = "512MB") -> None:
+        self.path = path
+        self._memory_limit = memory_limit
+        self._local = threading.local()
+        self._changed = threading.Condition()
+        self._users = 0
+        self._is_broken = False
+        try:
+            self._root = self._open()
+        except duckdb.Error as error:
+            raise CannotStart(f"cannot open {path}: {error}") from None
+
+    def rows(
+        self, sql: str, parameters: Sequence[Any] = (), seconds: float = QUERY_SECONDS
+    ) -> list[tuple[Any, ...]]:
+        with self.connection(seconds) as connection:
+            return connection.execute(sql, parameters).fetchall()
+
+    @contextmanager
+    def connection(self, seconds: float | None = None) -> Iterator[duckdb.DuckDBPyConnection]:
+        root, local = self._enter(), self._local
+        try:
+            if getattr(local, "root", None) is not root:
+                local.connection = root.cursor()
+                local.connection.execute("USE store")
+                local.root, local.seconds = root, None
+            if local.seconds != seconds:
+                limit = 0 if seconds is None else max(1, round(seconds * 1000))
+                local.connection.execute(f"SET SESSION max_execution_time = {limit}")
+                local.seconds = seconds
+            yield local.connection
+        except duckdb.InterruptException:
+            raise QueryTooCostly("the query ran out of time; ask for a shorter window") from None
+        except duckdb.OutOfMemoryException:
+            raise QueryTooCostly("the query ran out of memory; ask for a shorter window") from None
+        except (duckdb.FatalException, duckdb.InternalException, duckdb.ConnectionException) as e:
+            self._is_broken = True
+            raise Unavailable(f"the event store has to be reopened: {e}") from e
+        except duckdb.OperationalError as error:
+            if "invalidated" in str(error):
+                self._is_broken = True
+            raise Unavailable(f"the event store failed: {error}") from error
+        finally:
+            with self._changed:
+                self._users -= 1
+                self._changed.notify_all()
+
+    def close(self) -> None:
+        self._root.close()
+
+    def _open(self) -> duckdb.DuckDBPyConnection:
+        root = duckdb.connect(
+            config={
+                "memory_limit": self._memory_limit,
+                "temp_directory": f"{self.path}.tmp",
+                "autoinstall_known_extensions": False,
+            }
+        )
+        try:
+            path = literal(self.path)
+            if self.path.exists():
+                self._check_format(root, path)
+            root.execute(_ATTACH.format(path=path) + "; USE store")
+            if not root.execute("SHOW TABLES").fetchall():
+                root.execute(_SCHEMA)
+        except BaseException:
+            root.close()
+            raise
+        return root
+
+    def _check_format(self, root: duckdb.DuckDBPyConnection, path: str) -> None:
+        """Read-only, so that a file from a newer release stays untouched."""
+        root.execute(f"ATTACH {path} AS probe (READ_ONLY)")
+        if root.execute("FROM duckdb_tables() WHERE database_name = 'probe'").fetchall():
+            [(version,)] = root.execute("SELECT version FROM probe.format").fetchall()
+            check_format(version, str(self.path))
+        root.execute("DETACH probe")
+
+    def _enter(self) -> duckdb.DuckDBPyConnection:
+        """After a fatal error, such as a full disk, DuckDB refuses all work until reopened.
+
+        It cannot be closed under a running query, so those end first, and new ones wait.
+        """
+        with self._changed:
+            if not self._changed.wait_for(
+                lambda: not (self._is_broken and self._users), QUERY_SECONDS
+            ):
+                raise Unavailable("the event store is waiting to be reopened; try again")
+            if self._is_broken:
+                try:
+                    self._root.close()
+                    self._root = self._open()
+                except duckdb.Error as error:
+                    raise Unavailable(f"the event store cannot be reopened: {error}") from error
+                self._is_broken = False
+            self._users += 1
+            return self._root
