@@ -16,7 +16,7 @@ from wakeline.store.events.store import EventStore
 
 LINE_STARTS = re.compile(
     r"$|=== |Why it fired|Texts, names|## |\d+\. |   - |     customer="
-    r"|\[T-|- |Events by id|A read returns"
+    r"|\[T-|- |Compared with|Events by id|A read returns"
 )
 
 

@@ -117,3 +117,10 @@ def test_a_source_younger_than_the_window_is_compared_with_its_own_start(stage):
         stage.add("requests", time, "cart", "request", duration_ms=took)
     [shift] = changes(stage.read())
     assert shift["onset"] == iso(NOW - 29 * SECOND)
+
+
+def test_a_disk_that_filled_slowly_stands_out_once_it_is_full(stage):
+    for time in range(-5990, 0, 30):
+        stage.add("metrics", time, "ledger", "sample", disk_used_pct=100 + time / 200)
+        stage.add("metrics", time, "cart", "sample", disk_used_pct=70 + time / 200)
+    assert suspects(stage.read()) == ["ledger"]

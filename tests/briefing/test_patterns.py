@@ -101,3 +101,46 @@ def test_a_source_with_no_history_has_no_new_patterns_and_says_why(stage):
         stage.add("logs", -1, "web", f"ERROR request {number} failed")
     briefing = stage.read()
     assert briefing.data["suspects"] == [] and "no history yet" in briefing.text
+
+
+def test_errors_in_a_source_that_was_empty_until_then_stand_out(stage):
+    stage.noise()
+    for time in range(-200, 0, 4):
+        stage.add("crashes", time, "ledger", "TypeError: total is undefined")
+    stage.alert()
+    told = "1. ledger: line seen 50 times, in a source with nothing earlier, since T-3m20s"
+    assert told in stage.brief().text
+
+
+def test_a_fault_older_than_the_window_is_dated_by_its_start_and_tied_to_its_deploy(stage):
+    stage.noise(start=-6000)
+    for time in range(-5990, 0, 20):
+        stage.add("metrics", time, "ledger", "sample", latency_ms=900 if time > -1200 else 30)
+        if time > -1200:
+            stage.add("logs", time, "ledger", "ERROR lock wait timeout")
+    stage.add("deploys", -1230, "ledger", "deployed v2")
+    stage.alert()
+    told = {change["kind"]: change["text"] for change in changes(stage.brief())}
+    assert list(told) == ["rare_event", "new_pattern", "shift"]
+    assert "since T-19m50s" in told["new_pattern"]
+    assert told["shift"] == "latency_ms rose from 30 to 900 (x30), since T-19m50s"
+
+
+def test_a_steep_drop_is_told_but_not_that_of_a_job_with_regular_lulls(stage):
+    for time in range(-1799, 0):
+        if time < -180 or time % 20 == 0:
+            stage.add("orders", time, "web", "order placed")
+        if time % 600 < 400 or time % 20 == 0:
+            stage.add("orders", time, "batch", "order exported")
+    [change] = changes(stage.read())
+    assert change["entity"] == "web"
+    assert change["text"].startswith("events fell from 60 to 2.67 a minute")
+
+
+def test_the_tenant_behind_a_surge_of_ordinary_requests_is_named(stage):
+    for time in range(-1790, 0, 2):
+        stage.add("requests", time, "web", "served", tenant=f"shop-{time % 40}")
+    for number in range(1500):
+        stage.add("requests", -number / 10, "web", "served", tenant="acme")
+    [label] = changes(stage.read(), "label")
+    assert label["text"].startswith("tenant=acme is on 94% of the 1,590 surging events")

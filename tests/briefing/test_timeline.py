@@ -133,3 +133,9 @@ def test_a_schedule_counts_each_label_against_the_window_before(stage):
     ]
     assert by_level.data["left_out"][0]["read"]["selector"] == {"source": "logs"}
     assert "  cart | 6 | 1 |" in section(summary(every="15m"), "Events by key")
+
+
+def test_folded_readings_show_what_the_newest_one_says(stage):
+    for time in range(-300, 0, 30):
+        stage.add("metrics", time, "web", "sample", cpu_pct=95 if time > -100 else 20, cores=2)
+    assert section(stage.read(), "Timeline").endswith("last T-30s e10: cpu_pct=95")

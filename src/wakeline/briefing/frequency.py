@@ -1,64 +1,45 @@
 """Patterns that are new, surging or gone, and entities that fell silent.
 
-Evidence is in nats: the log of how unlikely the counts are if nothing had changed. Log lines come
-in bursts, so it rests on the buckets that hold a pattern more than on the number of lines.
+Log lines come in bursts, so the evidence rests on the buckets that hold a pattern more than on the
+number of lines.
 """
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
-from itertools import accumulate, pairwise
-from typing import Any, NamedTuple
+from itertools import accumulate
 
-from wakeline.briefing.change import CHART_POINTS, Change, Kind, Symptom
+from wakeline.briefing.change import Change, Kind, Symptom
+from wakeline.briefing.counts import Setting, Span, chart, setting_of
+from wakeline.briefing.lulls import drop, silence
 from wakeline.briefing.patterns import Pattern
 from wakeline.briefing.scope import Scope
 from wakeline.briefing.steps import MIN_BEFORE
 from wakeline.briefing.wording import counted, figure, safe
-from wakeline.model.durations import MINUTE, SECOND
-from wakeline.model.times import iso
+from wakeline.model.durations import MINUTE
 from wakeline.store.events.fragments import Marking
 
 FEW = 3  # a pattern with fewer events is a rare event, not a trend
-_LEAST_RIVALS = 20
-_DECISIVE = 3.0
-_SHORTEST_SILENCE = 30 * SECOND  # senders batch, and polls are 10 s apart or more
 _SURGE = 3
+_REMINDERS = 10  # an alert and its reminders are no trend
+_SOURCE_MAY_BE_NEW = 0.5
 _COMPANIONS = 20
-
-
-class _Span(NamedTuple):
-    """The buckets from a source's newest event, which a late poll leaves behind, to its oldest."""
-
-    newest: int
-    length: int
-
-
-class _Setting(NamedTuple):
-    scope: Scope
-    spans: dict[str, _Span]
-    chance: float  # among so many patterns, one will have this much evidence by luck
-
-    def strength(self, evidence: float) -> float:
-        return math.log1p(max(0.0, evidence - self.chance) / _DECISIVE)
 
 
 def find_frequency_changes(patterns: list[Pattern], scope: Scope) -> Iterator[Change]:
     by_entity: dict[str, list[Pattern]] = defaultdict(list)
-    by_source: dict[str, int] = defaultdict(int)
     for pattern in patterns:
         by_entity[pattern.entity].append(pattern)
-        by_source[pattern.source] |= pattern.buckets
-    spans = {
-        source: _Span((buckets & -buckets).bit_length() - 1, buckets.bit_length())
-        for source, buckets in by_source.items()
-    }
-    setting = _Setting(scope, spans, math.log(len(patterns) + _LEAST_RIVALS))
+    setting = setting_of(patterns, scope)
     logs = {name for name, source in scope.sources.items() if not source.is_metrics}
     for own in by_entity.values():
         own.sort(key=lambda pattern: (-pattern.events, pattern.first_position))
-        if silence := _silence(own, setting):
-            yield silence
+        if silent := silence(own, setting):
+            yield silent
+        else:
+            sources = sorted(logs & {pattern.source for pattern in own})
+            in_each = ([one for one in own if one.source == source] for source in sources)
+            yield from filter(None, (drop(part, setting) for part in in_each))
         for pattern in own:
             if pattern.events < FEW:
                 continue
@@ -71,27 +52,49 @@ def find_frequency_changes(patterns: list[Pattern], scope: Scope) -> Iterator[Ch
                 yield change
 
 
-def _rise(pattern: Pattern, own: list[Pattern], setting: _Setting) -> Change | None:
-    oldest, history = pattern.buckets.bit_length() - 1, setting.spans[pattern.source].length
-    if oldest < setting.scope.window_buckets and history - oldest > MIN_BEFORE:
-        return _new(pattern, own, setting)
+def _rise(pattern: Pattern, own: list[Pattern], setting: Setting) -> Change | None:
+    scope, span = setting.scope, setting.spans[pattern.source]
+    oldest = pattern.buckets.bit_length() - 1
+    in_window = oldest < scope.window_buckets
+    # An alert can come long after the errors began.
+    lingers = (
+        pattern.failing and 2 * oldest < span.length and min(pattern.counts) < scope.window_buckets
+    )
+    if (in_window or lingers) and span.length - oldest > MIN_BEFORE:
+        return _new(pattern, own, span, setting)
+    # A source that gets only errors is empty until there is trouble.
+    history = scope.grid.bucket(scope.oldest) + 1
+    if pattern.failing and span.length <= scope.window_buckets < history - MIN_BEFORE:
+        change = _surge(pattern, setting)
+        return change or _first_of_its_source(pattern, own, span._replace(length=history), setting)
     return _surge(pattern, setting)
 
 
-def _new(pattern: Pattern, own: list[Pattern], setting: _Setting) -> Change | None:
-    scope, span = setting.scope, setting.spans[pattern.source]
-    onset = max(pattern.counts)
+def _first_of_its_source(
+    pattern: Pattern, own: list[Pattern], span: Span, setting: Setting
+) -> Change | None:
+    change = _new(pattern, own, span, setting) if pattern.events > _REMINDERS else None
+    if change:
+        change.summary = (
+            f"{_noun(pattern)} seen {pattern.events:,} times, in a source with nothing earlier"
+        )
+        change.score *= _SOURCE_MAY_BE_NEW
+    return change
+
+
+def _new(pattern: Pattern, own: list[Pattern], span: Span, setting: Setting) -> Change | None:
+    scope, onset = setting.scope, max(pattern.counts)
     bursts = sum(1 + math.log(count) for count in pattern.counts.values())
     evidence = bursts * math.log(span.length / (onset + 1))
     known = any(other.buckets >> onset + 2 for other in own)
     score = setting.strength(evidence) * (1 if pattern.failing else 0.6 if known else 0.25)
     if not score:
         return None
-    summary = f"new {_noun(pattern)}, {counted(pattern.events, 'time')} and never before"
+    summary = f"new {_noun(pattern)}, {counted(pattern.events, 'time')} and none before"
     return _risen(Kind.NEW_PATTERN, pattern, summary, min(score, 2), onset, span, scope)
 
 
-def _surge(pattern: Pattern, setting: _Setting) -> Change | None:
+def _surge(pattern: Pattern, setting: Setting) -> Change | None:
     """The ending whose rate differs most from the rate before it, by a Poisson likelihood."""
     scope, span = setting.scope, setting.spans[pattern.source]
     counts, total, history = pattern.counts, pattern.events, span.length
@@ -126,7 +129,7 @@ def _surge(pattern: Pattern, setting: _Setting) -> Change | None:
 
 
 def _risen(
-    kind: Kind, pattern: Pattern, summary: str, score: float, onset: int, span: _Span, scope: Scope
+    kind: Kind, pattern: Pattern, summary: str, score: float, onset: int, span: Span, scope: Scope
 ) -> Change:
     time, positions = scope.grid.start_of(onset), pattern.newest[:1]
     if kind is Kind.NEW_PATTERN:
@@ -144,14 +147,14 @@ def _risen(
         until=scope.grid.start_of(latest - 1) if ended else None,
         topic=f"{kind} {pattern.words}",
         positions=positions,
-        details=_chart(pattern.counts, onset, span.length, scope),
+        details=chart(pattern.counts, onset, span.length, scope),
     )
     if pattern.shapes and (pattern.failing or kind is Kind.SURGE):
         change.marking = Marking((pattern.source,), scope.at - time + 1, shapes=pattern.shapes)
     return change
 
 
-def _gone(pattern: Pattern, own: list[Pattern], setting: _Setting) -> Change | None:
+def _gone(pattern: Pattern, own: list[Pattern], setting: Setting) -> Change | None:
     """A line that stopped while another, which it used to come with, goes on.
 
     When the two stop together the work is no longer asked for, which says little of the entity.
@@ -179,61 +182,15 @@ def _gone(pattern: Pattern, own: list[Pattern], setting: _Setting) -> Change | N
         Symptom.ODD,
         pattern.entity,
         pattern.source,
-        f"{_noun(pattern)} stopped after {counted(pattern.events, 'time')}, while others go on",
+        f"{_noun(pattern)} is gone while related lines go on, "
+        f"after {counted(pattern.events, 'time')}",
         score,
         scope.grid.start_of(last - 1),
         topic=f"gone {pattern.words}",
         positions=[pattern.newest[0]],
-        details=_chart(pattern.counts, last - 1, history, scope),
-    )
-
-
-def _silence(own: list[Pattern], setting: _Setting) -> Change | None:
-    scope, spans = setting.scope, setting.spans
-    if any(pattern.buckets & 1 for pattern in own):
-        return None
-    counts: Counter[int] = Counter()
-    for pattern in own:
-        counts.update(pattern.counts)
-    buckets = sorted(counts)
-    last = buckets[0]
-    if len(buckets) <= MIN_BEFORE or not 0 < last < 2 * scope.window_buckets:
-        return None
-    gaps = [older - newer for newer, older in pairwise(buckets)]
-    if last < 2 * max(gaps) or last * scope.grid.width < _SHORTEST_SILENCE:
-        return None
-    newest = max(own, key=lambda pattern: (-min(pattern.counts), pattern.newest[0]))
-    # If nothing at all comes from its source, the source may only be behind.
-    alone = spans[newest.source].newest < last / 2
-    evidence = min(last / max(gaps), 6) * math.log(len(buckets))
-    return Change(
-        Kind.SILENCE,
-        Symptom.FAILING if alone else Symptom.ODD,
-        newest.entity,
-        newest.source,
-        f"silent after {counted(counts.total(), 'event')}"
-        + ("" if alone else f", like all of {safe(newest.source)}"),
-        setting.strength(evidence) * (1 if alone else 0.4),
-        scope.grid.start_of(last - 1),
-        topic="silence",
-        positions=[newest.newest[0]],
-        details=_chart(counts, last - 1, buckets[-1] + 1, scope),
+        details=chart(pattern.counts, last - 1, history, scope),
     )
 
 
 def _noun(pattern: Pattern) -> str:
     return f"line ({safe(pattern.outcome)})" if pattern.outcome else "line"
-
-
-def _chart(counts: dict[int, int], onset: int, history: int, scope: Scope) -> dict[str, Any]:
-    """Rates a minute, before the onset's bucket and from it on."""
-    scale = MINUTE / scope.grid.width
-    later = sum(count for bucket, count in counts.items() if bucket <= onset)
-    return {
-        "before": (sum(counts.values()) - later) / max(1, history - onset - 1) * scale,
-        "after": later / (onset + 1) * scale,
-        "series": [
-            [iso(scope.grid.start_of(bucket - 1)), counts.get(bucket, 0) * scale]
-            for bucket in reversed(range(min(history, CHART_POINTS)))
-        ],
-    }

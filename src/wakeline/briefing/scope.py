@@ -39,6 +39,7 @@ class Surveyed:
     checksum: int
     labels: tuple[str, ...]
     numbers: tuple[str, ...]
+    coded: frozenset[str]  # the labels whose newest value is a number, such as an HTTP status
     undeclared: dict[str, Any]  # the other fields of its newest payload
     variety: Variety = _UNCOUNTED
 
@@ -183,5 +184,6 @@ def _surveyed(
         checksum=sum(volume.checksum for volume in volumes),
         labels=tuple(sorted(labels)),
         numbers=tuple(sorted(numbers)),
+        coded=frozenset(name for name, value in sample.labels.items() if value.isdigit()),
         undeclared={name: value for name, value in fields if name not in known},
     )

@@ -115,6 +115,8 @@ def what_changed(analysis: Analysis, at: Micros, room: int) -> Section:
     notes = [
         f"{n:,} more {what} were not examined." for what, n in analysis.survey.unexamined.items()
     ]
+    if suspects and scope.has_history:
+        notes.insert(0, f"Compared with the events since {offset(scope.oldest, at)}.")
     room -= size_of([*lines, *notes, _more(len(suspects))])
     shown: list[dict[str, Any]] = []
     for place, suspect in enumerate(suspects, start=1):

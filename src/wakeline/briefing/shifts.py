@@ -9,7 +9,7 @@ from wakeline.briefing import vocabulary
 from wakeline.briefing.change import CHART_POINTS, WEAKEST, Change, Kind, Symptom
 from wakeline.briefing.deadline import Deadline
 from wakeline.briefing.scope import Scope, Surveyed
-from wakeline.briefing.steps import MIN_BEFORE, Habit, Step, find_step
+from wakeline.briefing.steps import MIN_BEFORE, Habit, Step, find_step, true_start
 from wakeline.briefing.tracks import MEDIAN, RATE, TAIL, Metric, Track, metric_of
 from wakeline.briefing.vocabulary import Meaning
 from wakeline.briefing.wording import figure, pair, safe
@@ -28,6 +28,7 @@ _MAX_PAYLOAD_NUMBERS = 3
 _MAX_LABELS = 4
 _WAITING = 0.5  # time spent in other services says less of this one
 _ONLY_THE_TAIL = 0.8
+_FULL = 98  # percent
 
 # How much a move matters: (for the worse, the other way), and what the worse one is a sign of.
 _WEIGHTS = {
@@ -51,7 +52,7 @@ def find_shifts(
     store: EventStore, scope: Scope, watched: str | None, deadline: Deadline
 ) -> tuple[list[Change], int]:
     """The shifts, and how many series were not examined."""
-    if not scope.has_history:
+    if not scope.has_history or all(one.events <= MIN_BEFORE for one in scope.sources.values()):
         return [], 0
     numbers = _numbers(scope, watched)
     series, total = store.series.of(
@@ -123,18 +124,28 @@ def _strongest(metric: Metric, habits: dict[tuple[str, str], Habit]) -> _Shift |
         if step := find_step(track.scaled, track.first, habits[metric.name, track.statistic]):
             score = step.strength * (worse if step.effect > 0 else better)
             score *= _ONLY_THE_TAIL if track.statistic == TAIL else 1
+            if step.effect > 0 and _is_full(metric, track):
+                score = max(score, worse)
             if score > (best.score if best else WEAKEST):
                 best = _Shift(score, metric, track, step)
     return best
+
+
+def _is_full(metric: Metric, track: Track) -> bool:
+    """A disk fills slowly, so the move is small, and it is full all the same."""
+    if metric.meaning is not Meaning.SATURATION or not vocabulary.is_percent(metric.name):
+        return False
+    return not vocabulary.is_headroom(metric.name) and _FULL <= track.values[-1] <= 100
 
 
 def _describe(shift: _Shift, scope: Scope) -> tuple[Change, Crossing]:
     """The change, and the question that finds the first event to show it."""
     score, metric, track, step = shift
     name = metric.series.name
-    before = median(track.values[: step.start])
+    start = true_start(track.scaled, step) if step.start == track.first else step.start
+    before = median(track.values[:start])
     after = median(track.values[step.start : step.stop])
-    onset = scope.grid.start_of(scope.grid.bucket(track.times[step.start]))
+    onset = scope.grid.start_of(scope.grid.bucket(track.times[start]))
     points = [*zip(track.times, track.values, strict=True)][-CHART_POINTS:]
     change = Change(
         Kind.SHIFT,

@@ -83,6 +83,7 @@ def _fields(source: Surveyed) -> list[str]:
         name
         for name in dict.fromkeys((*telling, *others))
         if name != source.key_label
+        and (name not in source.coded or vocabulary.is_setting(name))
         and not vocabulary.is_severity(name)
         and not vocabulary.is_incidental(name)
     ][:_MAX_FIELDS]
@@ -103,8 +104,8 @@ def _change(usual: Held, new: Held, scope: Scope) -> Change | None:
     rolled_out = vocabulary.is_version(field) and (replaced or not new.before)
     if rolled_out or (vocabulary.is_setting(field) and replaced and events > 1):
         kind, symptom, score = Kind.RARE_EVENT, Symptom.NONE, rare.CHANGE
-    elif new.value.isdigit() and (events < FEW or not replaced):
-        return None  # one request's status code is not the state of its service
+    elif new.value.isdigit():
+        return None  # a request's status code is not the state of its service
     elif bad and not was_bad:
         symptom, score = Symptom.FAILING, _BROKE
         if not replaced:

@@ -59,6 +59,14 @@ def find_step(values: Sequence[float], first: int, habit: Habit) -> Step | None:
     return max(steps, key=lambda step: step.strength, default=None)
 
 
+def true_start(values: Sequence[float], step: Step) -> int:
+    """Where a step that was already under way at its `start` began."""
+    usual, start = median(values[: step.start]), step.start
+    while start > MIN_BEFORE and (values[start - 1] - usual) / step.effect > 0.5:
+        start -= 1
+    return start
+
+
 def _runs(gaps: list[float], first: int) -> list[tuple[int, int]]:
     """The ending that stands out most, and the run around the highest point."""
     highest = max(gaps[first:])

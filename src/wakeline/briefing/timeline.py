@@ -58,11 +58,13 @@ class Entry:
             "fired": self.fired,
         }
         if last:
-            last_text = safe(last.text, text_length // 2)
+            last_text = news = safe(last.text, text_length // 2)
+            if last.text == event.text:
+                shown = _labels(last, min(text_length, _LABELS_LENGTH)).items()
+                news = "  ".join(f"{n}={v}" for n, v in shown if v != labels.get(n, v))
             parts.append(
                 f"first of {self.count:,} {'similar' if self.varied else 'alike'}, "
-                f"last {offset(last.event_time, at)} {last.id}"
-                + (f": {last_text}" if last.text != event.text else "")
+                f"last {offset(last.event_time, at)} {last.id}" + (f": {news}" if news else "")
             )
             data["last"] = {"id": last.id, "time": iso(last.event_time), "text": last_text}
         return SEPARATOR.join(parts), data

@@ -1,0 +1,87 @@
+"""Entities that fell silent, or nearly."""
+
+import math
+from collections import Counter
+from itertools import pairwise
+from statistics import median
+
+from wakeline.briefing.change import Change, Kind, Symptom
+from wakeline.briefing.counts import Setting, chart
+from wakeline.briefing.patterns import Pattern
+from wakeline.briefing.steps import MIN_BEFORE
+from wakeline.briefing.wording import counted, figure, safe
+from wakeline.model.durations import MINUTE, SECOND
+
+_SHORTEST_SILENCE = 30 * SECOND  # senders batch, and polls are 10 s apart or more
+_DROP = 4
+
+
+def silence(own: list[Pattern], setting: Setting) -> Change | None:
+    scope, spans = setting.scope, setting.spans
+    if any(pattern.buckets & 1 for pattern in own):
+        return None
+    counts = _added(own)
+    buckets = sorted(counts)
+    last = buckets[0]
+    if len(buckets) <= MIN_BEFORE or not 0 < last < 2 * scope.window_buckets:
+        return None
+    gaps = [older - newer for newer, older in pairwise(buckets)]
+    if last < 2 * max(gaps) or last * scope.grid.width < _SHORTEST_SILENCE:
+        return None
+    newest = max(own, key=lambda pattern: (-min(pattern.counts), pattern.newest[0]))
+    # If nothing at all comes from its source, the source may only be behind.
+    alone = spans[newest.source].newest < last / 2
+    evidence = min(last / max(gaps), 6) * math.log(len(buckets))
+    return Change(
+        Kind.SILENCE,
+        Symptom.FAILING if alone else Symptom.ODD,
+        newest.entity,
+        newest.source,
+        f"silent after {counted(counts.total(), 'event')}"
+        + ("" if alone else f", like all of {safe(newest.source)}"),
+        setting.strength(evidence) * (1 if alone else 0.4),
+        scope.grid.start_of(last - 1),
+        topic="silence",
+        positions=[newest.newest[0]],
+        details=chart(counts, last - 1, buckets[-1] + 1, scope),
+    )
+
+
+def drop(own: list[Pattern], setting: Setting) -> Change | None:
+    """Far fewer events in one source, in every bucket since some moment, than is usual."""
+    scope, source = setting.scope, own[0].source
+    newest = setting.spans[source].newest
+    # The newest bucket may still be filling, so it can bear out a drop but not show one.
+    most = sum(max(pattern.counts.values()) for pattern in own)
+    if _DROP * sum(pattern.counts.get(newest + 1, 0) for pattern in own) >= most:
+        return None
+    counts = _added(own)
+    history = [counts[bucket] for bucket in range(newest, max(counts))]
+    usual = median(history[len(history) // 2 :] or [0])
+    length = next((n for n, count in enumerate(history) if _DROP * count >= usual), 0)
+    later, earlier = sum(history[:length]), history[length + 1 :]
+    if not (later and 1 < length <= scope.window_buckets) or len(earlier) < MIN_BEFORE:
+        return None
+    if _DROP * min(earlier) < usual:  # it has lulls now and then
+        return None
+    rate, per_minute = later / length, MINUTE / scope.grid.width
+    evidence = length * (usual - rate) - later * math.log(usual / rate)
+    onset = newest + length - 1
+    return Change(
+        Kind.DROP,
+        Symptom.ODD,
+        own[0].entity,
+        source,
+        f"events fell from {figure(usual * per_minute)} to {figure(rate * per_minute)} a minute",
+        min(setting.strength(evidence), math.log(usual / rate) / 2, 2) / 2,
+        scope.grid.start_of(onset),
+        topic=f"drop {source}",
+        details=chart(counts, onset, max(counts) + 1, scope),
+    )
+
+
+def _added(patterns: list[Pattern]) -> Counter[int]:
+    counts: Counter[int] = Counter()
+    for pattern in patterns:
+        counts.update(pattern.counts)
+    return counts
