@@ -12,7 +12,7 @@ EMPTY_PAGES = [
     *("/add-source", "/add-trigger", "/add-project", "/add-agent"),
     *("/projects/Default", "/projects/Default/activity", "/projects/Default/add-skill"),
     *("/settings/keys", "/settings/model", "/settings/catalog", "/settings/storage"),
-    "/settings/audit",
+    *("/settings/audit", "/incidents", "/silences", "/add-silence"),
 ]
 
 
@@ -42,11 +42,19 @@ async def stage(server):
         return [firing for firing in await server.firings() if not firing["pending"]]
 
     [firing] = await eventually(settled)
+    await server.post(f"/api/incidents/{firing['incident_id']}/acknowledge", {"by": MARKUP})
+    silence = {"trigger": TRIGGER, "match": {MARKUP: MARKUP}, "duration": "1h"}
+    await server.post(
+        "/api/silences", silence | dict.fromkeys(("name", "author", "reason"), MARKUP)
+    )
     return [
         *EMPTY_PAGES,
         *(f"/add-source/{name}" for name in ("webhook", "http_poll", "postgres", "prometheus")),
         *(url("sources", SOURCE) + tail for tail in ("", "/fields", "/edit", "/delete", "/rotate")),
-        *(url("triggers", TRIGGER) + tail for tail in ("", "/edit", "/delete")),
+        *(url("triggers", TRIGGER) + tail for tail in ("", "/edit", "/delete", "/backtest")),
+        url("triggers", TRIGGER, why=MARKUP),
+        url("incidents", firing["incident_id"]),
+        url("add-silence", incident=firing["incident_id"], kind="recurring"),
         *(url("projects", project["id"]) + tail for tail in ("", "/edit", "/delete")),
         *("/agents/sre", "/agents/sre/edit", "/agents/sre/delete", "/sources/down", "/events/e41"),
         url("projects", project["id"], "skills", MARKUP),

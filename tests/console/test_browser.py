@@ -142,6 +142,43 @@ async def test_postgres_guide(server, database, page):
     assert "private" not in json.dumps(await server.get("/api/sources/orders/fields"))
 
 
+async def test_an_incident_from_its_backtest_to_its_end(server, page):
+    await server.webhook()
+    await server.spike("checkout")
+    await page.goto(f"{server.url}/add-trigger")
+    await fill(page, Name="errors", Repeat="never")
+    await press(page, "Backtest")
+    await expect(page.get_by_role("row", name="checkout")).to_be_visible()
+    await expect(page.get_by_role("progressbar")).to_have_count(0)
+    await press(page, "Create")
+    agent = server.mock()
+    await fill(page, Webhook_URL=agent.url)
+    await page.get_by_label("when an incident resolves").check()
+    await press(page, "Subscribe")
+    await server.spike("search")
+    await agent.received(1)
+
+    await go(page, "Overview")
+    await page.locator("section", has_text="Open incidents").get_by_text("search").click()
+    await press(page, "Acknowledge")
+    incident = page.url
+    await page.get_by_role("link", name="Silence", exact=True).click()
+    await fill(page, Reason="Reindexing")
+    await press(page, "Silence")
+    await page.goto(incident)
+    await press(page, "Resolve")
+    assert (await agent.received(2))[1].json["kind"] == "resolved"
+
+    server.clock.advance("10m")
+    await server.spike("search")
+    await server.judged()
+    await page.goto(f"{server.url}/triggers/errors")
+    await fill(page, Entity="search")
+    await press(page, "Explain")
+    await expect(page.locator("#answer")).to_contain_text("Reindexing")
+    assert len(agent.requests) == 2
+
+
 async def test_every_page_is_accessible(server, page):
     """Neighbours take turns in light on a desk and in dark on a phone, which halves the time."""
 

@@ -129,8 +129,9 @@ async def test_a_read_key_can_look_and_change_nothing(secured, open_tab):
     before = (await secured.http.get("/api/catalog/export")).text
     data = {"csrf": tab.value("csrf"), "paused": "true", "name": "x", "scopes": "admin"}
     data |= {"question": "why", "description": "x", "body": "x"}
-    # Subscribing is what a read key may do, and the skill `hook` is not there to change.
-    allowed = ("/triggers/hook", "/triggers/hook/unsubscribe", "/projects/Default/skills/hook")
+    # A read key may subscribe and backtest, and the skill `hook` is not there to change.
+    allowed = [f"/triggers/hook{tail}" for tail in ("", "/unsubscribe", "/backtest")]
+    allowed.append("/projects/Default/skills/hook")
     for path in set(addresses("POST")) - set(allowed):
         assert (await tab.http.post(path, data=data)).status_code == 403, path
     for path in ("/settings/keys", "/settings/export", "/settings/model"):

@@ -10,11 +10,13 @@ from markupsafe import Markup
 
 from wakeline.model.conditions import Condition
 from wakeline.model.durations import DAY, HOUR, MINUTE, SECOND, Micros, format_duration
+from wakeline.model.errors import Invalid
 from wakeline.model.times import iso, parse_time, to_datetime
 from wakeline.model.values import as_text, plain_number
 
 _EVENT_ID = re.compile(r"(?<![\w.=/:-])(e[0-9]{1,18})(?![\w=/-])")
 _FENCE = re.compile(r"^ *```\w*$", re.MULTILINE)
+_TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+(?:Z|\+00:00)")
 _UNITS = (("d", DAY), ("h", HOUR), ("m", MINUTE), ("s", SECOND))
 _LONGEST_JSON = 200_000
 
@@ -71,6 +73,28 @@ def cited(text: str) -> Markup:
     return Markup().join(link.format(p) if i % 2 else p for i, p in enumerate(pieces))
 
 
+def timed(text: str, now: Micros) -> str:
+    """A message, with its timestamps written as other times are."""
+
+    def written(match: re.Match[str]) -> str:
+        try:
+            return absolute(match[0], now)
+        except Invalid:  # a message can quote what a user wrote
+            return match[0]
+
+    return _TIMESTAMP.sub(written, text)
+
+
+def length_of_time(elapsed: Micros) -> str:
+    """To its two largest units: `2h 5m`."""
+    parts: list[str] = []
+    for unit, size in _UNITS:
+        amount, elapsed = divmod(elapsed, size)
+        if amount or parts:
+            parts.append(f"{amount}{unit}" if amount else "")
+    return " ".join(parts[:2]).strip() or "0s"
+
+
 def prose(text: str) -> Markup:
     """Our own help texts, in which `backticks` hold code."""
     code = Markup("<code>{}</code>")
@@ -96,10 +120,12 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "duration": format_duration,
     "instant": instant,
     "iso": lambda time: iso(instant(time)),
+    "length_of_time": length_of_time,
     "number": number,
     "pretty_json": pretty_json,
     "prose": prose,
     "relative": relative,
     "sentence": sentence,
     "text": as_text,
+    "timed": timed,
 }

@@ -1,12 +1,14 @@
 """Templates into HTML. Everything is escaped, and nothing that a user wrote is marked safe."""
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from wakeline import __version__
 from wakeline.console import charts, display
 from wakeline.console.assets import asset_url
-from wakeline.console.visit import Page, Visit, url
+from wakeline.console.visit import Page, Visit, explore_url, url
 
+PIECES_GO_HERE = Markup("<!-- pieces -->")  # which no escaped text can spell
 _TEMPLATES = Environment(
     loader=PackageLoader("wakeline.console"),
     autoescape=True,
@@ -16,7 +18,13 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.filters |= display.FILTERS
-_TEMPLATES.globals |= {"url": url, "asset": asset_url, "version": __version__, "draw": charts}
+_TEMPLATES.globals |= {
+    "url": url,
+    "explore_url": explore_url,
+    "asset": asset_url,
+    "version": __version__,
+    "draw": charts,
+}
 
 
 def render(visit: Visit, page: Page) -> str:
@@ -26,5 +34,6 @@ def render(visit: Visit, page: Page) -> str:
         now=parts.clock.now(),
         auth_is_on=parts.keyring.enforced,
         can_edit=visit.caller.has("admin"),
+        pieces_go_here=page.pieces and PIECES_GO_HERE,
         **page.context,
     )

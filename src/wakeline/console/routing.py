@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import replace
 from typing import TypeVar
 from urllib.parse import parse_qsl
@@ -10,10 +10,10 @@ from urllib.parse import parse_qsl
 from pydantic import ValidationError
 from starlette.datastructures import FormData
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import HTMLResponse, RedirectResponse, Response
+from starlette.responses import HTMLResponse, RedirectResponse, Response, StreamingResponse
 from starlette.routing import Route
 
-from wakeline.console.rendering import render
+from wakeline.console.rendering import PIECES_GO_HERE, render
 from wakeline.console.session import Session
 from wakeline.console.visit import Page, Redirect, Visit, url
 from wakeline.model.access import Caller
@@ -32,6 +32,7 @@ _NOBODY = Caller("nobody", "not signed in", frozenset())
 _FORM_BYTES = 8 * MIB
 _PUBLIC_FORM_BYTES = 16 * 1024
 _MOST_FIELDS = 5000
+_UNBUFFERED = {"x-accel-buffering": "no"}  # or nginx holds the pieces back
 _STATUSES = {
     "error": 500,
     "unauthorized": 401,
@@ -133,10 +134,26 @@ async def _written(visit: Visit, answer: Answer) -> Response:
     elif isinstance(answer, Page):
         # In a thread, as the loop that would otherwise wait also takes in events.
         html = await asyncio.to_thread(render, visit, answer)
-        response = HTMLResponse(html, answer.status)
+        if answer.pieces and PIECES_GO_HERE in html:
+            response = StreamingResponse(
+                _in_pieces(visit, html, answer.pieces), headers=_UNBUFFERED, media_type="text/html"
+            )
+        else:
+            response = HTMLResponse(html, answer.status)
         if session.notice:
             session.tell(response, "")
     else:
         response = answer
     response.headers["cache-control"] = "no-store"
     return response
+
+
+async def _in_pieces(visit: Visit, html: str, pieces: AsyncIterator[Page]) -> AsyncIterator[str]:
+    head, _, tail = html.partition(PIECES_GO_HERE)
+    yield head
+    try:
+        async for piece in pieces:
+            yield await asyncio.to_thread(render, visit, piece)
+    except WakelineError as error:
+        yield render(visit, Page("parts/failure.html", error=str(error)))
+    yield tail

@@ -1,7 +1,8 @@
 """What a page's function is given, and what it answers with."""
 
+from collections.abc import AsyncIterator
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar
 from urllib.parse import quote, urlencode
 
 from starlette.datastructures import FormData
@@ -51,6 +52,12 @@ class Page:
         self.template = template
         self.status = status
         self.context = context
+        self.pieces: AsyncIterator[Page] | None = None
+
+    def continued_by(self, pieces: "AsyncIterator[Page] | None") -> Self:
+        """Each is sent as it comes, at the place where the template puts `pieces_go_here`."""
+        self.pieces = pieces
+        return self
 
 
 @dataclass(frozen=True)
@@ -96,6 +103,11 @@ def noted(notice: str, reply: Json) -> str:
 def url(*segments: str, **query: object) -> str:
     path = "/" + "/".join(quote(segment, safe="") for segment in segments)
     return _with_query(path, list(query.items()))
+
+
+def explore_url(selector: dict[str, str], **query: object) -> str:
+    labels = [f"{name}={value}" for name, value in selector.items() if name != "key_value"]
+    return url("explore", entity=selector.get("key_value"), label=labels, **query)
 
 
 def _with_query(path: str, pairs: list[tuple[str, Any]]) -> str:

@@ -1,17 +1,24 @@
 """The figures behind the console's charts. Each is bounded by a window of event time."""
 
-from dataclasses import dataclass, field
+import asyncio
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from wakeline.model.durations import Micros
+from wakeline.catalog.entries import Trigger
+from wakeline.model.conditions import Condition
+from wakeline.model.durations import HOUR, MINUTE, SECOND, Micros, parse_duration
+from wakeline.model.firings import Firing
 from wakeline.model.selection import Selection
 from wakeline.operations.context import Call
 from wakeline.store.events.charts import Lines
 from wakeline.store.events.fragments import Grid
-from wakeline.triggers.rules import key_of
+from wakeline.triggers.rules import key_of, rule_of
 
 BUCKETS = 60
 MOST_LINES = 6
+MOST_MARKS = 100
 
 Points = list[tuple[Micros, float]]  # oldest first; each time is the middle of its bucket
 
@@ -29,6 +36,11 @@ class Histogram(NamedTuple):
     span: Span
     by_source: dict[str, list[int]]  # BUCKETS counts, oldest first
 
+    @classmethod
+    def of_times(cls, span: Span, times: Iterable[Micros]) -> "Histogram":
+        counts = Counter(min(BUCKETS - 1, span.grid.bucket(time)) for time in times)
+        return cls(span, {"": [counts[bucket] for bucket in reversed(range(BUCKETS))]})
+
     @property
     def totals(self) -> list[int]:
         return [sum(counts[i] for counts in self.by_source.values()) for i in range(BUCKETS)]
@@ -40,7 +52,7 @@ class Mark(NamedTuple):
     dispatch_id: str
     entity: str
     at: Micros
-    observed: float | None
+    observed: float
     quiet_until: Micros
 
 
@@ -49,6 +61,7 @@ class Series:
     span: Span
     lines: dict[str, Points]  # by entity
     left_out: int = 0  # entities
+    unit: str = ""
     threshold: float | None = None
     marks: list[Mark] = field(default_factory=list)
 
@@ -81,16 +94,60 @@ async def number_series(call: Call, selection: Selection, name: str) -> Series:
     return _series(span, lines, ("key_value",))
 
 
+async def trigger_series(call: Call, name: str, window: Micros) -> Series | None:
+    """The condition's value for each entity, those that fired first. A schedule has none."""
+    call.caller.require("read")
+    parts, spec = call.parts, call.catalog.get(Trigger, name).spec
+    if spec.condition.every:
+        return None
+    rule, now, charts = rule_of(spec, call.catalog), parts.writer.now(), parts.events.charts
+    span, is_absence = Span(now - window, now), bool(spec.condition.absent)
+    newest = await asyncio.to_thread(parts.control.firings.newest, MOST_MARKS, trigger=name)
+    firings = [
+        (tuple(one.grounds.selector.values()), one)
+        for one in newest
+        if one.fired_at > span.start and tuple(one.grounds.selector) == rule.group_by
+    ]
+    first = [*dict(firings)][:MOST_LINES]
+    chart = charts.silences if is_absence else charts.condition
+    lines = await parts.readers.run(chart, rule, span.start, span.grid, first, MOST_LINES)
+    unit, size = _unit_of(spec.condition)
+    threshold = (rule.window if is_absence else rule.predicate.threshold) / size
+    marks = [
+        _mark(firing, key_of(rule.group_by, entity), threshold, size)
+        for entity, firing in firings
+        if entity in lines.values
+    ]
+    series = _series(span, lines, rule.group_by, size)
+    return replace(series, unit=unit, threshold=threshold, marks=marks)
+
+
+def _unit_of(condition: Condition) -> tuple[str, float]:
+    if condition.absent:
+        units = (("h", HOUR), ("m", MINUTE))
+        gap = parse_duration(condition.absent)
+        return next((unit for unit in units if gap >= 2 * unit[1]), ("s", SECOND))
+    return ("%", 0.01) if condition.is_percentage else ("", 1)
+
+
+def _mark(firing: Firing, entity: str, threshold: float, size: float) -> Mark:
+    at, observed = firing.fired_at, firing.grounds.observed
+    cooldown = parse_duration(firing.grounds.trigger.get("cooldown", "5m"))
+    height = threshold if observed is None else observed / size
+    return Mark(firing.dispatch_id, entity, at, height, at + cooldown)
+
+
 def _span_of(selection: Selection) -> Span:
     assert selection.start is not None and selection.end is not None
     return Span(selection.start, selection.end)
 
 
-def _series(span: Span, lines: Lines, group_by: tuple[str, ...]) -> Series:
+def _series(span: Span, lines: Lines, group_by: tuple[str, ...], size: float = 1) -> Series:
     grid = span.grid
     points = {
         key_of(group_by, entity): sorted(
-            (grid.start_of(bucket) + grid.width // 2, value) for bucket, value in values.items()
+            (grid.start_of(bucket) + grid.width // 2, value / size)
+            for bucket, value in values.items()
         )
         for entity, values in lines.values.items()
     }

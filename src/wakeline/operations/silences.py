@@ -1,7 +1,9 @@
 """Keeping a trigger quiet for a time."""
 
+import asyncio
+
 from wakeline.catalog.draft import Draft
-from wakeline.catalog.entries import Silence
+from wakeline.catalog.entries import Silence, Trigger
 from wakeline.catalog.silences import put_silence
 from wakeline.model.durations import Micros
 from wakeline.model.filters import BUILT_IN_FIELDS
@@ -9,6 +11,7 @@ from wakeline.model.silences import SilenceSpec
 from wakeline.model.spec import choices
 from wakeline.model.times import iso_or_none
 from wakeline.operations.context import Call, Json
+from wakeline.operations.incidents import get_incident
 
 
 async def list_silences(call: Call) -> list[Json]:
@@ -41,6 +44,18 @@ async def delete_silence(call: Call, name: str) -> Json:
     call.caller.require("admin")
     await call.change(lambda draft: draft.drop(draft.get(Silence, name)))
     return {"ok": True}
+
+
+async def subject_of(call: Call, incident_id: str) -> Json:
+    """The `trigger` and `match` of a silence that would cover the incident."""
+    incident = await get_incident(call, incident_id)
+    storm = call.catalog.get(Trigger, incident["trigger"]).spec.storm
+    [first] = await asyncio.to_thread(call.parts.control.incidents.members, incident_id, 1)
+    labels = first.labels | first.selector
+    match = (
+        {name: labels[name] for name in storm.by if labels.get(name)} if storm else first.selector
+    )
+    return {"trigger": incident["trigger"], "match": match}
 
 
 def _show(silence: Silence, now: Micros) -> Json:

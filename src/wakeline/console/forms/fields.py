@@ -70,6 +70,9 @@ class Field:
         for field in (*self.parts.values(), *self.rows):
             yield from field.walk()
 
+    def only(self, *keys: str) -> list["Field"]:
+        return [self.parts[key] for key in keys]
+
     def others(self, *placed: str) -> list["Field"]:
         """The parts that a template has not placed by name, such as ones added to the model."""
         return [part for key, part in self.parts.items() if key not in placed]

@@ -23,7 +23,7 @@ def spelled(kind: Kind, value: Any) -> str:
             return ", ".join(items)
     if kind == "map" and isinstance(value, dict):
         entries = {key: as_text(text) for key, text in value.items()}
-        if all(_is_plain(k, ":{") and _is_plain(v, "") for k, v in entries.items()):
+        if all(_is_plain(k, ":={") and _is_plain(v, "") for k, v in entries.items()):
             return "\n".join(f"{key}: {text}" for key, text in entries.items())
     if kind in ("map", "json"):
         return msgspec.json.format(msgspec.json.encode(value), indent=2).decode()
@@ -50,7 +50,7 @@ def _is_plain(text: str, syntax: str) -> bool:
 
 
 def _entry(number: int, line: str) -> tuple[str, str]:
-    key, colon, value = line.partition(":")
-    if not colon:
+    key, *value = re.split("[:=]", line, maxsplit=1)
+    if not value:
         raise Invalid(f"line {number} has no colon; write one `name: value` on each line")
-    return key.strip(), value.strip()
+    return key.strip(), value[0].strip()

@@ -1,7 +1,7 @@
 """The log of firings, and all that came of each."""
 
 from wakeline.console.routing import Answer, Pages
-from wakeline.console.visit import PAGE_SIZE, Page, Redirect, Visit, older, url
+from wakeline.console.visit import PAGE_SIZE, Page, Redirect, Visit, explore_url, older, url
 from wakeline.operations import catalog, firings
 
 pages = Pages()
@@ -28,11 +28,8 @@ async def all_firings(visit: Visit) -> Answer:
 async def one_firing(visit: Visit, dispatch_id: str) -> Answer:
     firing = await firings.get_firing(visit.call, dispatch_id)
     briefing = firing["briefing"] or {}
-    selector = dict(briefing.get("selector", {}))
-    explore = url(
-        "explore",
-        entity=selector.pop("key_value", None),
-        label=[f"{name}={value}" for name, value in selector.items()],
+    explore = explore_url(
+        briefing.get("selector", {}),
         window=briefing.get("window"),
         at=briefing.get("at", firing["fired_at"]),
     )

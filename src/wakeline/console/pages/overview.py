@@ -3,11 +3,20 @@
 from wakeline.console.routing import Answer, Pages
 from wakeline.console.visit import Page, Redirect, Visit, url
 from wakeline.model.durations import HOUR
-from wakeline.operations import agents, charts, firings, sources, status, subscriptions, triggers
+from wakeline.operations import (
+    agents,
+    charts,
+    firings,
+    incidents,
+    sources,
+    status,
+    subscriptions,
+    triggers,
+)
 
 pages = Pages()
 
-_FIRINGS = 8
+_FIRINGS = 6
 _SOURCES = 10
 
 
@@ -20,6 +29,7 @@ async def overview(visit: Visit) -> Answer:
     return Page(
         "overview.html",
         firings=await firings.list_firings(call, _FIRINGS),
+        incidents=await incidents.list_incidents(call, _FIRINGS, state="open"),
         sources=await sources.list_sources(call),
         triggers=await triggers.list_triggers(call),
         subscriptions=await subscriptions.list_subscriptions(call, counted=False),

@@ -2,6 +2,7 @@
 
 from wakeline.console.forms.form import Form
 from wakeline.console.forms.spelling import understood
+from wakeline.console.pages import backtests
 from wakeline.console.routing import Answer, Pages
 from wakeline.console.visit import Page, Redirect, Visit, noted, url
 from wakeline.model.triggers import TriggerSpec
@@ -10,18 +11,17 @@ from wakeline.operations.context import Json
 
 pages = Pages()
 
+_STARTING_POINTS = {
+    "condition": {"aggregate": "count", "predicate": "> 0", "window": "1m"},
+    "absence": {"absent": "5m"},
+    "schedule": {"every": "10m"},
+}
+
 
 @pages.form("/add-trigger")
 async def add_trigger(visit: Visit) -> Answer:
     visit.caller.require("admin")
-    form = Form(visit, TriggerSpec, without=("paused",))
-    if not visit.is_post:
-        _suggest(visit, form, [one["name"] for one in await sources.list_sources(visit.call)])
-    if form.is_sent:
-        with form.showing_errors():
-            spec = _spec(form)
-            return _saved("Created", spec, await triggers.create_trigger(visit.call, spec))
-    return await _form_page(visit, form, None)
+    return await _trigger_form(visit, Form(visit, TriggerSpec, without=("paused",)), None)
 
 
 @pages.form("/triggers/{name}/edit")
@@ -29,43 +29,55 @@ async def edit_trigger(visit: Visit, name: str) -> Answer:
     visit.caller.require("admin")
     trigger = await triggers.get_trigger(visit.call, name)
     form = Form(visit, TriggerSpec, trigger, without=("name", "paused"))
-    if form.is_sent:
-        with form.showing_errors():
-            spec = _spec(form)
-            saved = await triggers.update_trigger(visit.call, name, spec, keep_description=False)
-            return _saved("Saved", spec, saved)
-    return await _form_page(visit, form, trigger)
+    return await _trigger_form(visit, form, trigger)
 
 
-def _suggest(visit: Visit, form: Form, known: list[str]) -> None:
-    source = visit.query("source") or (known[0] if len(known) == 1 else "")
-    form["sources"].fill([source] if source else None)
-    form["project"].fill(visit.query("project"))
-    if visit.query("kind") != "schedule":
-        form["condition"].fill({"aggregate": "count", "predicate": "> 0", "window": "1m"})
+async def _trigger_form(visit: Visit, form: Form, trigger: Json | None) -> Answer:
+    call, kind = visit.call, _kind(visit, trigger)
+    known = [one["name"] for one in await sources.list_sources(call)]
+    if not visit.is_post and not trigger:
+        source = visit.query("source") or (known[0] if len(known) == 1 else "")
+        form["sources"].fill([source] if source else None)
+        form["project"].fill(visit.query("project"))
+        form["condition"].fill(_STARTING_POINTS[kind])
+    options, pieces = backtests.options_form(visit), None
+    with form.showing_errors():
+        if form.is_sent and visit.field("action") == "backtest":
+            pieces = await backtests.replay(visit, options, draft=_spec(form, name="draft"))
+        elif form.is_sent:
+            return await _save(visit, _spec(form), is_new=not trigger)
+    return Page(
+        "triggers/form.html",
+        max(form.status, options.status),
+        form=form,
+        options=options,
+        trigger=trigger,
+        kind=kind,
+        sources=known,
+        labels=explore.label_types(call),
+        projects=(await projects.list_projects(call))["projects"],
+    ).continued_by(pieces)
 
 
-def _spec(form: Form) -> TriggerSpec:
-    data = form.data()
-    for rule in data.get("filters", ()):
+def _kind(visit: Visit, trigger: Json | None) -> str:
+    if visit.query("kind") in _STARTING_POINTS:
+        return visit.query("kind")
+    saved = trigger["condition"] if trigger else {}
+    return "schedule" if saved.get("every") else "absence" if saved.get("absent") else "condition"
+
+
+def _spec(form: Form, **unless_given: str) -> TriggerSpec:
+    data: Json = unless_given | form.data()
+    for rule in (*data.get("filters", ()), *data.get("condition", {}).get("of", ())):
         if rule.get("op") == "in" and isinstance(rule.get("value"), str):
             rule["value"] = understood("list", rule["value"])
     return TriggerSpec.model_validate(data)
 
 
-def _saved(verb: str, spec: TriggerSpec, reply: Json) -> Redirect:
-    return Redirect(url("triggers", spec.name), noted(f"{verb} {spec.name}.", reply))
-
-
-async def _form_page(visit: Visit, form: Form, trigger: Json | None) -> Page:
-    is_schedule = bool(trigger and trigger["condition"].get("every"))
-    return Page(
-        "triggers/form.html",
-        form.status,
-        form=form,
-        trigger=trigger,
-        is_schedule=visit.query("kind", "schedule" if is_schedule else "") == "schedule",
-        sources=[one["name"] for one in await sources.list_sources(visit.call)],
-        labels=explore.label_types(visit.call),
-        projects=(await projects.list_projects(visit.call))["projects"],
-    )
+async def _save(visit: Visit, spec: TriggerSpec, *, is_new: bool) -> Redirect:
+    if is_new:
+        reply = await triggers.create_trigger(visit.call, spec)
+    else:
+        reply = await triggers.update_trigger(visit.call, spec.name, spec, keep_description=False)
+    notice = f"{'Created' if is_new else 'Saved'} {spec.name}."
+    return Redirect(url("triggers", spec.name), noted(notice, reply))

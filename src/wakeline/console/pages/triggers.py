@@ -4,13 +4,25 @@ from wakeline.catalog.specs import SubscriptionSpec
 from wakeline.console.forms.form import Form
 from wakeline.console.routing import Answer, Pages
 from wakeline.console.visit import Page, Redirect, Visit, paged, url
-from wakeline.model.errors import RemoteError
-from wakeline.operations import agents, firings, projects, subscriptions, trials, triggers
+from wakeline.model.durations import HOUR, SECOND, Micros, format_duration, parse_duration
+from wakeline.model.errors import Invalid, RemoteError
+from wakeline.operations import (
+    agents,
+    charts,
+    firings,
+    projects,
+    silences,
+    subscriptions,
+    trials,
+    triggers,
+    why,
+)
 from wakeline.operations.context import Call, Json
 
 pages = Pages()
 
-_FIRINGS = 10
+_FIRINGS = 5
+_WINDOWS_SHOWN = 6
 
 
 @pages.get("/triggers")
@@ -27,10 +39,11 @@ async def one_trigger(visit: Visit, name: str) -> Answer:
     form, secret = Form(visit, SubscriptionSpec, {"trigger": name}, without=without), None
     if form.is_sent:
         with form.showing_errors():
-            made = await subscriptions.subscribe(visit.call, SubscriptionSpec(**form.data()))
+            spec = SubscriptionSpec(**{"resolved": False} | form.data())
+            made = await subscriptions.subscribe(visit.call, spec)
             if not (secret := made.get("secret")):
-                return Redirect(url("triggers", name), "That URL is subscribed already.")
-            form["url"].fill(None)
+                return Redirect(url("triggers", name), "Saved; that URL was subscribed already.")
+            form.fill(None)
     return await _trigger_page(visit, name, form, secret=secret)
 
 
@@ -85,6 +98,9 @@ async def _trigger_page(visit: Visit, name: str, form: Form, secret: str | None)
     call = visit.call
     trigger = await triggers.get_trigger(call, name)
     await add_activity(call, [trigger])
+    usual = max(HOUR, _WINDOWS_SHOWN * _window_of(trigger["condition"]))
+    window = max(SECOND, parse_duration(visit.query("window", format_duration(usual)), "window"))
+    in_force = (one for one in await silences.list_silences(call) if one["state"] == "active")
     return Page(
         "triggers/one.html",
         form.status,
@@ -95,7 +111,24 @@ async def _trigger_page(visit: Visit, name: str, form: Form, secret: str | None)
             for agent in (await agents.list_agents(call))["agents"]
             if name in (agent["trigger"], *(row.get("wake") for row in agent["wiring"]))
         ],
+        window=window,
+        series=await charts.trigger_series(call, name, window),
+        silences=[one for one in in_force if one["trigger"] == name],
+        why=await _why(visit, name),
         firings=await firings.list_firings(call, _FIRINGS, trigger=name),
         form=form,
         secret=secret,
     )
+
+
+def _window_of(condition: Json) -> Micros:
+    return parse_duration(condition.get("absent") or condition.get("window") or "0s")
+
+
+async def _why(visit: Visit, name: str) -> Json | None:
+    if not (entity := visit.query("why")):
+        return None
+    try:
+        return await why.why(visit.call, name, entity, visit.query("at"))
+    except Invalid as error:
+        return {"error": error.message}

@@ -1,0 +1,55 @@
+"""Replaying a trigger over stored history, with the page filling in as that goes."""
+
+from collections.abc import AsyncIterator
+
+from wakeline.console.forms.form import Form
+from wakeline.console.routing import Answer, Pages
+from wakeline.console.visit import Page, Visit
+from wakeline.model.spec import InvalidSpec
+from wakeline.model.times import parse_time
+from wakeline.model.triggers import TriggerSpec
+from wakeline.operations import backtest, triggers
+from wakeline.operations.charts import Histogram, Span
+from wakeline.operations.context import Json
+
+pages = Pages()
+
+
+@pages.form("/triggers/{name}/backtest")
+async def backtest_saved(visit: Visit, name: str) -> Answer:
+    trigger = await triggers.get_trigger(visit.call, name)
+    options, pieces = options_form(visit), None
+    with options.showing_errors():
+        pieces = await replay(visit, options, trigger=name)
+    page = Page("triggers/backtest.html", options.status, trigger=trigger, options=options)
+    return page.continued_by(pieces)
+
+
+def options_form(visit: Visit) -> Form:
+    return Form(visit, backtest.BacktestRequest, without=("trigger", "draft", "nearby"))
+
+
+async def replay(
+    visit: Visit, options: Form, trigger: str | None = None, draft: TriggerSpec | None = None
+) -> AsyncIterator[Page] | None:
+    """None if `options` are at fault, which they then show. A draft's faults are raised."""
+    request = None
+    with options.showing_errors():
+        request = backtest.BacktestRequest(**options.data(), trigger=trigger, draft=draft)
+        if request.until:
+            parse_time(request.until, "until")
+    if request is None or options.has_error:
+        return None
+    try:
+        updates = await backtest.backtest_with_progress(visit.call, request)
+    except InvalidSpec as error:
+        raise InvalidSpec([(place[1:], text) for place, text in error.faults]) from None
+    return (_piece(update) async for update in updates)
+
+
+def _piece(update: Json) -> Page:
+    if "wakes" not in update:
+        return Page("triggers/progress.html", share=update["progress"])
+    span = Span(parse_time(update["since"]), parse_time(update["until"]))
+    times = [parse_time(firing["at"]) for firing in update["firings"]]
+    return Page("triggers/replayed.html", result=update, wakes=Histogram.of_times(span, times))

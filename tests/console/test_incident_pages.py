@@ -1,0 +1,153 @@
+from tests.support.server import SERVICE, SPIKE, VALUE
+from wakeline.model.errors import QueryTooCostly
+from wakeline.triggers import backtest
+
+
+def facts(tab):
+    terms = zip(tab.page.all("dt"), tab.page.all("dd"), strict=True)
+    return {term.text: value.text for term, value in terms}
+
+
+async def spikes(server, *values):
+    for value in values:
+        await server.send({"service": "checkout", "value": value})
+        await server.judged()
+        server.clock.advance("2m")
+
+
+async def test_an_incident_tells_its_history_and_how_it_ended(server, tab):
+    await server.webhook()
+    await server.trigger()
+    await spikes(server, 1, 1, 1)
+    await tab.open("/incidents")
+    assert "Held back by the cooldown until Mar 4 10:05:00" in await tab.follow("checkout")
+    server.clock.advance("10m")
+    await server.judged()
+    assert "It had already resolved" in await tab.press("Acknowledge")
+    assert "Resolved as the condition was clear" in tab.text and facts(tab)["Lasted"] == "10m"
+    assert "No incident is open" in await tab.open("/incidents")
+    assert "after 10m" in await tab.follow("Resolved")
+    await server.call("DELETE", "/api/triggers/spike")
+    assert "10:05:00 2 times" in await tab.follow("checkout")
+
+
+async def test_a_storm_is_set_up_and_silenced_by_the_labels_that_set_it_apart(server, tab):
+    await server.webhook(labels=[SERVICE, VALUE, {"name": "zone", "field": "zone"}])
+    await tab.open("/add-trigger")
+    timing = {"for": "x", "repeat": "never", "resolve_after": "9m", "storm.wait": "10s"}
+    await tab.press("Create", {"name": "spike", "storm.by": "zone", **timing}, 400)
+    assert "not a duration" in tab.error("for")
+    assert "within 10s, by zone" in await tab.press("Create", {"for": "0s"})
+    before = await server.get("/api/triggers/spike")
+    assert (before["for"], before["repeat"], before["resolve_after"]) == ("0s", "never", "9m")
+    await server.send([{"service": service, "zone": "eu"} for service in "ab"])
+    await server.judged()
+    await tab.open("/incidents")
+    await tab.follow("zone=eu")
+    assert facts(tab)["Entities"] == "2"
+    await tab.follow("Silence")
+    assert (tab.value("trigger"), tab.value("match")) == ("spike", "zone: eu")
+
+    await tab.open("/triggers/spike/edit")
+    await tab.press("Save")
+    assert (await server.get("/api/triggers/spike"))["storm"] == before["storm"]
+    await tab.follow("Edit")
+    await tab.press("Save", {"storm.wait": "", "storm.by": "", "for": ""})
+    assert not {"storm", "for"} & (await server.get("/api/triggers/spike")).keys()
+
+
+async def test_a_ratio_is_made_and_turned_into_an_absence(server, tab):
+    await server.webhook()
+    await tab.open("/add-trigger")
+    ratio = {"name": "t", "condition.aggregate": "ratio", "condition.predicate": "> 5%"}
+    await tab.press("Create", ratio, 400)
+    assert "a ratio needs" in tab.error("condition.of").lower()
+    share = {"field": "status", "op": "in", "value": "500, 503"}
+    await tab.press("Create", {f"condition.of[0].{key}": value for key, value in share.items()})
+    [test] = (await server.get("/api/triggers/t"))["condition"]["of"]
+    assert test["value"] == ["500", "503"]
+    await tab.follow("Edit")
+    await tab.follow("On an absence")
+    assert "no event for 2m" in await tab.press("Save", {"condition.absent": "2m"})
+
+
+async def test_silences_are_added_once_or_recurring_and_ended(server, tab):
+    await server.webhook()
+    await server.trigger()
+    await tab.open("/add-silence")
+    await tab.press("Silence", {"reason": "moving house"}, 400)
+    assert "needs a subject" in tab.error("match")
+    assert "Ends in 1h" in await tab.press("Silence", {"match": "service=checkout"})
+    await spikes(server, 1)
+    assert await server.fired() == []
+    await tab.press("End the silence: moving house")
+    await spikes(server, 1)
+    assert await server.fired() == ["checkout"]
+
+    await tab.open("/add-silence?kind=recurring&trigger=spike")
+    await tab.press("Silence", {"reason": "backups", "ends": "2027-01-01 00:00"}, 400)
+    assert tab.error("recurring.start") == "Is required"
+    weekly = {"days": ["tue", "wed"], "start": "9:30", "end": "12:00", "timezone": "Berlin"}
+    await tab.press("Silence", {f"recurring.{key}": value for key, value in weekly.items()}, 400)
+    assert "not a time zone" in tab.error("recurring.timezone")
+    await tab.press("Silence", {"recurring.timezone": "Europe/Berlin", "author": "Ops"})
+    assert "Tue, Wed, 09:30 to 12:00 Europe/Berlin" in tab.text
+    assert "Silenced until Mar 4 11:00:00 by Ops: backups" in await tab.follow("trigger spike")
+
+
+async def test_why_is_answered_on_the_triggers_page(server, tab):
+    await server.webhook()
+    await server.trigger()
+    await spikes(server, 1, 1)
+    await tab.open("/triggers/spike")
+    assert "cooling down until Mar 4 10:05:00" in await tab.press("Explain", {"why": "checkout"})
+    assert "nobody was subscribed" in await tab.press("Explain", {"at": "2026-03-04 10:01"})
+    assert "No events." in await tab.press("Explain", {"why": "search"})
+    await tab.press("Explain", {"at": "whenever"})
+    assert "whenever" in next(tab.page.all(role="alert")).text
+
+
+async def test_a_draft_is_replayed_with_progress_and_stays_a_draft(server, tab, monkeypatch):
+    monkeypatch.setattr(backtest, "_EVENTS_A_STEP", 2)
+    await server.webhook()
+    await spikes(server, 11, 30, 30, 30)
+    await tab.open("/add-trigger")
+    condition = {
+        f"condition.{key}": value for key, value in (SPIKE | {"predicate": "> 10"}).items()
+    }
+    await tab.press("Backtest", {**condition, "sources": "gone"}, 400)
+    assert "gone" in tab.error("sources")
+    await tab.press("Backtest", {"sources": "hook", "until": "then"}, 400)
+    assert "then" in tab.error("until")
+    await tab.press("Backtest", {"until": ""})
+    assert "0.5" in [bar.attributes.get("value") for bar in tab.page.all("progress")]
+    assert (facts(tab)["Wakes"], facts(tab)["Saved by the cooldown"]) == ("2", "2")
+    assert tab.has("tr", "20 1 1 1") and tab.value("condition.predicate") == "> 10"
+    assert await server.get("/api/triggers") == []
+
+
+async def test_a_replay_that_fails_midway_says_so(server, tab, monkeypatch):
+    def too_costly(*_):
+        raise QueryTooCostly("it took too long")
+
+    await server.webhook()
+    await server.trigger()
+    monkeypatch.setattr(server.parts.events.probes, "arrivals", too_costly)
+    assert "It took too long" in await tab.open("/triggers/spike/backtest")
+
+
+async def test_a_reader_can_look_and_backtest_but_not_act(secured, open_tab):
+    await secured.webhook()
+    await secured.trigger()
+    await spikes(secured, 1)
+    tab = open_tab(secured)
+    key = await secured.post("/api/keys", {"name": "r", "scopes": ["read"]})
+    await tab.sign_in(key["secret"])
+    await tab.open("/triggers/spike/backtest")
+    await tab.press("Backtest", {"last": "1h"})
+    assert facts(tab)["Wakes"] == "1"
+    await tab.open("/incidents")
+    await tab.follow("checkout")
+    assert not tab.has("button", "Acknowledge")
+    assert (await tab.http.post(tab.url, data={"csrf": tab.value("csrf")})).status_code == 403
+    await tab.open("/add-silence", 403)
