@@ -31,8 +31,6 @@ def run_server(main: Coroutine[Any, Any, None]) -> None:
     """Run `main` in a process that is set up to be a server."""
     # The writer's thread needs the interpreter several times in each commit.
     sys.setswitchinterval(0.001)
-    # Ingest makes many short-lived objects and no cycles.
-    gc.set_threshold(50_000, 20, 20)
     uvloop.run(main)
 
 
