@@ -130,3 +130,22 @@ def test_a_value_that_everything_shares_links_nothing(stage):
         stage.add("orders", -number, f"o{number}", "order", by="id", stack="blue", lines="3")
     stage.alert(stack="blue", shard="3")
     assert {row["source"] for row in stage.brief().data["timeline"]} == {"alerts"}
+
+
+def test_a_change_that_began_well_after_the_trouble_ranks_below_one_that_came_with_it(stage):
+    stage.gauge("web", "latency_ms", 100, 200, since=-600)
+    stage.gauge("ledger", "queue_depth", 10, 60, since=-600)
+    stage.gauge("mail", "backlog", 10, 120, since=-240)
+    stage.alert()
+    assert suspects(stage.brief())[:2] == ["ledger", "mail"]
+
+
+def test_a_callee_with_a_slow_tail_accounts_for_a_caller_that_calls_it_many_times(stage):
+    for time in range(-1799, 0):
+        slow = time > -180
+        took = (300 if time % 5 == 0 else 120) if slow else 5
+        stage.add("calls", time, "ledger", "call", caller="web", took_ms=stage.around(took))
+        stage.add("calls", time, "web", "call", took_ms=stage.around(600 if slow else 10))
+    stage.alert()
+    first, second = stage.brief().data["suspects"]
+    assert (first["entity"], second["follows"]) == ("ledger", "ledger")

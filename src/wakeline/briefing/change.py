@@ -48,6 +48,7 @@ class Change:
     until: Micros | None = None  # None while it lasts
     topic: str = ""  # equal for the same change in different entities
     amount: float = 0  # how far a number moved, in its own unit
+    reach: float = 0  # how far it or its tail did, whichever is further
     positions: list[Position] = field(default_factory=list)
     example: StoredEvent | None = None  # the event at the first position
     marking: Marking | None = None  # selects the entity's slow or failing events

@@ -73,7 +73,7 @@ def _accounts_for(cause: Change, effect: Change) -> bool:
         return False
     if effect.symptom is Symptom.SLOW:
         # Only the same measure shows that the callee lost enough time to hold up the caller.
-        enough = cause.topic == effect.topic and cause.amount >= _ENOUGH * effect.amount
+        enough = cause.topic == effect.topic and cause.reach >= _ENOUGH * effect.amount
         unlike = cause.source != effect.source and cause.score >= effect.score
         return cause.symptom is Symptom.STRAINED or (
             cause.symptom is Symptom.SLOW and (enough or unlike)

@@ -1,5 +1,6 @@
 """The survey's changes as a list of suspects, for the entity that fired."""
 
+import math
 from collections import defaultdict
 
 from wakeline.briefing import rare
@@ -15,6 +16,8 @@ _MAX_CHANGES = 5
 _OF_A_SORT = 2
 _UNRELATED = 0.5
 _SHARED_BY_MANY = 4
+_AFTER_THE_TROUBLE = 0.7  # a cause comes before its effect, though its numbers may lag
+_LAG = 3  # buckets
 
 
 def rank(survey: Survey, focus: Focus) -> list[Suspect]:
@@ -23,8 +26,11 @@ def rank(survey: Survey, focus: Focus) -> list[Suspect]:
         if len(one.alike) < _SHARED_BY_MANY or not _told(one, symptoms, focus):
             symptoms[one.change.entity].append(one)
     suspects = {entity: _suspect(entity, own) for entity, own in symptoms.items()}
+    too_late = _began(symptoms, focus) + _LAG * survey.scope.grid.width
     for suspect in suspects.values():
         suspect.score *= _relevance(suspect.entity, survey, focus)
+        if min(change.onset for change in suspect.changes) > too_late:
+            suspect.score *= _AFTER_THE_TROUBLE
     _add_labels(suspects, [*survey.labels, *focus.labels])
     add_rare_events(suspects, survey, focus)
     ranked = by_score(suspects.values())
@@ -77,6 +83,17 @@ def _suspect(entity: str, symptoms: list[Weighed]) -> Suspect:
         followers=len(top.followers),
         alike=len(top.alike),
     )
+
+
+def _began(symptoms: dict[str, list[Weighed]], focus: Focus) -> float:
+    """When the entity in focus turned slow or began to fail, if it did and still does."""
+    lasting = [
+        one.change
+        for key in sorted(focus.keys)
+        for one in symptoms.get(key, ())
+        if one.change.symptom in (Symptom.SLOW, Symptom.FAILING) and not one.change.until
+    ]
+    return max(lasting, key=lambda change: change.score).onset if lasting else math.inf
 
 
 def _relevance(entity: str, survey: Survey, focus: Focus) -> float:

@@ -158,6 +158,7 @@ def _describe(shift: _Shift, scope: Scope) -> tuple[Change, Crossing]:
         until=track.times[step.stop - 1] if step.stop < len(track.times) else None,
         topic=f"{metric.name} {step.effect > 0}",
         amount=after - before,
+        reach=max(_moved(one, start, step) for one in metric.tracks),
         details={
             "field": safe(metric.name),
             "statistic": track.statistic,
@@ -174,6 +175,10 @@ def _describe(shift: _Shift, scope: Scope) -> tuple[Change, Crossing]:
         slow = Filter(field=name.number, op="gte", value=level)
         change.marking = Marking((name.source,), scope.at - onset, (slow,))
     return change, Crossing(name, onset, level, after > before)
+
+
+def _moved(track: Track, start: int, step: Step) -> float:
+    return median(track.values[step.start : step.stop]) - median(track.values[:start])
 
 
 def _summary(metric: Metric, statistic: str, before: float, after: float) -> str:
