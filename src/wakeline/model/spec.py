@@ -24,7 +24,6 @@ class Spec(BaseModel):
 
     model_config = ConfigDict(
         frozen=True,
-        defer_build=True,  # most are not needed at the start
         coerce_numbers_to_str=True,
         hide_input_in_errors=True,
         validate_by_name=True,
