@@ -12,7 +12,6 @@ from wakeline.model.filters import Filter
 from wakeline.model.selection import Selection, SourceView
 from wakeline.model.times import iso, parse_time
 from wakeline.store.events.rules import Rule, Slice
-from wakeline.store.events.store import EventStore
 
 WINDOW, LATENESS = 20, 40
 OVER_3 = {"field": "value", "op": "gt", "value": 3}
@@ -34,9 +33,9 @@ def random_condition(rng, aggregate):
 
 
 @pytest.mark.parametrize("aggregate", AGGREGATES)
-def test_the_store_sees_each_arrival_as_it_was_however_they_are_sliced(tmp_path, aggregate):
+def test_the_store_sees_each_arrival_as_it_was_however_they_are_sliced(new_event_store, aggregate):
     rng = random.Random(aggregate)
-    store, events, held = EventStore(tmp_path / "events"), [], 0
+    store, events, held = new_event_store(), [], 0
     for batch in random_arrivals(rng, 1000, 50):
         rows = [Event("s", e.time, "", e.key, "", {}, {"value": e.value}, "{}") for e in batch]
         store.log.append(rows, len(events) + 1, batch[0].arrival)
@@ -64,7 +63,6 @@ def test_the_store_sees_each_arrival_as_it_was_however_they_are_sliced(tmp_path,
         looks = {(now, key): naive.look(events, key, now) for now, key in moments}
         assert seen == {moment: look[1:] for moment, look in looks.items() if look and look[0]}
         held += len(seen)
-    store.close()
     assert held > 10
 
 

@@ -112,12 +112,11 @@ class EventWindows:
         parts = measures.parts(rule, thresholds) | {"fresh": f"{events.is_new()}::INTEGER"}
         frames = ("now", "before") if rule.change else ("now",)
         sums = [(f"{frame}_{part}", frame, part) for frame in frames for part in parts]
-        rolled = ", ".join(f"coalesce(sum({p}) OVER {f}_frame, 0) AS {s}" for s, f, p in sums)
+        roll = _rolled if self._database.has_wide_ranges else _rolled_in_halves
         held = " + ".join(
             f"{1 << index} * {measures.holds(rule, index, one, _in('now'), _in('before'))}::INTEGER"
             for index, one in enumerate(thresholds)
         )
-        by_time = f"PARTITION BY {rule.groups} ORDER BY instant RANGE BETWEEN"
         summed = ", ".join(f"{_sum(name, sql)} AS {name}" for name, sql in parts.items())
         return self._database.rows(
             f"""WITH instants AS (
@@ -128,10 +127,7 @@ class EventWindows:
                     SEMI JOIN {table_of(query, rule, groups)} USING ({rule.groups})
                     WHERE timely AND {events.is_known()} GROUP BY ALL
                 ), windows AS (
-                    SELECT *, {rolled} FROM instants
-                    WINDOW now_frame AS ({by_time} {rule.window - 1} PRECEDING AND CURRENT ROW),
-                           before_frame AS ({by_time} {2 * rule.window - 1} PRECEDING
-                                            AND {rule.window} PRECEDING)
+                    {roll(rule, sums)}
                 ), {_as_of_each_arrival(rule, sums) if news.may_be_shuffled else _AS_THEY_ARE},
                 arrivals AS (
                     SELECT {rule.groups}, arrived, bit_or(held) AS held_any,
@@ -170,6 +166,40 @@ def _instant(rule: Rule, news: _News) -> str:
     return f"if({inside}, {news.first_end - 1}, event_time)"
 
 
+def _rolled(rule: Rule, sums: list[tuple[str, str, str]]) -> str:
+    """The instants, each with the sums of the window that it ends."""
+    rolled = ", ".join(f"coalesce(sum({p}) OVER {f}_frame, 0) AS {s}" for s, f, p in sums)
+    by_time = f"PARTITION BY {rule.groups} ORDER BY instant RANGE BETWEEN"
+    return f"""SELECT *, {rolled} FROM instants
+        WINDOW now_frame AS ({by_time} {rule.window - 1} PRECEDING AND CURRENT ROW),
+               before_frame AS ({by_time} {2 * rule.window - 1} PRECEDING
+                                AND {rule.window} PRECEDING)"""
+
+
+def _rolled_in_halves(rule: Rule, sums: list[tuple[str, str, str]]) -> str:
+    """The same from running sums, for an engine whose sliding frames are short and slow.
+
+    Cut time into blocks of a window's length. A window is the start of one block and the end of
+    the one before, which a copy of each instant, one block later, brings into the same partition.
+    Nothing is subtracted, so a huge value leaves no rounding error in later windows.
+    """
+    shifts = {"now": 0, "before": 1}
+    rolled = ", ".join(
+        f"""sum(if(shift = {shifts[f]}, {p}, 0)) OVER so_far
+            + coalesce(sum(if(shift = {shifts[f] + 1}, {p}, 0)) OVER still_to_come, 0) AS {s}"""
+        for s, f, p in sums
+    )
+    block = f"PARTITION BY {rule.groups}, shifted // {rule.window} ORDER BY shifted"
+    return f"""FROM (
+        SELECT *, {rolled}
+        FROM (SELECT *, instant + shift * {rule.window} AS shifted
+              FROM (SELECT *, unnest(range({rule.reach // rule.window + 1})) AS shift
+                    FROM instants))
+        WINDOW so_far AS ({block} RANGE BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW),
+               still_to_come AS ({block} DESC RANGE BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
+        ) WHERE shift = 0"""
+
+
 def _as_of_each_arrival(rule: Rule, sums: list[tuple[str, str, str]]) -> str:
     """Each window once for every arrival that changed it, without the events of later ones."""
     groups = rule.groups
@@ -178,7 +208,7 @@ def _as_of_each_arrival(rule: Rule, sums: list[tuple[str, str, str]]) -> str:
         "before": f"ended.instant - late.instant >= {rule.window}",
     }
     added = ", ".join(f"sum(if({lies_in[f]}, late.{p}, 0)) AS {s}" for s, f, p in sums)
-    to_come = ", ".join(f"sum({s}) OVER later AS {s}" for s, _, _ in sums)
+    to_come = ", ".join(f"sum(sum({s})) OVER later AS {s}" for s, _, _ in sums)
     then = ", ".join(f"ordered.{s} - coalesce(steps.{s}, 0) AS {s}" for s, _, _ in sums)
     return f"""ordered AS MATERIALIZED (
             SELECT *, max(nth) OVER (PARTITION BY {groups} ORDER BY arrived RANGE
@@ -188,21 +218,20 @@ def _as_of_each_arrival(rule: Rule, sums: list[tuple[str, str, str]]) -> str:
                          rank() OVER (PARTITION BY {groups} ORDER BY instant) AS first_affected
                   FROM windows)
         ), overtaken AS (
-            SELECT *, unnest(range(first_affected, last_known + 1)) AS affected
+            SELECT * REPLACE (unnest(range(first_affected, last_known + 1)) AS nth)
             FROM (FROM ordered WHERE last_known >= first_affected
                   QUALIFY sum(last_known - first_affected + 1) OVER () <= {_MOST_STEPS})
         ), changes AS (
-            SELECT {groups}, ended.nth, ended.arrived AS began, late.arrived, {added}
-            FROM overtaken AS late JOIN ordered AS ended USING ({groups})
-            WHERE ended.nth = late.affected AND ended.arrived < late.arrived
-              AND ended.instant - late.instant < {rule.reach}
+            SELECT {groups}, nth, ended.arrived AS began, late.arrived AS arrived, {added}
+            FROM overtaken AS late JOIN ordered AS ended USING ({groups}, nth)
+            WHERE ended.arrived < late.arrived AND ended.instant - late.instant < {rule.reach}
             GROUP BY ALL
         ), steps AS (
-            SELECT {groups}, nth, arrived, {to_come}
-            FROM (FROM changes UNION ALL BY NAME
-                  SELECT DISTINCT {groups}, nth, began AS arrived FROM changes)
-            WINDOW later AS (PARTITION BY {groups}, nth ORDER BY arrived
-                             ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING)
+            SELECT {groups}, nth, step AS arrived, {to_come}
+            FROM (SELECT *, unnest([began, arrived]) AS step FROM changes)
+            GROUP BY {groups}, nth, step
+            WINDOW later AS (PARTITION BY {groups}, nth ORDER BY step DESC
+                             ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
         ), known AS (
             SELECT {groups}, instant, coalesce(steps.arrived, ordered.arrived) AS arrived, {then}
             FROM ordered LEFT JOIN steps USING ({groups}, nth)

@@ -112,6 +112,9 @@ class _Writer(Generator):
             raise Untranslatable(expression)
         return functions.filled(functions.FUNCTIONS[name], arguments)
 
+    def if_sql(self, expression: exp.If) -> str:
+        return self.func("if", *(expression.args[part] for part in ("this", "true", "false")))
+
     def filter_sql(self, expression: exp.Filter) -> str:
         return self._aggregate(expression) or ""
 
