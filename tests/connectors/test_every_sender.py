@@ -9,6 +9,7 @@ import random
 import pytest
 
 from tests.support.senders import SAMPLES, read
+from wakeline.model.durations import SECOND
 
 SECRET = "s3cret-of-the-sender"
 ODD = [None, True, -1, 1e300, 10**30, "", " ", "\0", "9" * 2000, [], [None], [[1, {}]], {}, {"": 1}]
@@ -55,11 +56,19 @@ async def test_a_signature_is_the_credential_and_a_wrong_one_leaves_only_a_count
     await secured.source("unsigned", "github")
     assert await post("unsigned", b"{}", SIGNERS["github"](b"{}")) == 401
 
+
+async def test_a_signed_time_cannot_be_changed_and_keeps_a_replay_out(server):
+    async def post(signed, shown):
+        headers = {"X-Sig": hex_hmac(b"%d:{}" % signed), "X-At": str(shown)}
+        return (await server.http.post("/ingest/hook", content=b"{}", headers=headers)).status_code
+
     settings = {"signature_header": "X-Sig", "timestamp_header": "X-At"}
-    await secured.source("timed", "grafana", signing_secret=SECRET, **settings)
-    signed = {"X-Sig": hex_hmac(b"1700000000:{}"), "X-At": "1700000000"}
-    assert await post("timed", b"{}", signed) == 202
-    assert await post("timed", b"{}", signed | {"X-At": "1700000001"}) == 401
+    await server.source("hook", "grafana", signing_secret=SECRET, **settings)
+    now = server.clock.now() // SECOND
+    assert await post(now - 1, now) == 401
+    times = [now + seconds for seconds in (-301, -299, 299, 301)]
+    assert [await post(time, time) for time in times] == [401, 202, 202, 401]
+    assert "clocks is wrong" in (await server.health())["problems"]["refused_signature"]["sample"]
 
 
 @pytest.mark.parametrize("name", SAMPLES)

@@ -211,8 +211,10 @@ async def test_a_failed_poll_says_why(server, polling, reply, config, words):
 
 
 async def test_without_a_repo_nothing_is_polled(server):
+    assert (await server.get("/api/connectors"))["github"]["modes"] == ["poll", "push"]
     await server.source("hook", "github")
-    assert (await server.health())["status"] == "push"
+    source = await server.get("/api/sources/hook")
+    assert (source["modes"], source["health"]["status"]) == (["push"], "push")
 
 
 @pytest.mark.parametrize(

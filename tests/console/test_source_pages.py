@@ -191,3 +191,9 @@ async def test_deleting_takes_only_what_the_question_named(server, tab):
     assert "Deleted the source hook" in await tab.press("Delete source", {"purge": "on"})
     assert await server.get("/api/triggers") == []
     assert (await server.get("/api/usage"))["events"] == 0
+
+
+async def test_a_polled_repository_also_shows_where_its_webhook_goes(server, tab):
+    await server.source("repo", "github", repo="post/mailer", api_url=server.mock([]).url)
+    await tab.open("/sources/repo")
+    assert f"/ingest/{stored(server, 'repo').ingest_key}" in tab.page.text

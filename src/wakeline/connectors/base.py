@@ -119,6 +119,10 @@ class PushConnector(Connector[C]):
         """Asked before the body is decompressed."""
         return False
 
+    def signed_at(self, push: Push) -> Micros | None:
+        """The time that the valid signature covers, if any. An old one is refused as a replay."""
+        return None
+
     @abstractmethod
     def records(self, push: Push, problems: Problems) -> list[Record]:
         """Raises Invalid for a body that cannot be read."""
@@ -175,3 +179,9 @@ class PollConnector(Connector[C]):
     async def discover(cls, config: dict[str, Any], http: Http) -> dict[str, Any]:
         """Look at the other side with a partial config, and propose the rest."""
         raise Invalid(f"{cls.title} has no discovery", field="connector")
+
+
+def modes_of(kind: type[Connector[Any]]) -> list[str]:
+    """How its events come in. A connector can be both polled and pushed to."""
+    bases = {"poll": PollConnector, "push": PushConnector}
+    return [mode for mode, base in bases.items() if issubclass(kind, base)]

@@ -9,7 +9,9 @@ from wakeline.connectors.bodies import Fields
 from wakeline.connectors.senders import SignedConfig, SigningSender
 from wakeline.connectors.signatures import is_signature
 from wakeline.model.documents import Document
+from wakeline.model.durations import Micros
 from wakeline.model.problems import Problems
+from wakeline.model.times import parse_time
 from wakeline.model.values import as_number
 
 
@@ -18,7 +20,7 @@ class GrafanaConfig(AlertGroupConfig, SignedConfig):
         "X-Grafana-Alerting-Signature", description="The header that holds the signature."
     )
     timestamp_header: str | None = Field(
-        None, description="The contact point's timestamp header, if it signs one."
+        None, description="The contact point's timestamp header, if it signs one against replays."
     )
 
 
@@ -46,6 +48,10 @@ A trigger on `max(firing) > 0` wakes for an alert, and not for its recovery.
             signed = f"{push.headers.get(config.timestamp_header.lower(), '')}:".encode() + signed
         header = push.headers.get(config.signature_header.lower(), "")
         return is_signature(header, config.signing_secret, signed, self.digest)
+
+    def signed_at(self, push: Push) -> Micros | None:
+        name = self.config.timestamp_header
+        return parse_time(push.headers.get(name.lower(), ""), name) if name else None
 
     def alert(self, item: Document, group: Fields, problems: Problems) -> Record:
         record = super().alert(item, group, problems)

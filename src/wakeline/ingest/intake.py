@@ -12,10 +12,12 @@ from wakeline.connectors.base import Push, PushConnector
 from wakeline.ingest.mapping import Mapper
 from wakeline.ingest.room import Claim, Room
 from wakeline.model.clock import Clock
+from wakeline.model.durations import MINUTE, Micros, format_duration
 from wakeline.model.errors import Invalid, TooLarge, Unauthorized
 from wakeline.model.events import Event
 from wakeline.model.problems import Problems
 from wakeline.model.settings import MIB
+from wakeline.model.times import iso
 from wakeline.model.workers import Threads
 
 MAX_BODY_BYTES = 25 * MIB  # GitHub's largest; also the limit after decompression
@@ -26,6 +28,7 @@ TOO_LARGE = f"the body is over the limit of {MAX_BODY_BYTES // MIB} MiB; send it
 _READ_ON_THE_LOOP = 256 * 1024
 _BULK_ON_THE_LOOP = 16 * 1024  # telemetry packs many more events into its bytes
 _GZIP_MAGIC = b"\x1f\x8b"
+_SIGNATURE_LASTS = 5 * MINUTE
 
 
 class Intake:
@@ -49,8 +52,8 @@ class Intake:
     ) -> list[Event]:
         body = wire_body
         # First of all, so that a stranger's request costs little and leaves no words in health.
-        if connector.is_signed and not connector.has_valid_signature(Push(body, body, headers)):
-            raise Unauthorized("the signature is missing or wrong; check the signing secret")
+        if connector.is_signed:
+            _check_signature(connector, Push(body, body, headers), self._clock.now())
         if _is_compressed(wire_body, headers):
             body = await asyncio.to_thread(_inflate, wire_body)
             claim.grow(len(body))
@@ -72,6 +75,17 @@ class Intake:
         if mapper is None or mapper.version != source.mapping:
             mapper = self._mappers[source.name] = Mapper(source.view, source.mapping)
         return mapper
+
+
+def _check_signature(connector: PushConnector[Any], push: Push, now: Micros) -> None:
+    if not connector.has_valid_signature(push):
+        raise Unauthorized("the signature is missing or wrong; check the signing secret")
+    signed_at = connector.signed_at(push)
+    if signed_at is not None and abs(now - signed_at) > _SIGNATURE_LASTS:
+        raise Unauthorized(
+            f"it was signed at {iso(signed_at)}, over {format_duration(_SIGNATURE_LASTS)} from "
+            f"this server's {iso(now)}; it is a replay, or one of the two clocks is wrong"
+        )
 
 
 def _is_compressed(body: bytes, headers: Mapping[str, str]) -> bool:

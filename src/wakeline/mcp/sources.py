@@ -93,7 +93,7 @@ def _in_brief(name: str, connector: Json) -> Json:
     required = [field for field in connector["fields"] if field["required"]]
     optional = len(connector["fields"]) - len(required)
     return {
-        **{key: connector[key] for key in ("label", "mode", "description", "discover")},
+        **{key: connector[key] for key in ("label", "mode", "modes", "description", "discover")},
         "fields": [{k: one[k] for k in ("name", "type", "required", "secret")} for one in required],
         "left_out": f"{optional} optional fields; call with name={name}",
     }

@@ -7,7 +7,7 @@ from pydantic import Field
 from wakeline.catalog.secrets import secret_fields
 from wakeline.catalog.sources import build_connector, poll_interval
 from wakeline.catalog.specs import SourceSpec
-from wakeline.connectors.base import Connector, PollConnector
+from wakeline.connectors.base import Connector, PollConnector, modes_of
 from wakeline.connectors.registry import connector_class, usable_connectors
 from wakeline.ingest.dry_run import first_page
 from wakeline.model.errors import Invalid, RemoteError
@@ -105,14 +105,16 @@ def _describe(kind: type[Connector[Any]]) -> Json:
         if schema.get("default") not in (None, "", [], {}):
             described["default"] = schema["default"]
         fields.append(described)
-    is_polled = issubclass(kind, PollConnector)
+    modes = modes_of(kind)
+    discovers = any("discover" in vars(base) for base in _own_classes(kind))
     return {
         "label": kind.title,
-        "mode": "poll" if is_polled else "push",
+        "mode": modes[0],
+        "modes": modes,
         "description": kind.description,
         "setup": kind.setup,
         "labels": [*kind.own_labels, *kind.own_numbers],
-        "discover": is_polled and any("discover" in vars(base) for base in _own_classes(kind)),
+        "discover": "poll" in modes and discovers,
         "fields": sorted(
             fields, key=lambda field: (not field["required"], field["name"] == "labels")
         ),

@@ -7,7 +7,7 @@ from wakeline.catalog.draft import Draft
 from wakeline.catalog.entries import Source
 from wakeline.catalog.secrets import public_config
 from wakeline.catalog.specs import SourceSpec
-from wakeline.connectors.base import PollConnector
+from wakeline.connectors.base import PollConnector, modes_of
 from wakeline.connectors.unusable import Unusable
 from wakeline.model.errors import Conflict, Invalid, NotFound
 from wakeline.model.times import iso, iso_or_none
@@ -89,6 +89,7 @@ def show_source(parts: Parts, source: Source) -> Json:
         "name": source.name,
         "type": source.connector.source_type,
         "connector": source.connector_name,
+        "modes": modes_of(type(source.connector)),
         "poll": source.poll,
         "retention": source.retention,
         "config": public_config(source.connector.config),
