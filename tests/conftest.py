@@ -9,6 +9,7 @@ pytest_plugins = [
     "tests.support.postgres",
     "tests.support.clickhouse",
     "tests.support.event_stores",
+    "tests.support.cluster",
     "tests.support.server",
     "tests.support.process",
     "tests.support.prometheus",

@@ -6,6 +6,7 @@ from tests.support.process import WAKELINE
 from wakeline.cli.serving import catalog_for_start
 from wakeline.cli.up import port_or_off
 from wakeline.model.errors import CannotStart
+from wakeline.model.settings import Settings
 
 CATALOG = "sources: [{name: hook, connector: webhook}]"
 
@@ -24,19 +25,19 @@ async def test_the_standing_catalog_is_applied_again_only_with_sync(
 ):
     data_dir = server.settings["data_dir"]
     await server.stop()
-    assert catalog_for_start(data_dir) is None
+    assert catalog_for_start(Settings(data_dir)) is None
     file = tmp_path / "mine.yaml" if named else data_dir / "catalog.yaml"
     file.write_text(CATALOG)
     if named:
         monkeypatch.setenv("TARES_CATALOG", str(file))
-    assert catalog_for_start(data_dir) == file
+    assert catalog_for_start(Settings(data_dir)) == file
 
     await server.start()
     await server.webhook()
     await server.stop()
-    assert catalog_for_start(data_dir) is None
+    assert catalog_for_start(Settings(data_dir)) is None
     monkeypatch.setenv("WAKELINE_CATALOG_SYNC", "yes")
-    assert catalog_for_start(data_dir) == file
+    assert catalog_for_start(Settings(data_dir)) == file
 
 
 def test_a_faulty_catalog_stops_the_start_and_is_named(tmp_path):

@@ -8,6 +8,7 @@ from contextlib import AsyncExitStack
 import httpx
 import pytest
 
+from tests.support.event_stores import ENGINE
 from tests.support.mock_http import MockServer
 from wakeline.app.server import serving
 from wakeline.model.settings import Settings
@@ -163,11 +164,13 @@ class Wakeline(Api):
 
 
 @pytest.fixture
-async def start_server(tmp_path, clock):
+async def start_server(tmp_path, clock, new_cluster):
     """Starts a server with these settings, each on a data directory of its own."""
     servers = []
 
     async def start(**settings):
+        if ENGINE == "clickhouse" and "control_url" not in settings:
+            settings = new_cluster() | settings
         servers.append(Wakeline(tmp_path / f"data-{len(servers)}", clock))
         return await servers[-1].start(**settings)
 

@@ -36,6 +36,7 @@ class Publisher:
         mapper = Mapper(source.view, source.mapping)
         events = mapper.events([_record(run, finding)], Problems(), self._writer.now())
         await self._writer.write(events, skip_repeats=True)
+        await self._writer.write([])  # until it can be read
         return await self._find(source, run)
 
     async def _find(self, source: Source, run: Run) -> str | None:

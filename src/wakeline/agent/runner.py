@@ -14,6 +14,7 @@ from wakeline.catalog.entries import Agent
 from wakeline.model.clock import Clock
 from wakeline.model.durations import HOUR, MINUTE, SECOND, Micros, parse_duration
 from wakeline.model.errors import RemoteError, Unavailable, WakelineError
+from wakeline.model.peers import Peers
 from wakeline.model.retries import back_off
 from wakeline.model.runs import Finding, Run, Status, run_id_of
 from wakeline.model.workers import Workers
@@ -25,6 +26,7 @@ TRIES = 12  # at a failing provider: about 25 minutes
 _TRIES_FOR_A_QUESTION = 3  # someone is waiting
 _FIRST_WAIT = 2 * SECOND
 _LONGEST_WAIT = 5 * MINUTE
+_QUEUED, _SAVED = "run queued", "run saved"
 
 
 class Runner:
@@ -34,9 +36,10 @@ class Runner:
         admission: Admission,
         publisher: Publisher,
         clock: Clock,
+        peers: Peers,
         concurrency: int,
     ) -> None:
-        self.workers = Workers("agent", clock)
+        self.workers = Workers("agent", clock, peers)
         self._control = control
         self._admission = admission
         self._publisher = publisher
@@ -45,6 +48,8 @@ class Runner:
         self._nudge = asyncio.Event()
         self._progress = asyncio.Event()
         self._requeuing = asyncio.Lock()
+        self._peers = peers
+        peers.listeners |= {_QUEUED: lambda _: self._nudge.set(), _SAVED: self._announce}
 
     async def start(
         self, investigator: Investigator, on_reported: Callable[[Iterable[str]], None]
@@ -58,7 +63,7 @@ class Runner:
         """False if the agent already has a run for this firing."""
         run.next_try_at = run.queued_at
         is_new = await asyncio.to_thread(self._control.runs.add, run)
-        self._nudge.set()
+        self._peers.tell(_QUEUED)
         return is_new
 
     async def try_again(self, run: Run) -> bool:
@@ -74,7 +79,7 @@ class Runner:
             run.rounds = run.failures = run.interruptions = 0
             agent = self._admission.agent_of(run)
             await journal.save(report_to=agent.report_recipient if agent else None)
-        self._nudge.set()
+        self._peers.tell(_QUEUED)
         return True
 
     def progress(self) -> asyncio.Event:
@@ -220,8 +225,8 @@ class Runner:
         self._on_reported([recipient.subscription] if recipient else [])
 
     def _journal(self, run: Run) -> Journal:
-        return Journal(run, self._control.run_queue, self._clock, self._announce)
+        return Journal(run, self._control.run_queue, self._clock, lambda: self._peers.tell(_SAVED))
 
-    def _announce(self) -> None:
+    def _announce(self, _: str) -> None:
         self._progress.set()
         self._progress = asyncio.Event()

@@ -1,45 +1,54 @@
 """What the server does by the clock. A chore that fails shows in health, and is tried again."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 
+from wakeline.model.clock import Clock
 from wakeline.model.durations import MINUTE, SECOND, Micros
 from wakeline.model.errors import Unavailable
-from wakeline.model.workers import Job
+from wakeline.model.peers import Job
+from wakeline.model.workers import Workers
 from wakeline.operations.context import Parts
 from wakeline.upkeep.history import prune_history
+
+Chores = Mapping[str, tuple[Micros, Job]]  # each with the time between two runs
 
 
 @asynccontextmanager
 async def running_chores(parts: Parts) -> AsyncIterator[None]:
     flushes = {"source health": parts.health.flush, "key use": parts.keyring.flush}
-    chores: dict[str, tuple[Micros, Job]] = {
+    own: Chores = {
         **{name: (5 * SECOND, flush) for name, flush in flushes.items()},
         "storage": (5 * SECOND, partial(_look_at_storage, parts)),
+    }
+    shared: Chores = {
         "retention": (MINUTE, parts.expiry.expire),
         "history": (10 * MINUTE, partial(_prune, parts)),
     }
-    await parts.chores.keep(
-        {name: (name, partial(_repeat, parts, name, *chore)) for name, chore in chores.items()}
-    )
+    await _keep(parts.chores, parts.clock, own)
+    await _keep(parts.shared_chores, parts.clock, shared)
     try:
         yield
     finally:
+        await parts.shared_chores.stop()
         await parts.chores.stop()
         for flush in flushes.values():
             with suppress(Unavailable):  # a full disk must not spoil the stop
                 await flush()
 
 
-async def _repeat(parts: Parts, name: str, every: Micros, chore: Job) -> None:
-    pause = min(every, 5 * SECOND)  # soon after a start or a failure
-    while True:
-        await parts.clock.wait(asyncio.Event(), parts.clock.now() + pause)
-        await chore()
-        parts.chores.recovered(name)
-        pause = every
+async def _keep(workers: Workers, clock: Clock, chores: Chores) -> None:
+    async def repeat(name: str, every: Micros, chore: Job) -> None:
+        pause = min(every, 5 * SECOND)  # soon after a start or a failure
+        while True:
+            await clock.wait(asyncio.Event(), clock.now() + pause)
+            await chore()
+            workers.recovered(name)
+            pause = every
+
+    await workers.keep({name: (name, partial(repeat, name, *one)) for name, one in chores.items()})
 
 
 async def _look_at_storage(parts: Parts) -> None:

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager, closing
+from functools import partial
 
 from wakeline.agent.admission import Admission
 from wakeline.agent.channels import ReportChannel, WakeChannel
@@ -26,23 +27,23 @@ from wakeline.delivery.channel import Channel
 from wakeline.delivery.composer import Composer
 from wakeline.delivery.outbox import Outbox
 from wakeline.delivery.webhook import WebhookChannel
-from wakeline.ingest.health import HealthBoard
 from wakeline.ingest.intake import Intake
 from wakeline.ingest.poller import Machinery
 from wakeline.ingest.polling import Polling
-from wakeline.ingest.writer import Writer
 from wakeline.model.access import SERVER
 from wakeline.model.clock import Clock
-from wakeline.model.settings import Settings
+from wakeline.model.errors import CannotStart
+from wakeline.model.peers import Peers
+from wakeline.model.settings import NEEDS_CLUSTER_EXTRA, Settings
 from wakeline.model.workers import Threads, Workers
 from wakeline.net.client import Http
 from wakeline.operations.context import Parts
-from wakeline.store.control.store import ControlStore
+from wakeline.operations.status import FAILURES, own_failures
 from wakeline.store.data_dir import DataDir
-from wakeline.store.events.store import EventStore
 from wakeline.triggers.evaluator import Evaluator
 from wakeline.upkeep.expiry import Expiry
 from wakeline.upkeep.storage import Storage
+from wakeline.upkeep.stores import Opener, embedded_stores
 
 
 @asynccontextmanager
@@ -65,18 +66,16 @@ async def _build(stack: AsyncExitStack, settings: Settings, clock: Clock) -> Par
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(16, "control"))
     data_dir = DataDir(settings.data_dir)
     stack.enter_context(data_dir.locked())
-    control = stack.enter_context(closing(ControlStore(data_dir.control)))
-    events = stack.enter_context(closing(EventStore(data_dir.events, f"{settings.memory_limit}B")))
+    stores = await stack.enter_async_context(_opener(settings)(data_dir, settings, clock))
+    control, events, gauge, writer, health, peers = stores
     http = Http(clock, allow_link_local=settings.allow_link_local)
     stack.push_async_callback(http.aclose)
-    storage = Storage(data_dir, settings, events.log, control.sizes, clock)
-    writer = Writer(events.log, clock, lambda: storage.usage().full)
-    await stack.enter_async_context(writer.running())
+    storage = Storage(gauge, control.sizes, clock)
     briefer = stack.enter_context(closing(Briefer(events)))
-    health = HealthBoard(control.sources)
     keeper: CatalogKeeper = CatalogKeeper(
         control.catalog,
         open_vault(control.catalog, data_dir, settings, clock.now()),
+        peers,
         lambda: Circumstances(
             now=clock.now(),
             head=writer.head,
@@ -93,19 +92,20 @@ async def _build(stack: AsyncExitStack, settings: Settings, clock: Clock) -> Par
     providers = Providers(settings.agents, catalog)
     publisher = Publisher(keeper, writer, events.reads)
     admission = Admission(catalog, providers, control, clock, settings.agents.daily_cap)
-    runner = Runner(control, admission, publisher, clock, settings.agents.concurrency)
+    runner = Runner(control, admission, publisher, clock, peers, settings.agents.concurrency)
     channels: dict[str, Channel] = {
         "webhook": WebhookChannel(http, clock),
         "agent": WakeChannel(runner, catalog, clock),
         "report": ReportChannel(control.runs, catalog, http),
     }
-    outbox = Outbox(control, channels, clock)
+    outbox = Outbox(control, channels, clock, peers)
     composer = Composer(control.firings, briefer, catalog, clock, outbox.notice)
     return Parts(
         settings=settings,
         clock=clock,
         started_at=clock.now(),
         data_dir=data_dir,
+        peers=peers,
         events=events,
         control=control,
         readers=stack.enter_context(closing(Threads("readers", 3))),
@@ -113,22 +113,33 @@ async def _build(stack: AsyncExitStack, settings: Settings, clock: Clock) -> Par
         importing=asyncio.Lock(),
         http=http,
         keeper=keeper,
-        keyring=Keyring(control.keys, settings.root_token, clock),
+        keyring=Keyring(control.keys, settings.root_token, clock, peers),
         storage=storage,
         expiry=Expiry(writer, events.log, control, health, storage, lambda: keeper.current),
         writer=writer,
         intake=stack.enter_context(closing(Intake(clock, settings.queue_bytes))),
         health=health,
-        polling=Polling(Machinery(clock, http, writer, events.log, control.sources, health)),
-        evaluator=Evaluator(clock, writer, events, control, composer.notice),
+        polling=Polling(Machinery(clock, http, writer, events.log, control.sources, health), peers),
+        evaluator=Evaluator(clock, writer, events, control, peers, composer.notice),
         briefer=briefer,
         composer=composer,
         outbox=outbox,
         publisher=publisher,
         providers=providers,
         runner=runner,
-        chores=Workers("chore", clock),
+        chores=Workers("chore", clock, Peers()),
+        shared_chores=Workers("chore", clock, peers),
     )
+
+
+def _opener(settings: Settings) -> Opener:
+    if not settings.control_url:
+        return embedded_stores
+    try:
+        from wakeline.cluster.stores import cluster_stores
+    except ModuleNotFoundError:
+        raise CannotStart(NEEDS_CLUSTER_EXTRA) from None
+    return cluster_stores
 
 
 async def _start(stack: AsyncExitStack, parts: Parts) -> None:
@@ -145,10 +156,13 @@ async def _start(stack: AsyncExitStack, parts: Parts) -> None:
     await parts.runner.start(_investigator(parts), parts.outbox.notice)
     stack.push_async_callback(parts.composer.stop)
     await parts.composer.start()
+    parts.peers.heirs.append(parts.composer.start)
     stack.push_async_callback(parts.evaluator.stop)
     await keeper.follow(parts.evaluator.follow)
     stack.push_async_callback(parts.polling.workers.stop)
     await keeper.follow(parts.polling.follow)
+    parts.peers.reporters[FAILURES] = partial(own_failures, parts)
+    stack.callback(parts.peers.withdraw)
 
 
 def _investigator(parts: Parts) -> Investigator:

@@ -30,6 +30,7 @@ API_ROOTS = (
     *("api", "ingest", "v1", "read", "remember", "subscribe", "unsubscribe"),
     *("catalog", "health", "metrics", "openapi.json"),
 )
+_READ_NO_EVENTS = ("ingest", "v1", "health", "metrics", "static")
 _STOP_SECONDS = 10
 # Longer than a load balancer's idle time, so that it never sends into a closing connection.
 _KEEP_ALIVE_SECONDS = 75
@@ -91,6 +92,8 @@ def _doors(parts: Parts) -> ASGIApp:
 
     async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
         root = scope["path"][1:].partition("/")[0]
+        if root not in _READ_NO_EVENTS:
+            await parts.peers.catch_up()
         await by_root.get(root, elsewhere)(scope, receive, send)
 
     return dispatch if parts.keyring.enforced else LocalOnly(dispatch)

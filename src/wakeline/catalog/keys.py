@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 import hmac
 import secrets
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import msgspec
 
@@ -12,19 +12,22 @@ from wakeline.model.access import ANYONE, ROOT, Caller, Scope
 from wakeline.model.clock import Clock
 from wakeline.model.durations import Micros
 from wakeline.model.errors import NotFound, Unauthorized
+from wakeline.model.peers import Peers
 from wakeline.model.workers import to_the_end
 from wakeline.store.control.audit import Change
-from wakeline.store.control.keys import Key, KeyRows
+from wakeline.store.control.keys import USES, Key, KeyRows
 
 
 class Keyring:
-    def __init__(self, rows: KeyRows, root_token: str | None, clock: Clock) -> None:
+    def __init__(self, rows: KeyRows, root_token: str | None, clock: Clock, peers: Peers) -> None:
         self._rows = rows
         self._root_digest = root_token and _digest(root_token)
         self._clock = clock
         self._hold(rows.load())
         self._used: set[str] = set()
         self._saving = asyncio.Lock()
+        self._peers = peers
+        peers.refreshers.append(self._refresh)
 
     @property
     def enforced(self) -> bool:
@@ -59,36 +62,36 @@ class Keyring:
         key_id = secrets.token_hex(4)
         secret = _new_secret(key_id)
         key = Key(key_id, name, _digest(secret), sorted(set(scopes)), project, self._clock.now())
-        async with self._saving:
-            await self._save(caller, "created", key)
-        return key, secret
+        return await self._change(caller, "created", lambda: key), secret
 
     async def rotate(self, caller: Caller, key_id: str, overlap: Micros) -> tuple[Key, str]:
         """The same key with a new secret. Its present one works for `overlap` more."""
-        async with self._saving:
-            before, secret = self._active(key_id), _new_secret(key_id)
-            key = msgspec.structs.replace(
+        secret = _new_secret(key_id)
+
+        def rotated() -> Key:
+            before = self._active(key_id)
+            return msgspec.structs.replace(
                 before,
                 digest=_digest(secret),
                 old_digest=before.digest,
                 old_until=self._clock.now() + overlap,
                 old_last_used_at=None,
             )
-            await self._save(caller, "rotated", key)
-        return key, secret
+
+        return await self._change(caller, "rotated", rotated), secret
 
     async def revoke(self, caller: Caller, key_id: str) -> Key:
-        async with self._saving:
-            key = msgspec.structs.replace(self._active(key_id), revoked_at=self._clock.now())
-            await self._save(caller, "revoked", key)
-        return key
+        def revoked() -> Key:
+            return msgspec.structs.replace(self._active(key_id), revoked_at=self._clock.now())
+
+        return await self._change(caller, "revoked", revoked)
 
     async def flush(self) -> None:
         """Store when keys were last used; doing that on each request would slow ingest."""
         async with self._saving:
             used, self._used = self._used, set()
             if used:
-                await asyncio.to_thread(self._rows.save, [self._by_id[one] for one in used])
+                await asyncio.to_thread(self._rows.save_use, [self._by_id[one] for one in used])
 
     def _active(self, key_id: str) -> Key:
         key = self._by_id.get(key_id)
@@ -96,13 +99,34 @@ class Keyring:
             raise NotFound(f"there is no active key with the id {key_id[:40]!r}")
         return key
 
-    async def _save(self, caller: Caller, action: str, key: Key) -> None:
-        async def save() -> None:
-            change = key_change(caller, self._clock.now(), action, key)
-            await asyncio.to_thread(self._rows.save, [key], [change])
-            self._hold([*self.issued(), key])
+    async def _change(self, caller: Caller, action: str, changed: Callable[[], Key]) -> Key:
+        async def save() -> Key:
+            async with self._saving:
+                while True:  # again, if another node has changed the same key just then
+                    await self._reload()
+                    key = changed()
+                    change = key_change(caller, self._clock.now(), action, key)
+                    before = self._by_id.get(key.id)
+                    if await asyncio.to_thread(self._rows.save, key, before, change):
+                        self._hold([*self.issued(), key])
+                        return key
 
-        await to_the_end(save())
+        key = await to_the_end(save())
+        await self._peers.spread()
+        return key
+
+    async def _refresh(self) -> None:
+        async with self._saving:
+            await self._reload()
+
+    async def _reload(self) -> None:
+        keys = await asyncio.to_thread(self._rows.load)
+        for key in keys:
+            if (known := self._by_digest.get(key.digest)) is not None:
+                for name in USES:  # which may not be stored yet
+                    latest = max(getattr(key, name) or 0, getattr(known, name) or 0)
+                    setattr(key, name, latest or None)
+        self._hold(keys)
 
     def _hold(self, keys: Iterable[Key]) -> None:
         self._by_id = {key.id: key for key in keys}

@@ -5,6 +5,7 @@ the two opens the catalog, and the next start finishes the move.
 """
 
 import secrets
+from contextlib import suppress
 
 from wakeline.catalog.vault import Vault
 from wakeline.model.access import SERVER
@@ -12,7 +13,7 @@ from wakeline.model.durations import Micros
 from wakeline.model.errors import CannotStart
 from wakeline.model.settings import OLD_SECRET_KEY_FILE, SECRET_KEY_FILE, Settings
 from wakeline.store.control.audit import Change
-from wakeline.store.control.catalog import CatalogRows
+from wakeline.store.control.catalog import CatalogRows, Outdated
 from wakeline.store.data_dir import DataDir
 
 
@@ -22,14 +23,21 @@ def open_vault(rows: CatalogRows, data_dir: DataDir, settings: Settings, now: Mi
     is_moving = not settings.secret_key and (data_dir.path / OLD_SECRET_KEY_FILE).exists()
     old_key = data_dir.secret(OLD_SECRET_KEY_FILE) if is_moving else settings.old_secret_key
     if old_key:
-        old = Vault(old_key)
-        stale = {at: sealed for at, sealed in rows.load().items() if not vault.can_open(sealed)}
-        if resealed := {at: vault.seal(old.open(sealed)) for at, sealed in stale.items()}:
-            change = Change.by(SERVER, now, "rotated", "key", SECRET_KEY_FILE)
-            rows.save(resealed, (), [change], now)
+        _reseal(rows, Vault(old_key), vault, now)
     if is_moving:
         data_dir.forget_secret(OLD_SECRET_KEY_FILE)
     return vault
+
+
+def _reseal(rows: CatalogRows, old: Vault, new: Vault, now: Micros) -> None:
+    change = Change.by(SERVER, now, "rotated", "key", SECRET_KEY_FILE)
+    while True:
+        version = rows.version()
+        stale = {at: sealed for at, sealed in rows.load().items() if not new.can_open(sealed)}
+        with suppress(Outdated):
+            if resealed := {at: new.seal(old.open(sealed)) for at, sealed in stale.items()}:
+                rows.save(version, resealed, (), [change], now)
+            return
 
 
 def rotate_key_file(rows: CatalogRows, data_dir: DataDir, settings: Settings, now: Micros) -> None:

@@ -11,7 +11,7 @@ from wakeline.cli.environment import DEFAULT_DATA_DIR, DataDirOption, variable
 from wakeline.cli.transfers import new_file, progress
 from wakeline.cli.up import offline_settings
 from wakeline.model.errors import Invalid
-from wakeline.model.settings import ROOT_TOKEN_FILE, SECRET_KEY_FILE
+from wakeline.model.settings import NO_BACKUP, ROOT_TOKEN_FILE, SECRET_KEY_FILE
 
 if TYPE_CHECKING:
     from wakeline.cli.client import Client
@@ -27,10 +27,12 @@ def backup(client: "Client", file: FileArgument) -> None:
     from wakeline.catalog.vault import Vault
     from wakeline.upkeep.restore import opened
 
+    about = client.get("/api/usage")
+    if about["nodes"]:
+        raise Invalid(NO_BACKUP)
     key = variable("SECRET_KEY", str, "")
     secrets = {} if key else _secret_files(client.data_dir)
     proof = {"X-Wakeline-Proof": Vault(key or secrets[SECRET_KEY_FILE]).proof}
-    about = client.get("/api/usage")
     size = about["db_bytes"] + about["wal_bytes"] - about["reusable_bytes"]
     with new_file(file) as draft:
         with draft.open("wb") as written, progress("Backing up") as show:
@@ -60,6 +62,11 @@ def restore(file: FileArgument, data_dir: DataDirOption = DEFAULT_DATA_DIR) -> N
     from wakeline.model.times import iso
     from wakeline.upkeep.restore import restore
 
+    if variable("CONTROL_URL", str, None):
+        raise Invalid(
+            f"{NO_BACKUP}; to bring one machine's backup into it, restore that without "
+            "WAKELINE_CONTROL_URL, and then run `wakeline migrate`"
+        )
     settings = offline_settings(data_dir)
     with progress("Restoring") as show:
         manifest = restore(file, settings, show)

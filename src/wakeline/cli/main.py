@@ -22,6 +22,7 @@ from wakeline.cli import (
     from_tares,
     keys,
     mcp,
+    migrate,
     output,
     status,
     up,
@@ -48,6 +49,7 @@ for command in (
     backups.backup,
     backups.restore,
     from_tares.import_tares,
+    migrate.migrate,
     mcp.mcp,
     ask.ask,
 ):

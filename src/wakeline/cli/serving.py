@@ -23,8 +23,8 @@ from wakeline.model.errors import CannotStart, Invalid
 from wakeline.model.settings import ROOT_TOKEN_FILE, Settings
 from wakeline.operations.catalog import ImportRequest
 from wakeline.operations.sessions import link_code
-from wakeline.store.control.store import ControlStore
 from wakeline.store.data_dir import DataDir
+from wakeline.upkeep.stores import open_control
 
 
 def run_server(main: Coroutine[Any, Any, None]) -> None:
@@ -41,20 +41,21 @@ def stop_signal() -> asyncio.Event:
     return stop
 
 
-def catalog_for_start(data_dir: Path) -> Path | None:
+def catalog_for_start(settings: Settings) -> Path | None:
     """The standing catalog file, unless it would undo changes that were made through the API."""
     named: Path | None = variable("CATALOG", Path, None)
-    path = (named or data_dir / "catalog.yaml").expanduser()
+    path = (named or settings.data_dir / "catalog.yaml").expanduser()
     if not named and not path.exists():
         return None
-    if variable("CATALOG_SYNC", bool, False) or not _has_sources(DataDir(data_dir)):
+    if variable("CATALOG_SYNC", bool, False) or not _has_sources(settings):
         return path
     print(f"{path} is not applied again; use `wakeline apply`, or set WAKELINE_CATALOG_SYNC=1.")
     return None
 
 
-def _has_sources(data_dir: DataDir) -> bool:
-    with data_dir.locked(), closing(ControlStore(data_dir.control)) as control:
+def _has_sources(settings: Settings) -> bool:
+    data_dir = DataDir(settings.data_dir)
+    with data_dir.locked(), closing(open_control(data_dir, settings)) as control:
         return any(kind == Source.kind for kind, _ in control.catalog.load())
 
 
@@ -95,7 +96,8 @@ def _open_browser(url: str) -> None:
 
 
 def _announce(url: str, settings: Settings, token_in_file: bool) -> None:
-    print(f"Wakeline {__version__} is up at {url}, with its data in {settings.data_dir}")
+    place = "ClickHouse and Postgres" if settings.control_url else settings.data_dir
+    print(f"Wakeline {__version__} is up at {url}, with its data in {place}")
     print(f"The console: {url}/")
     if settings.otlp_grpc_port:
         print(f"OTLP over gRPC is on port {settings.otlp_grpc_port}.")

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from wakeline.cli.agent_settings import agent_settings
+from wakeline.cli.cluster import ControlUrlOption, EventsUrlOption, with_cluster
 from wakeline.cli.environment import (
     DEFAULT_DATA_DIR,
     DEFAULT_PORT,
@@ -53,16 +54,24 @@ def up(
             help="Also take OTLP over gRPC, usually on 4317. Needs the grpc extra.",
         ),
     ] = "off",
+    events_url: EventsUrlOption = None,
+    control_url: ControlUrlOption = None,
 ) -> None:
     """Start the server."""
     from wakeline.cli.logs import start_log
     from wakeline.cli.serving import catalog_for_start, run_server, serve
 
     data_dir = data_dir.expanduser().absolute()
+    token_in_file = auth == _FROM_FILE and not variable("AUTH_TOKEN", str, None)
+    if token_in_file and control_url:
+        raise CannotStart(
+            "a cluster's nodes share the root token, so it cannot be a file of one; set "
+            "WAKELINE_AUTH_TOKEN on each to the same long random text"
+        )
     settings = settings_from_environment(data_dir, host, port, _root_token(auth, data_dir))
     settings = replace(settings, otlp_grpc_port=port_or_off(otlp_grpc_port))
-    token_in_file = auth == _FROM_FILE and not variable("AUTH_TOKEN", str, None)
-    catalog = catalog or catalog_for_start(data_dir)
+    settings = with_cluster(settings, events_url, control_url)
+    catalog = catalog or catalog_for_start(settings)
     run_server(serve(settings, catalog, token_in_file, browse, start_log()))
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable, Iterable
+from contextvars import Context
 from itertools import takewhile
 
 from wakeline.briefing.compose import Briefer
@@ -47,7 +48,8 @@ class Composer:
     def notice(self, trigger: str) -> None:
         self._waiting.add(trigger)
         if trigger not in self._tasks:
-            self._tasks[trigger] = asyncio.create_task(self._drain(trigger))
+            # Outside the trigger's lease: of two nodes that compose, the first one's body stands.
+            self._tasks[trigger] = asyncio.create_task(self._drain(trigger), context=Context())
 
     async def stop(self) -> None:
         tasks = list(self._tasks.values())

@@ -14,6 +14,7 @@ from wakeline.model.clock import Clock
 from wakeline.model.durations import DAY, MINUTE, SECOND, Micros
 from wakeline.model.errors import Invalid, RemoteError
 from wakeline.model.firings import Attempt, Delivery, DeliveryState
+from wakeline.model.peers import EVERYTHING, Peers
 from wakeline.model.retries import back_off
 from wakeline.model.workers import Workers
 from wakeline.store.control.store import ControlStore
@@ -25,17 +26,20 @@ RETRY_FOR = DAY
 _FIRST_WAIT = SECOND
 _LONGEST_WAIT = 5 * MINUTE
 _JITTER = 0.2
+_DUE = "delivery due"
 
 
 class Outbox:
     def __init__(
-        self, control: ControlStore, channels: Mapping[str, Channel], clock: Clock
+        self, control: ControlStore, channels: Mapping[str, Channel], clock: Clock, peers: Peers
     ) -> None:
-        self.workers = Workers("subscription", clock)
+        self.workers = Workers("subscription", clock, peers)
         self.channels = channels
         self._control = control
         self._clock = clock
         self._nudges: dict[str, asyncio.Event] = defaultdict(asyncio.Event)
+        self._peers = peers
+        peers.listeners[_DUE] = self._hear
 
     def check_subscriber(self, url: str) -> str:
         scheme = url.strip().partition("://")[0].lower()
@@ -55,6 +59,10 @@ class Outbox:
     def notice(self, subscriptions: Iterable[str]) -> None:
         """These have a delivery that has just become due."""
         for name in subscriptions:
+            self._peers.tell(_DUE, name)
+
+    def _hear(self, subscription: str) -> None:
+        for name in self._nudges if subscription == EVERYTHING else [subscription]:
             self._nudges[name].set()
 
     async def _run_lane(self, subscription: Subscription) -> None:

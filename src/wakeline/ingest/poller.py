@@ -63,6 +63,7 @@ class Poller:
 
     async def run(self) -> None:
         clock, health = self._shared.clock, self._health
+        self._checkpoint = None  # another node may have polled since the last run
         if not health.backing_off or self._source.updated_at >= (health.last_poll_at or 0):
             health.next_try_at = clock.now()
         while True:

@@ -5,14 +5,18 @@ from wakeline.catalog.entries import Source
 from wakeline.connectors.base import PollConnector
 from wakeline.ingest.poller import Machinery, Poller
 from wakeline.model.errors import Invalid
+from wakeline.model.peers import Peers
 from wakeline.model.workers import Workers
+
+_POLL_NOW = "poll now"
 
 
 class Polling:
-    def __init__(self, shared: Machinery) -> None:
-        self.workers = Workers("source", shared.clock)
+    def __init__(self, shared: Machinery, peers: Peers) -> None:
+        self.workers = Workers("source", shared.clock, peers)
         self._shared = shared
         self._pollers: dict[str, tuple[object, Poller]] = {}
+        peers.answers[_POLL_NOW] = self._nudge
 
     async def follow(self, catalog: Catalog) -> None:
         sources = catalog.all(Source)
@@ -26,7 +30,14 @@ class Polling:
         await self.workers.keep({name: (one, one.run) for name, (_, one) in self._pollers.items()})
         self._shared.health.keep_only(sources)
 
-    def poll_now(self, source: str) -> None:
+    async def poll_now(self, source: str) -> None:
+        self._poller(source)
+        await self.workers.ask(source, _POLL_NOW, source=source)
+
+    async def _nudge(self, source: str) -> None:
+        self._poller(source).nudge.set()
+
+    def _poller(self, source: str) -> Poller:
         if source not in self._pollers:
             raise Invalid(f"{source!r} is paused, or is not a polled source")
-        self._pollers[source][1].nudge.set()
+        return self._pollers[source][1]

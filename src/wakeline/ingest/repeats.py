@@ -10,6 +10,24 @@ HORIZON = DAY
 MOST_REMEMBERED = 100_000  # for each source
 
 
+def unseen(events: list[Event], seen: dict[Identity, Micros], now: Micros) -> list[Event]:
+    """Those of one request's events that are new, which are put at the end of `seen`."""
+    unchanged_for = 0
+    if any(event.repeat_after for event in events):
+        unchanged_for = now - max(seen.get(event.identity or 0, now) for event in events)
+    fresh = []
+    for event in events:
+        if event.identity is not None:
+            is_reminder = 0 < event.repeat_after <= unchanged_for
+            since = now - (event.repeat_after if is_reminder else HORIZON)
+            if seen.get(event.identity, since) > since:
+                continue
+            seen.pop(event.identity, None)
+            seen[event.identity] = now
+        fresh.append(event)
+    return fresh
+
+
 class RecentIdentities:
     """A cache of the event store, for the writer's thread alone, so it cannot disagree with it."""
 
@@ -22,19 +40,7 @@ class RecentIdentities:
         if all(event.identity is None for event in events):
             return events
         seen = self._of(events[0].source, now)
-        unchanged_for = 0
-        if any(event.repeat_after for event in events):
-            unchanged_for = now - max(seen.get(event.identity or 0, now) for event in events)
-        fresh = []
-        for event in events:
-            if event.identity is not None:
-                is_reminder = 0 < event.repeat_after <= unchanged_for
-                since = now - (event.repeat_after if is_reminder else HORIZON)
-                if seen.get(event.identity, since) > since:
-                    continue
-                seen[event.identity] = now
-                seen.move_to_end(event.identity)
-            fresh.append(event)
+        fresh = unseen(events, seen, now)
         while len(seen) > MOST_REMEMBERED:
             seen.popitem(last=False)
         return fresh

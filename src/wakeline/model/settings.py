@@ -12,6 +12,12 @@ SECRET_KEY_FILE = "secret_key"
 OLD_SECRET_KEY_FILE = "old_secret_key"  # only during a rotation
 ROOT_TOKEN_FILE = "root_token"
 
+NEEDS_CLUSTER_EXTRA = "a cluster needs an extra: pip install 'wakeline[cluster]'"
+NO_BACKUP = (
+    "a cluster's data is in Postgres and ClickHouse, so back it up and restore it with their own "
+    "tools: first Postgres, then ClickHouse"
+)
+
 
 @dataclass(frozen=True)
 class AgentSettings:
@@ -33,6 +39,9 @@ class Settings:
     # Encrypts the catalog. Unset: the file `secret_key` in the data directory.
     secret_key: str | None = field(default=None, repr=False)
     old_secret_key: str | None = field(default=None, repr=False)  # the one that it replaces
+    # Both, for a node of a cluster; or neither, for the stores in the data directory.
+    events_url: str | None = field(default=None, repr=False)
+    control_url: str | None = field(default=None, repr=False)
     allow_link_local: bool = False
     allow_private_subscribers: bool = False  # for subscriptions made with a project key
     memory_limit: int = 512 * MIB  # of the event store
@@ -45,4 +54,7 @@ class Settings:
 
     def secrets(self) -> list[str]:
         own = (self.root_token, self.secret_key, self.old_secret_key)
-        return [*filter(None, own), *embedded_secrets(list(self.agents.providers))]
+        return [
+            *filter(None, own),
+            *embedded_secrets([*self.agents.providers, self.events_url, self.control_url]),
+        ]

@@ -2,30 +2,35 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from collections.abc import Callable, Coroutine, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import Context, copy_context
 from functools import partial
 from typing import Any, ParamSpec, TypeVar
 
 from wakeline.model.clock import Clock
 from wakeline.model.durations import SECOND
 from wakeline.model.errors import WakelineError
+from wakeline.model.peers import Job, Peers, duty
 
 P = ParamSpec("P")
 T = TypeVar("T")
-Job = Callable[[], Awaitable[None]]
 
 log = logging.getLogger(__name__)
 _RESTART_AFTER = 2 * SECOND
 
 
 class Workers:
-    """One task for each name. A task that fails is shown in `failures`, and started again."""
+    """One task for each name, on one of the `peers`.
 
-    def __init__(self, role: str, clock: Clock) -> None:
+    A task that fails is shown in `failures`, and started again.
+    """
+
+    def __init__(self, role: str, clock: Clock, peers: Peers) -> None:
         self.role = role
         self.failures: dict[str, str] = {}
         self._clock = clock
+        self._peers = peers
         self._running: dict[str, tuple[object, asyncio.Task[None]]] = {}
 
     async def keep(self, wanted: Mapping[str, tuple[object, Job]]) -> None:
@@ -39,11 +44,17 @@ class Workers:
         for task in ending:
             task.cancel()
         await asyncio.gather(*ending, return_exceptions=True)
-        for name in outdated:
-            self.recovered(name)
         for name, (version, job) in wanted.items():
             if name not in self._running:
-                self._running[name] = version, asyncio.create_task(self._persist(name, job))
+                holding = self._peers.hold(duty(self.role, name), partial(self._work, name, job))
+                self._running[name] = version, asyncio.create_task(holding, context=Context())
+
+    def holds(self, name: str) -> bool:
+        return self._peers.holds(duty(self.role, name))
+
+    async def ask(self, name: str, question: str, /, **arguments: Any) -> Any:
+        """Of the node on which the task runs."""
+        return await self._peers.ask(duty(self.role, name), question, **arguments)
 
     def recovered(self, name: str) -> None:
         self.failures.pop(name, None)
@@ -51,11 +62,19 @@ class Workers:
     async def stop(self) -> None:
         await self.keep({})
 
+    async def _work(self, name: str, job: Job) -> None:
+        try:
+            await self._persist(name, job)
+        finally:
+            self.recovered(name)
+
     async def _persist(self, name: str, job: Job) -> None:
         while True:
             try:
                 return await job()
             except Exception as error:
+                if (task := asyncio.current_task()) and task.cancelling():
+                    return None  # it failed as it was being stopped
                 expected = isinstance(error, WakelineError)
                 reason = str(error) if expected else f"internal error: {type(error).__name__}"
                 if self.failures.get(name) != reason:
@@ -72,7 +91,9 @@ class Threads:
 
     async def run(self, call: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         loop = asyncio.get_running_loop()
-        return await loop.run_in_executor(self._executor, partial(call, *args, **kwargs))
+        return await loop.run_in_executor(
+            self._executor, copy_context().run, partial(call, *args, **kwargs)
+        )
 
     def close(self) -> None:
         self._executor.shutdown(cancel_futures=True)

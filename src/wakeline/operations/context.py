@@ -24,6 +24,7 @@ from wakeline.model.access import Caller
 from wakeline.model.clock import Clock
 from wakeline.model.durations import Micros
 from wakeline.model.errors import Forbidden, NotFound
+from wakeline.model.peers import Peers
 from wakeline.model.selection import SourceView
 from wakeline.model.settings import Settings
 from wakeline.model.spec import choices
@@ -46,6 +47,7 @@ class Parts:
     clock: Clock
     started_at: Micros
     data_dir: DataDir
+    peers: Peers
     events: EventStore
     control: ControlStore
     readers: Threads  # for users' queries of the event store; triggers have their own
@@ -67,7 +69,8 @@ class Parts:
     publisher: Publisher
     providers: Providers
     runner: Runner
-    chores: Workers
+    chores: Workers  # of this node
+    shared_chores: Workers  # done by one node for all
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,9 @@ from collections.abc import AsyncGenerator, Generator, Sequence
 from wakeline.catalog.entries import Source
 from wakeline.model.documents import decode_text
 from wakeline.model.durations import parse_duration
-from wakeline.model.errors import Forbidden, Unavailable
+from wakeline.model.errors import Conflict, Forbidden, Unavailable
 from wakeline.model.selection import Selection
+from wakeline.model.settings import NO_BACKUP
 from wakeline.model.times import parse_time
 from wakeline.operations.context import Call, Json, Parts
 from wakeline.operations.ingest import BodyReader
@@ -19,6 +20,8 @@ async def backup(call: Call, proof: str) -> AsyncGenerator[bytes]:
     """It holds the encrypted catalog, so it is only for those who could already open that."""
     call.caller.require("admin")
     parts = call.parts
+    if parts.settings.control_url:
+        raise Conflict(NO_BACKUP)
     if not parts.keeper.vault.accepts(proof):
         raise Forbidden(
             "a backup holds secrets, so it also needs the server's secret key: run `wakeline "

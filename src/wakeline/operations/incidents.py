@@ -1,16 +1,14 @@
 """Looking at incidents, acknowledging them and resolving them."""
 
 import asyncio
-from collections.abc import Callable
 
-from wakeline.model.durations import Micros
 from wakeline.model.errors import Conflict, NotFound
 from wakeline.model.incidents import Incident
 from wakeline.model.times import iso, iso_or_none
 from wakeline.operations.context import Call, Json
 from wakeline.operations.firings import summarise_firing
 from wakeline.store.control.incidents import State
-from wakeline.triggers.tracker import Tracker
+from wakeline.triggers.evaluator import Action
 
 _MOST_LISTED = 500
 
@@ -75,16 +73,12 @@ async def get_incident(call: Call, incident_id: str) -> Json:
 
 async def acknowledge_incident(call: Call, incident_id: str, by: str | None = None) -> Json:
     """It wakes nobody again. Its resolved notice is still sent."""
-    return await _change(
-        call, incident_id, lambda tracker, one, at: tracker.acknowledge(one, at, _who(call, by))
-    )
+    return await _change(call, incident_id, "acknowledge", by)
 
 
 async def resolve_incident(call: Call, incident_id: str, by: str | None = None) -> Json:
     """If the condition holds again, that is a new incident."""
-    return await _change(
-        call, incident_id, lambda tracker, one, at: tracker.resolve(one, at, "user", _who(call, by))
-    )
+    return await _change(call, incident_id, "resolve", by)
 
 
 def show_incident(incident: Incident) -> Json:
@@ -106,21 +100,13 @@ def show_incident(incident: Incident) -> Json:
     }
 
 
-async def _change(
-    call: Call, incident_id: str, change: Callable[[Tracker, Incident, Micros], None]
-) -> Json:
+async def _change(call: Call, incident_id: str, action: Action, by: str | None) -> Json:
     call.caller.require("admin")
-    watch = call.parts.evaluator.watch((await _load(call, incident_id)).trigger)
-
-    def apply(tracker: Tracker, _: int, now: Micros) -> Json | None:
-        if incident := tracker.open.get(incident_id):
-            change(tracker, incident, now)
-        return show_incident(incident) if incident else None
-
-    shown = await watch.act(apply) if watch else None
-    if shown is None:
+    incident = await _load(call, incident_id)
+    changed = await call.parts.evaluator.change_incident(incident, action, by or call.caller.name)
+    if changed is None:
         raise Conflict(f"{incident_id} is already resolved")
-    return shown
+    return show_incident(changed)
 
 
 async def _load(call: Call, incident_id: str) -> Incident:
@@ -128,7 +114,3 @@ async def _load(call: Call, incident_id: str) -> Incident:
     if incident is None or call.caller.project not in (None, incident.project):
         raise NotFound(f"there is no incident {incident_id[:40]!r}")
     return incident
-
-
-def _who(call: Call, by: str | None) -> str:
-    return by or call.caller.name

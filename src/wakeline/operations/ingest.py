@@ -77,6 +77,6 @@ def _refusal(source: Source, error: Exception) -> Problems:
 
 async def _clear_cooldowns(parts: Parts, source: Source, events: list[Event]) -> None:
     for trigger in parts.keeper.current.triggers_using(source.name):
-        watch = parts.evaluator.watch(trigger.name)
-        if watch and source.name in trigger.spec.sources:
-            await watch.clear_cooldowns(keys_of_events(trigger.spec.condition.group_by, events))
+        if source.name in trigger.spec.sources:
+            keys = keys_of_events(trigger.spec.condition.group_by, events)
+            await parts.evaluator.clear_cooldowns(trigger.name, keys)

@@ -80,7 +80,7 @@ async def pause_source(call: Call, name: str, *, paused: bool) -> Json:
 
 async def poll_now(call: Call, name: str) -> Json:
     call.caller.require("admin")
-    call.parts.polling.poll_now(call.catalog.get(Source, name).name)
+    await call.parts.polling.poll_now(call.catalog.get(Source, name).name)
     return {"ok": True}
 
 

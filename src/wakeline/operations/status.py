@@ -13,6 +13,8 @@ from wakeline.store.data_dir import Usage
 from wakeline.upkeep.storage import WARN_DAYS_AHEAD
 
 _DEGRADED_AT_PERCENT = 90
+FAILURES = "failures"
+Failure = tuple[str, str, str]  # the role and name of what fails, and why
 
 
 async def health(parts: Parts) -> Json:
@@ -66,6 +68,7 @@ async def usage(call: Call) -> Json:
         "ingest_paused": used.full,
         "reusable_bytes": used.reusable_bytes,
         **_outlook(parts),
+        "nodes": parts.peers.nodes(),
         "history": await asyncio.to_thread(_history, parts),
     }
 
@@ -94,9 +97,20 @@ def _troubles(parts: Parts, usage: Usage, named: bool) -> Iterator[str]:
         yield f"storage is {usage.pct_used:.0f}% full"
     elif (days := parts.storage.days_left()) is not None and days <= WARN_DAYS_AHEAD:
         yield f"storage will be full in {days:g} days; set a retention on sources, or add room"
+    for role, name, reason in failures(parts):
+        yield f"{role} {name}: {reason}" if named else f"a {role} is failing"
+
+
+def own_failures(parts: Parts) -> list[Failure]:
     pools = (parts.polling, parts.evaluator, parts.outbox, parts.runner)
-    failing = [(one.role, one.failures) for one in (*(p.workers for p in pools), parts.chores)]
+    workers = (*(pool.workers for pool in pools), parts.chores, parts.shared_chores)
+    failing = [(one.role, one.failures) for one in workers]
     failing += [("trigger", parts.composer.failures), ("model provider", parts.providers.failures)]
-    for role, failures in failing:
-        for name, reason in failures.items():
-            yield f"{role} {name}: {reason}" if named else f"a {role} is failing"
+    failing += [("node", parts.peers.failures)]
+    return [(role, name, why) for role, reasons in failing for name, why in reasons.items()]
+
+
+def failures(parts: Parts) -> list[Failure]:
+    """Of every node."""
+    others = [tuple(one) for report in parts.peers.reports(FAILURES) for one in report]
+    return list(dict.fromkeys(own_failures(parts) + others))

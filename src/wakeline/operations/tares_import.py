@@ -127,8 +127,8 @@ class TaresImport:
             for row in self._tares.rows("api_keys")
             if "revoked_at" not in row
         ]
-        noted = [key_change(SERVER, self._now, "imported", key) for key in keys]
-        self._parts.control.keys.save(keys, noted)
+        for key in keys:
+            self._parts.control.keys.save(key, None, key_change(SERVER, self._now, "imported", key))
         self._report.brought["key"] = len(keys)
 
 

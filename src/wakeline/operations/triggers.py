@@ -8,6 +8,7 @@ from wakeline.catalog.triggers import drop_trigger, put_trigger
 from wakeline.model.errors import Conflict, Invalid
 from wakeline.model.triggers import TriggerSpec
 from wakeline.operations.context import Call, Json, Parts
+from wakeline.operations.status import failures
 
 
 async def list_triggers(call: Call) -> list[Json]:
@@ -92,15 +93,12 @@ def show_trigger(parts: Parts, trigger: Trigger) -> Json:
 
 
 def trigger_health(parts: Parts, trigger: Trigger) -> Json:
-    name = trigger.name
-    duty = parts.evaluator.duties.get(name)
-    error = parts.evaluator.workers.failures.get(name) or parts.composer.failures.get(name)
+    troubles = (why for *what, why in failures(parts) if what == ["trigger", trigger.name])
+    error = next(troubles, None)
     return {
         "status": "paused" if trigger.spec.paused else "error" if error else "ok",
         "last_error": error,
-        "caught_up": duty is not None and duty.trigger is trigger and not duty.is_behind,
-        "late_events": duty.progress.late_events if duty else 0,
-        "turned_away": duty.progress.turned_away if duty else 0,
+        **parts.evaluator.standing(trigger)._asdict(),
     }
 
 

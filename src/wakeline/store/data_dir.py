@@ -28,6 +28,22 @@ class Usage:
     pct_used: float  # of the size limit, or of what Wakeline holds plus what is free
     room: int  # bytes until ingest pauses
 
+    @classmethod
+    def of(
+        cls, settings: Settings, db_bytes: int, wal_bytes: int, reusable: int, total: int, free: int
+    ) -> "Usage":
+        reusable = min(reusable, db_bytes)
+        used = db_bytes + wal_bytes - reusable
+        limit, reserve = settings.max_data_bytes, settings.free_disk_reserve
+        percent = 100 * used / min(limit or total, max(1, used + reusable + free))
+        room = free + reusable - reserve
+        if limit:
+            room = min(room, limit * _PAUSE_AT_PERCENT // 100 - used)
+        if free < reserve // 2:  # the logs and the other store cannot use the free blocks
+            room = 0
+        percent, room = round(percent, 1), max(0, room)
+        return cls(db_bytes, wal_bytes, reusable, total, free, limit or total, percent, room)
+
     @property
     def full(self) -> bool:
         return not self.room
@@ -116,25 +132,7 @@ class DataDir:
         db_bytes = _size(self.events) + _size(self.control)
         wal_bytes = _size(Path(f"{self.events}.wal")) + _size(Path(f"{self.control}-wal"))
         disk = shutil.disk_usage(self.path)
-        reusable = min(reusable, db_bytes)
-        used = db_bytes + wal_bytes - reusable
-        limit, reserve = settings.max_data_bytes, settings.free_disk_reserve
-        percent = 100 * used / min(limit or disk.total, max(1, used + reusable + disk.free))
-        room = disk.free + reusable - reserve
-        if limit:
-            room = min(room, limit * _PAUSE_AT_PERCENT // 100 - used)
-        if disk.free < reserve // 2:  # the logs and the other store cannot use the free blocks
-            room = 0
-        return Usage(
-            db_bytes,
-            wal_bytes,
-            reusable,
-            disk.total,
-            disk.free,
-            limit or disk.total,
-            round(percent, 1),
-            max(0, room),
-        )
+        return Usage.of(settings, db_bytes, wal_bytes, reusable, disk.total, disk.free)
 
 
 def _sync(path: Path) -> None:

@@ -52,6 +52,8 @@ class Watch(Duty):
 
     async def run(self) -> None:
         shared = self._shared
+        async with self._turn:
+            self._tracker = self._save_at = None  # another node may have judged since the last run
         try:
             while not self.trigger.spec.paused:
                 began = time.monotonic()
@@ -61,7 +63,7 @@ class Watch(Duty):
                 await asyncio.sleep(min(2 * (time.monotonic() - began), _LONGEST_REST_SECONDS))
                 if not self._has_new_events:
                     times = filter(None, (self._next_decision(), self._save_at))
-                    await shared.clock.wait(self.nudge, min(times, default=None))
+                    await shared.writer.wait(self.nudge, min(times, default=None))
         except asyncio.CancelledError:
             # An edited trigger must not judge again what this version has judged.
             if self._save_at and self.trigger.name in shared.catalog().all(Trigger):

@@ -66,7 +66,7 @@ class Expiry:
         doomed = Doomed(source, upto=self._writer.head)
         stretches = await asyncio.to_thread(self._events.stretches, doomed)
         deleted = sum([await self._delete(doomed, stretch) for stretch in stretches])
-        await self._writer.forget(source)
+        await self._writer.forget(doomed)
         await self._reclaim()
         return deleted
 

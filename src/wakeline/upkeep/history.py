@@ -21,7 +21,7 @@ async def prune_history(
     for name, duty in list(evaluator.duties.items()):
         spec = duty.trigger.spec
         # Cooldowns go by arrival, so an event that is not judged yet may need an old one.
-        if not spec.condition.every and not duty.is_behind:
+        if not spec.condition.every and evaluator.standing(duty.trigger).caught_up:
             ended = now - parse_duration(spec.cooldown) - _COOLDOWN_KEPT_FOR
             while await asyncio.to_thread(rows.prune_cooldowns, name, ended):
                 pass

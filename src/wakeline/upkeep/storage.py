@@ -1,6 +1,7 @@
 """How much room there is, and how long it will last."""
 
 import asyncio
+from typing import Protocol
 
 from wakeline.model.clock import Clock
 from wakeline.model.durations import DAY, HOUR
@@ -16,23 +17,37 @@ _GROWTH_OVER = DAY  # the daily rhythm cancels out
 _SHORTEST_LOOK = 6 * HOUR
 
 
-class Storage:
-    def __init__(
-        self, data_dir: DataDir, settings: Settings, events: EventLog, rows: SizeRows, clock: Clock
-    ) -> None:
+class Gauge(Protocol):
+    def look(self) -> None:
+        """Ask the event store for its figures. Blocks."""
+
+    def usage(self) -> Usage: ...
+
+
+class DiskGauge:
+    def __init__(self, data_dir: DataDir, settings: Settings, events: EventLog) -> None:
         self._data_dir = data_dir
         self._settings = settings
         self._events = events
-        self._rows = rows
-        self._clock = clock
-        self._reusable = events.reusable_bytes()
-        self._samples = rows.load()
+        self.look()
+
+    def look(self) -> None:
+        self._reusable = self._events.reusable_bytes()
 
     def usage(self) -> Usage:
         return self._data_dir.usage(self._settings, self._reusable)
 
+
+class Storage:
+    def __init__(self, gauge: Gauge, rows: SizeRows, clock: Clock) -> None:
+        self.usage = gauge.usage
+        self._gauge = gauge
+        self._rows = rows
+        self._clock = clock
+        self._samples = rows.load()
+
     async def measure(self) -> None:
-        self._reusable = await asyncio.to_thread(self._events.reusable_bytes)
+        await asyncio.to_thread(self._gauge.look)
         now, samples = self._clock.now(), self._samples
         if not samples or abs(now - samples[-1][0]) >= _SAMPLE_EVERY:
             recent = [sample for sample in samples if now - _GROWTH_OVER <= sample[0] < now]

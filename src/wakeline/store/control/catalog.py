@@ -5,17 +5,27 @@ from collections.abc import Iterable, Mapping
 from sqlalchemy import Connection, delete, select, update
 
 from wakeline.model.durations import Micros
+from wakeline.model.errors import Unavailable
 from wakeline.store.control import schema
 from wakeline.store.control.audit import Change, note
-from wakeline.store.control.database import Database, upsert
+from wakeline.store.control.database import Database, insert_new, upsert
 from wakeline.store.control.incidents import close_incidents
 
 Address = tuple[str, str]  # kind and name
 
 
+class Outdated(Unavailable):
+    """Another node has changed the catalog since it was read."""
+
+
 class CatalogRows:
     def __init__(self, database: Database) -> None:
         self._database = database
+
+    def version(self) -> int:
+        """Rises with each change. Read it before the rows."""
+        with self._database.read() as connection:
+            return connection.scalar(select(schema.counters.c.value).filter_by(name="catalog")) or 0
 
     def load(self) -> dict[Address, bytes]:
         with self._database.read() as connection:
@@ -24,13 +34,19 @@ class CatalogRows:
 
     def save(
         self,
+        version: int,
         changed: Mapping[Address, bytes],
         removed: Iterable[Address],
         changes: Iterable[Change],
         now: Micros,
     ) -> None:
-        table = schema.catalog
+        """Change the catalog of that version into the next."""
+        table, counters = schema.catalog, schema.counters
         with self._database.write() as connection:
+            connection.execute(insert_new(connection, counters), {"name": "catalog", "value": 0})
+            counting = update(counters).filter_by(name="catalog", value=version)
+            if not connection.execute(counting.values(value=version + 1)).rowcount:
+                raise Outdated("other changes to the catalog keep coming first; try again")
             rows = [{"kind": k, "name": n, "sealed": sealed} for (k, n), sealed in changed.items()]
             upsert(connection, table, rows)
             note(connection, changes)

@@ -14,10 +14,9 @@ from sqlalchemy import (
     true,
     tuple_,
 )
-from sqlalchemy.dialects.sqlite import insert
 
 from wakeline.model.durations import Micros
-from wakeline.store.control.database import Database
+from wakeline.store.control.database import Database, insert_into
 from wakeline.store.control.schema import (
     attempts,
     audit,
@@ -95,13 +94,16 @@ class HistoryRows:
         if not ids:
             return 0
         doomed = table.c.id.in_(ids) & log.is_over  # again, as one may have been queued since
-        totals = select(literal(name), log.owner, func.count(), func.total(log.cost))
-        tally = insert(pruned).from_select(list(pruned.c), totals.where(doomed).group_by(log.owner))
-        sums = {
-            column: pruned.c[column] + tally.excluded[column] for column in ("rows", "cost_usd")
-        }
+        cost = func.coalesce(func.sum(log.cost), 0)
+        totals = select(literal(name), log.owner, func.count(), cost).where(doomed)
         with self._database.write() as connection:
-            connection.execute(tally.on_conflict_do_update(pruned.primary_key, set_=sums))
+            tally = insert_into(connection, pruned).from_select(
+                list(pruned.c), totals.group_by(log.owner)
+            )
+            sums = {one: pruned.c[one] + tally.excluded[one] for one in ("rows", "cost_usd")}
+            connection.execute(
+                tally.on_conflict_do_update(index_elements=pruned.primary_key, set_=sums)
+            )
             if table is incidents:
                 connection.execute(
                     delete(incident_entities).where(incident_entities.c.incident.in_(ids))

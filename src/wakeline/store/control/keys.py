@@ -3,13 +3,15 @@
 from collections.abc import Iterable
 
 import msgspec
-from sqlalchemy import select
+from sqlalchemy import func, insert, select, update
 
 from wakeline.model.access import Scope
 from wakeline.model.durations import Micros
 from wakeline.store.control.audit import Change, note
-from wakeline.store.control.database import Database, upsert
+from wakeline.store.control.database import Database
 from wakeline.store.control.schema import api_keys
+
+USES = ("last_used_at", "old_last_used_at")
 
 
 class Key(msgspec.Struct):
@@ -36,7 +38,25 @@ class KeyRows:
             rows = connection.execute(select(api_keys).order_by(api_keys.c.created_at))
             return [Key(**row) for row in rows.mappings()]
 
-    def save(self, keys: Iterable[Key], changes: Iterable[Change] = ()) -> None:
+    def save(self, key: Key, replacing: Key | None, change: Change) -> bool:
+        """False if the key to replace has been rotated or revoked since it was read."""
+        row = msgspec.structs.asdict(key)
         with self._database.write() as connection:
-            upsert(connection, api_keys, [msgspec.structs.asdict(key) for key in keys])
-            note(connection, changes)
+            if replacing is None:
+                connection.execute(insert(api_keys), row)
+            else:
+                as_read = update(api_keys).filter_by(digest=replacing.digest, revoked_at=None)
+                if not connection.execute(as_read, row).rowcount:
+                    return False
+            note(connection, [change])
+        return True
+
+    def save_use(self, keys: Iterable[Key]) -> None:
+        """Nothing else of them, as another node may have revoked one."""
+        with self._database.write() as connection:
+            for key in sorted(keys, key=lambda key: key.id):
+                for name in USES:
+                    if at := getattr(key, name):
+                        is_later = func.coalesce(api_keys.c[name], 0) < at
+                        same = update(api_keys).filter_by(digest=key.digest).where(is_later)
+                        connection.execute(same, {name: at})

@@ -87,7 +87,8 @@ class RunQueue:
             .where(runs.c.started_at > since, runs.c.woken_by != "external")
         )
         with self._database.read() as connection:
-            return Spending(*connection.execute(query).one())
+            count, tokens, cost = connection.execute(query).one()
+        return Spending(count, int(tokens), cost)
 
     def cost_ever(self, agent: str) -> float:
         """With that of the runs which have since been pruned from the log."""

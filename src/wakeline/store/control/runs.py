@@ -20,7 +20,8 @@ class RunRows:
     def add(self, run: Run) -> bool:
         """False if it is there already, which then stays as it is."""
         with self._database.write() as connection:
-            return bool(connection.execute(insert_new(runs), run_row(run)).rowcount)
+            adding = insert_new(connection, runs).returning(runs.c.id)
+            return connection.scalar(adding, run_row(run)) is not None
 
     def get(self, run_id: str) -> Run | None:
         return next(iter(fetch_runs(self._database, select(runs).filter_by(run_id=run_id))), None)

@@ -3,7 +3,9 @@
 from sqlalchemy import (
     JSON,
     BigInteger,
+    Boolean,
     Column,
+    DateTime,
     Float,
     ForeignKey,
     Index,
@@ -13,6 +15,7 @@ from sqlalchemy import (
     Table,
     Text,
     UniqueConstraint,
+    func,
 )
 
 REVISION = "0001"
@@ -20,6 +23,23 @@ REVISION = "0001"
 metadata = MetaData()
 # SQLite numbers rows by itself only in a column of exactly the type INTEGER.
 Serial = BigInteger().with_variant(Integer, "sqlite")
+
+
+def _with_long_keys(table: Table) -> None:
+    """An entity's key can be too long for an index of Postgres, which is given its hash instead."""
+    key = [func.md5(one) if one.name == "key" else one for one in table.primary_key]
+    table.primary_key.ddl_if(dialect="sqlite")
+    table.info["postgresql"] = key  # for `upsert`
+    Index(f"{table.name}_once", *key, unique=True).ddl_if(dialect="postgresql")
+    Index(f"{table.name}_by_key", table.c.key, postgresql_using="hash").ddl_if(dialect="postgresql")
+
+
+counters = Table(
+    "counters",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("value", BigInteger, nullable=False),
+)
 
 catalog = Table(
     "catalog",
@@ -129,6 +149,7 @@ cooldowns = Table(
     Column("since", BigInteger, nullable=False),
     sqlite_with_rowid=False,
 )
+_with_long_keys(cooldowns)
 
 incidents = Table(
     "incidents",
@@ -154,6 +175,7 @@ incident_entities = Table(
     Column("state", JSON, nullable=False),
     Index("entities_by_incident", "incident", "trigger"),
 )
+_with_long_keys(incident_entities)
 
 firings = Table(
     "firings",
@@ -266,4 +288,81 @@ transcripts = Table(
     metadata,
     Column("run_id", ForeignKey("runs.run_id", ondelete="CASCADE"), primary_key=True),
     Column("json", LargeBinary, nullable=False),
+)
+
+# The tables from here on stay empty on one machine.
+
+nodes = Table(
+    "nodes",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("host", Text, nullable=False),
+    Column("is_fit", Boolean, nullable=False),
+    Column("seen_at", DateTime(timezone=True), nullable=False),
+    Column("reports", JSON, nullable=False),
+)
+
+# A lease's id is never used again, which makes it a fencing token.
+leases = Table(
+    "leases",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("duty", Text, nullable=False, unique=True),
+    Column("node", ForeignKey("nodes.id", ondelete="CASCADE"), nullable=False),
+)
+
+questions = Table(
+    "questions",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("duty", Text, nullable=False),
+    Column("question", Text, nullable=False),
+    Column("arguments", JSON, nullable=False),
+    Column("asked_at", DateTime(timezone=True), nullable=False),
+    Column("is_taken", Boolean, nullable=False),
+    Column("answer", JSON),
+)
+
+sequence = Table(
+    "sequence",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("reserved", BigInteger, nullable=False),
+    Column("head", BigInteger, nullable=False),
+    Column("arrival", BigInteger, nullable=False),
+    Column("turn", BigInteger, nullable=False),
+)
+
+# Those that the head has not yet passed.
+batches = Table(
+    "batches",
+    metadata,
+    Column("first", BigInteger, primary_key=True, autoincrement=False),
+    Column("last", BigInteger, nullable=False),
+    Column("id", BigInteger, nullable=False),
+    Column("node", Text, nullable=False),
+    Column("arrival", BigInteger, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("deadline", DateTime(timezone=True), nullable=False),
+    Column("counts", JSON, nullable=False),
+)
+
+source_totals = Table(
+    "source_totals",
+    metadata,
+    Column("source", Text, primary_key=True),
+    Column("events", BigInteger, nullable=False),
+    Column("last_position", BigInteger, nullable=False),
+    Column("last_arrival", BigInteger),
+    Column("turn", BigInteger, nullable=False),
+)
+
+recent_ids = Table(
+    "recent_ids",
+    metadata,
+    Column("source", Text, primary_key=True),
+    Column("identity", BigInteger, primary_key=True),
+    Column("seen_at", BigInteger, nullable=False),
+    Column("batch", BigInteger, nullable=False),
+    sqlite_with_rowid=False,
 )

@@ -1,6 +1,6 @@
 """Where each polled source has got to, and every source's health."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import msgspec
@@ -8,7 +8,7 @@ from sqlalchemy import delete, select
 
 from wakeline.model.durations import Micros
 from wakeline.model.events import Identity, Position
-from wakeline.store.control.database import Database, in_chunks, upsert
+from wakeline.store.control.database import Database, in_chunks, insert_new, upsert
 from wakeline.store.control.schema import checkpoints, identities, source_health
 
 
@@ -64,6 +64,16 @@ class SourceRows:
     def load_health(self) -> dict[str, Any]:
         with self._database.read() as connection:
             return dict(connection.execute(select(source_health)).all())
+
+    def merge_health(self, sources: Collection[str], merge: Callable[[str, Any], Any]) -> None:
+        """Replace each source's health with what `merge` makes of the stored one, or of None."""
+        blank = [{"source": source, "health": None} for source in sorted(sources)]
+        stored = select(source_health).where(source_health.c.source.in_(sources)).order_by("source")
+        with self._database.write() as connection:
+            connection.execute(insert_new(connection, source_health), blank)
+            rows = connection.execute(stored.with_for_update()).all()
+            merged = [{"source": source, "health": merge(source, row)} for source, row in rows]
+            upsert(connection, source_health, merged)
 
     def save_health(self, healths: Mapping[str, Any]) -> None:
         rows = [{"source": source, "health": health} for source, health in healths.items()]

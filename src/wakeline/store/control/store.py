@@ -15,12 +15,13 @@ from wakeline.store.control.runs import RunRows
 from wakeline.store.control.sessions import SessionRows
 from wakeline.store.control.sizes import SizeRows
 from wakeline.store.control.sources import SourceRows
+from wakeline.store.control.sqlite import SqliteDatabase
 from wakeline.store.control.triggers import TriggerRows
 
 
 class ControlStore:
-    def __init__(self, path: Path) -> None:
-        self._database = Database(path)
+    def __init__(self, place: Path | Database) -> None:
+        self._database = SqliteDatabase(place) if isinstance(place, Path) else place
         self.copy_to = self._database.copy_to
         self.audit = AuditRows(self._database)
         self.catalog = CatalogRows(self._database)

@@ -1,0 +1,1 @@
+"""Several identical nodes on one ClickHouse and one Postgres."""

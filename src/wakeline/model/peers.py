@@ -1,0 +1,62 @@
+"""The other servers that share this one's stores.
+
+A single machine has none, so here it holds every duty and answers its own questions. The package
+`cluster` does the same among several nodes.
+"""
+
+from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
+from typing import Any
+
+Job = Callable[[], Awaitable[None]]
+EVERYTHING = ""  # as news: whatever it is about may have happened
+
+# The lease under which the running task works. The stores refuse its writes once that is lost.
+current_lease: ContextVar[int | None] = ContextVar("current_lease", default=None)
+
+
+def duty(role: str, name: str) -> str:
+    return f"{role} {name}"
+
+
+class Peers:
+    def __init__(self) -> None:
+        self.failures: dict[str, str] = {}
+        self.refreshers: list[Job] = []  # take over what another node has changed
+        self.heirs: list[Job] = []  # take over what a node has left undone
+        self.answers: dict[str, Callable[..., Awaitable[Any]]] = {}  # by question
+        self.listeners: dict[str, Callable[[str], None]] = {}  # by topic
+        self.reporters: dict[str, Callable[[], Any]] = {}  # by topic
+
+    def withdraw(self) -> None:
+        """Take nothing more over, as the parts are about to stop."""
+        self.refreshers.clear()
+        self.heirs.clear()
+
+    async def hold(self, duty: str, job: Job) -> None:
+        """Run `job` on one node at a time. It starts afresh whenever the duty comes here."""
+        await job()
+
+    def holds(self, duty: str) -> bool:
+        return True
+
+    async def ask(self, duty: str, question: str, /, **arguments: Any) -> Any:
+        """The answer of the node that holds the duty. Arguments and answer are JSON."""
+        return await self.answers[question](**arguments)
+
+    def tell(self, topic: str, news: str = EVERYTHING) -> None:
+        """A hint for the listener of every node, this one included."""
+        self.listeners[topic](news)
+
+    def reports(self, topic: str) -> list[Any]:
+        """What the reporters of the other nodes said last."""
+        return []
+
+    def nodes(self) -> list[dict[str, Any]]:
+        return []
+
+    async def spread(self) -> None:
+        """Have the other nodes take over a change that has just been stored."""
+
+    async def catch_up(self) -> None:
+        """Learn of the events that other nodes have acknowledged."""

@@ -1,0 +1,66 @@
+"""What one node says to others: questions for the holder of a duty, and hints for all."""
+
+from collections.abc import Collection
+from datetime import timedelta
+from typing import Any, NamedTuple
+
+from sqlalchemy import delete, func, insert, select, text, update
+
+from wakeline.store.control.database import Database
+from wakeline.store.control.postgres import CHANNEL
+from wakeline.store.control.schema import questions
+
+_ORPHANED_AFTER = timedelta(seconds=30)  # whoever asked has died
+
+
+class Question(NamedTuple):
+    id: int
+    duty: str
+    question: str
+    arguments: dict[str, Any]
+
+
+class QuestionRows:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def notify(self, payloads: Collection[str]) -> None:
+        each = text("SELECT pg_notify(:channel, one) FROM unnest(CAST(:all AS text[])) AS one")
+        with self._database.read() as connection:
+            connection.execute(each, {"channel": CHANNEL, "all": list(payloads)})
+
+    def put(self, duty: str, question: str, arguments: dict[str, Any]) -> int:
+        asking = insert(questions).values(
+            duty=duty, question=question, arguments=arguments, is_taken=False, asked_at=func.now()
+        )
+        with self._database.read() as connection:
+            number: int = connection.execute(asking.returning(questions.c.id)).scalar_one()
+            return number
+
+    def take(self, duties: Collection[str]) -> list[Question]:
+        """The open questions for these duties. Each is given out once."""
+        taking = (
+            update(questions)
+            .where(~questions.c.is_taken, questions.c.duty.in_(duties))
+            .values(is_taken=True)
+            .returning(*questions.c[Question._fields])
+        )
+        with self._database.read() as connection:
+            is_orphan = questions.c.asked_at < func.now() - _ORPHANED_AFTER
+            connection.execute(delete(questions).where(is_orphan))
+            return sorted(Question(*row) for row in connection.execute(taking))
+
+    def answer(self, number: int, answer: dict[str, Any]) -> None:
+        with self._database.read() as connection:
+            connection.execute(update(questions).filter_by(id=number).values(answer=answer))
+
+    def answer_to(self, number: int) -> dict[str, Any] | None:
+        with self._database.read() as connection:
+            answer: dict[str, Any] | None = connection.scalar(
+                select(questions.c.answer).filter_by(id=number)
+            )
+            return answer
+
+    def withdraw(self, number: int) -> None:
+        with self._database.read() as connection:
+            connection.execute(delete(questions).filter_by(id=number))
