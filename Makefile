@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 export PATH := $(PATH):$(CURDIR)/.tools/env/bin
 
-.PHONY: demo install test soak lint docs programs constraints
+.PHONY: demo install test soak bench lint docs programs constraints
 
 demo: install
 	@$(BIN)/wakeline demo
@@ -17,6 +17,11 @@ test: $(VENV)/dev-installed programs
 
 soak: $(VENV)/dev-installed programs
 	$(BIN)/python -m tests.soak $(ARGS)
+
+# BENCH="service otlp" picks some.
+BENCH ?= $(filter-out rig,$(basename $(notdir $(wildcard benchmarks/*.py))))
+bench: $(VENV)/dev-installed programs
+	@for name in $(BENCH); do echo "== $$name"; $(BIN)/python benchmarks/$$name.py || exit; done
 
 lint: $(VENV)/dev-installed
 	$(BIN)/ruff check .
