@@ -7,6 +7,7 @@ from contextlib import AsyncExitStack
 
 import httpx
 import pytest
+import uvicorn.server
 
 from tests.support.event_stores import ENGINE
 from tests.support.mock_http import MockServer
@@ -161,6 +162,19 @@ class Wakeline(Api):
         count = health.polls + 1
         self.clock.advance(max(0, health.next_try_at - self.clock.now()))
         return await self.polled(source, count)
+
+
+class _Hurried:
+    """Stands in for asyncio inside uvicorn, whose fixed pauses add 0.15 s to every stop."""
+
+    def __getattr__(self, name):
+        return getattr(asyncio, name)
+
+    def sleep(self, seconds):
+        return asyncio.sleep(seconds / 10)
+
+
+uvicorn.server.asyncio = _Hurried()
 
 
 @pytest.fixture

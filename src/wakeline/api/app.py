@@ -1,5 +1,6 @@
 """The HTTP API as one ASGI application."""
 
+from functools import cache
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
@@ -55,10 +56,11 @@ class _Api(FastAPI):
         return schema
 
 
-def build_api(parts: Parts) -> ASGIApp:
+@cache
+def _json_api() -> FastAPI:
+    """One for all servers of a process, as each request's scope carries the parts."""
     # FastAPI's own documentation pages load scripts from another host.
     api = _Api(title="Wakeline", version=__version__, docs_url=None, redoc_url=None)
-    api.state.parts = parts
     for module in (
         sources,
         reading,
@@ -76,6 +78,11 @@ def build_api(parts: Parts) -> ASGIApp:
     api.exception_handler(RequestValidationError)(_render_bad_request)
     api.exception_handler(HTTPException)(_render_bad_route)
     api.exception_handler(Exception)(_render_crash)
+    return api
+
+
+def build_api(parts: Parts) -> ASGIApp:
+    api = _json_api()
     ingest_route, otlp_route = ingest.IngestRoute(parts), otlp.OtlpRoute(parts)
 
     async def route(scope: Scope, receive: Receive, send: Send) -> None:
@@ -84,7 +91,7 @@ def build_api(parts: Parts) -> ASGIApp:
         elif scope["path"].rstrip("/") in otlp.PATHS:
             await otlp_route(scope, receive, send)
         else:
-            await api(scope, receive, send)
+            await api({**scope, "parts": parts}, receive, send)
 
     return route
 

@@ -22,7 +22,7 @@ _EVENTS_BY_ID = ("GET", "/api/events")  # every briefing names it
 
 
 def parts_of(request: Request) -> Parts:
-    parts: Parts = request.app.state.parts
+    parts: Parts = request.scope["parts"]
     return parts
 
 
