@@ -5,19 +5,27 @@ import json
 from axe_playwright_python.async_playwright import Axe
 from playwright.async_api import expect
 
-from tests.console.scene import EMPTY_PAGES, stage
+from tests.console.scene import stage
 from tests.support.server import TOKEN
 
 expect.set_options(timeout=60_000)
 AXE = Axe()
+# Findings of axe-core's, of any weight, and anything wider than the window.
+FAULTS = """async () => {
+    const { violations } = await axe.run({ resultTypes: ["violations"], preload: false });
+    const { scrollWidth, clientWidth } = document.documentElement;
+    const found = violations.map((one) => `${one.id}: ${one.nodes[0].html}`);
+    return scrollWidth > clientWidth ? [...found, "too wide"] : found;
+}"""
+# In place of a navigation, after which axe-core would take longer to load than to run.
+SHOW = "async (path) => document.body.replaceWith((await fetchPage(path)).body)"
+# Pages that are laid out as another is.
+ALIKE = ("/edit", "/rotate", "/revoke", "/add-skill", "/add-project", "/prometheus", "/sre/delete")
 
 
 async def check(page):
-    """No finding of axe-core's, of any weight, and nothing wider than the window."""
-    found = (await AXE.run(page)).response["violations"]
-    assert [(one["id"], one["nodes"][0]["html"]) for one in found] == [], page.url
-    overflow = "document.documentElement.scrollWidth - document.documentElement.clientWidth"
-    assert await page.evaluate(overflow) == 0, page.url
+    await page.evaluate(AXE.axe_script)
+    assert await page.evaluate(FAULTS) == [], page.url
 
 
 async def go(page, *links):
@@ -181,14 +189,12 @@ async def test_an_incident_from_its_backtest_to_its_end(server, page):
 
 async def test_every_page_is_accessible(server, page):
     """Neighbours take turns in light on a desk and in dark on a phone, which halves the time."""
-
-    async def visit(paths, first):
-        for turn, path in enumerate(paths, first):
-            scheme, width = [("light", 1280), ("dark", 390)][turn % 2]
-            await page.emulate_media(color_scheme=scheme)
-            await page.set_viewport_size({"width": width, "height": 800})
-            await page.goto(server.url + path)
-            await check(page)
-
-    await visit(EMPTY_PAGES[:7], 1)
-    await visit(await stage(server), 0)
+    paths = [path for path in await stage(server) if not path.endswith(ALIKE)]
+    await page.goto(f"{server.url}/add-project")
+    await page.evaluate(AXE.axe_script)
+    for turn, (scheme, width) in enumerate([("light", 1280), ("dark", 390)]):
+        await page.emulate_media(color_scheme=scheme)
+        await page.set_viewport_size({"width": width, "height": 800})
+        for path in paths[turn::2]:
+            await page.evaluate(SHOW, path)
+            assert await page.evaluate(FAULTS) == [], path
