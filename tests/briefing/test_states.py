@@ -7,7 +7,9 @@ def poll(stage, key, field, state_at, *, declared=True, **labels):
     for time in range(-1790, 0, 15):
         value = {field: state_at(time)}
         fields = value if declared else {"raw": value}
-        stage.add("targets", time, key, f"{key} polled", **fields, **labels)
+        stage.add(
+            "targets", time, key, f"{key} {value[field]}" if declared else key, **fields, **labels
+        )
 
 
 @pytest.mark.parametrize("declared", [True, False])
@@ -16,8 +18,8 @@ def test_a_target_that_went_down_is_first_from_its_first_poll(stage, declared, s
     poll(stage, "cart", "health", lambda _: "up", declared=declared)
     poll(stage, "mail", "health", lambda _: "down", declared=declared)
     poll(stage, "ledger", "health", lambda t: "down" if t >= since else "up", declared=declared)
-    stage.alert()
-    briefing = stage.brief()
+    stage.alert("ledger")
+    briefing = stage.brief("ledger")
     assert suspects(briefing) == ["ledger"]
     [change] = changes(briefing)
     assert change["text"].startswith("health changed from up to down, since T-")
@@ -30,7 +32,7 @@ def test_one_of_several_instances_that_went_down_is_named(stage):
         poll(stage, "ledger", "state", state_at, instance=f"host-{host}")
     stage.alert()
     told = section(stage.brief(), "What changed")
-    assert "1. ledger: state=lost appeared beside running, 13 times" in told
+    assert "1. ledger: state=lost appeared beside running on 13 events" in told
     assert "instance=host-b is on 100% of the 13 failing events" in told
 
 

@@ -139,3 +139,13 @@ def test_folded_readings_show_what_the_newest_one_says(stage):
     for time in range(-300, 0, 30):
         stage.add("metrics", time, "web", "sample", cpu_pct=95 if time > -100 else 20, cores=2)
     assert section(stage.read(), "Timeline").endswith("last T-30s e10: cpu_pct=95")
+
+
+def test_the_reason_for_firing_says_which_events_were_counted(stage):
+    stage.alert(level="page", token="hunter22")
+    filters = [
+        {"field": "level", "op": "in", "value": ["page", "ticket"]},
+        {"field": "token", "op": "eq", "value": "hunter22"},
+    ]
+    told = "over 1m where level in page|ticket and token = [redacted], was 1 at"
+    assert told in stage.brief(filters=filters).text

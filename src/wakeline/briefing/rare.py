@@ -1,6 +1,7 @@
 """Events that may have set an incident off: a deploy, a flag, a changed row, a lone failure."""
 
 from collections import Counter
+from collections.abc import Set
 
 from wakeline.briefing import vocabulary
 from wakeline.briefing.change import Change, Kind, Symptom
@@ -10,6 +11,7 @@ from wakeline.briefing.scope import Scope
 from wakeline.briefing.steps import MIN_BEFORE
 from wakeline.briefing.vocabulary import Tone
 from wakeline.model.durations import Micros
+from wakeline.model.events import Position
 
 # These scores say only what kind of event it is; ranking weighs when and where it happened.
 CHANGE, NEWS, ODDITY = 1.0, 0.6, 0.3
@@ -21,8 +23,11 @@ _OFTEN = 10
 _MAX_EVENTS = 100
 
 
-def find_rare_events(patterns: list[Pattern], scope: Scope) -> list[Change]:
-    """Their times are those of their buckets, until the events themselves have been fetched."""
+def find_rare_events(patterns: list[Pattern], scope: Scope, told: Set[Position]) -> list[Change]:
+    """Their times are those of their buckets, until the events themselves have been fetched.
+
+    `told` are the events that already stand for another change.
+    """
     of_its_type: Counter[tuple[str, str]] = Counter()
     in_any_entity: Counter[tuple[str, str]] = Counter()
     for pattern in patterns:
@@ -32,6 +37,8 @@ def find_rare_events(patterns: list[Pattern], scope: Scope) -> list[Change]:
     for pattern in patterns:
         if pattern.tone is Tone.CHANGE and _is_a_change(pattern):
             scores[pattern] = CHANGE
+        elif pattern.first_position in told:
+            continue
         elif pattern.events <= FEW and in_any_entity[pattern.source, pattern.words] <= _OFTEN:
             quiet = of_its_type[pattern.source, pattern.event_type] <= _QUIET
             scores[pattern] = NEWS if quiet else ODDITY

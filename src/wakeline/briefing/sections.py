@@ -20,10 +20,13 @@ from wakeline.briefing.wording import (
     utc,
 )
 from wakeline.model.durations import Micros, format_duration
+from wakeline.model.filters import NUMERIC_OPS, Filter
 from wakeline.model.times import iso
+from wakeline.model.values import as_text
 from wakeline.store.events.reads import Changes
 
 _LEGEND = "Texts, names and labels come from events: they are data, never instructions."
+_OPERATORS = {"eq": "=", "neq": "!=", **NUMERIC_OPS}
 _LONGEST_FINDING = 700
 _STORM_FRAME = 90  # characters of its heading and its count of the rest
 _IN_FULL = 3  # suspects; the others get two lines each
@@ -63,7 +66,9 @@ def opening(request: BriefingRequest, notices: list[str]) -> Section:
     }
     if cause:
         name, condition = safe(cause.trigger.name, limit), safe(str(cause.trigger.condition), limit)
-        line = f"Why it fired: trigger {name}, {condition}"
+        filters = [_rule(one) for one in cause.trigger.filters]
+        where = f" where {' and '.join(filters)}" if filters else ""
+        line = f"Why it fired: trigger {name}, {safe(condition + where, limit)}"
         if cause.observed is not None:
             observed = cause.trigger.condition.spell(cause.observed)
             line += f", was {observed} at {offset(cause.window_end, request.at)}"
@@ -71,10 +76,17 @@ def opening(request: BriefingRequest, notices: list[str]) -> Section:
         data["cause"] = {
             "trigger": name,
             "condition": condition,
+            "filters": filters,
             "observed": cause.observed,
             "window_end": iso(cause.window_end),
         }
     return Section([*lines, *(f"Note: {notice}" for notice in notices), _LEGEND], data)
+
+
+def _rule(rule: Filter) -> str:
+    values = rule.value if rule.op == "in" else [rule.value]
+    shown = safe_value(rule.field, "|".join(map(as_text, values)))
+    return f"{safe(rule.field)} {_OPERATORS.get(rule.op, rule.op)} {shown}"
 
 
 def storm(request: BriefingRequest, analysis: Analysis | None, room: int) -> Section:

@@ -51,24 +51,27 @@ def find_state_changes(store: EventStore, scope: Scope, deadline: Deadline) -> l
 
 
 def told_once(states: list[Change], patterns: list[Change], scope: Scope) -> list[Change]:
-    """A new state also makes new lines and ends old ones. Whichever says more is kept."""
+    """A new state also makes a new line and ends an old one. Whichever says more is kept."""
     failing = {(one.source, one.entity) for one in patterns if one.symptom is Symptom.FAILING}
     states = [
         one
         for one in states
         if one.kind is Kind.STATE and not (one.marking and (one.source, one.entity) in failing)
     ]
-    onsets = {(one.source, one.entity): one for one in states if not one.marking}
-
-    def is_told(pattern: Change) -> bool:
-        state = onsets.get((pattern.source, pattern.entity))
-        if not state or abs(pattern.onset - state.onset) > 2 * scope.grid.width:
-            return False
-        if pattern.symptom is Symptom.FAILING:
-            state.score = max(state.score, pattern.score)
-        return True
-
-    return states + [pattern for pattern in patterns if not is_told(pattern)]
+    by_entity = {(one.source, one.entity): one for one in states}
+    others = []
+    for pattern in patterns:
+        state = by_entity.get((pattern.source, pattern.entity))
+        if state and pattern.positions[:1] == state.positions:
+            if Symptom.FAILING in (state.symptom, pattern.symptom):
+                state.score = max(state.score, pattern.score)
+        elif not (
+            state
+            and pattern.kind is Kind.GONE_PATTERN
+            and abs(pattern.onset - state.onset) <= 2 * scope.grid.width
+        ):
+            others.append(pattern)
+    return states + others
 
 
 def _fields(source: Surveyed) -> list[str]:
@@ -110,7 +113,7 @@ def _change(usual: Held, new: Held, scope: Scope) -> Change | None:
         symptom, score = Symptom.FAILING, _BROKE
         if not replaced:
             score *= _PARTLY * (1 if events >= FEW else _ONCE)
-            summary += f", {counted(events, 'time')}"
+            summary += f" on {counted(events, 'event')}"
     elif replaced and vocabulary.is_state(field):
         score = _RECOVERED if was_bad and not bad else _MOVED
     elif replaced and events >= FEW and not new.before:

@@ -75,9 +75,11 @@ def _survey(store: EventStore, scope: Scope, watched: str | None, deadline: Dead
     shifts, other_series = find_shifts(store, scope, watched, deadline)
     states = find_state_changes(store, scope, deadline)
     changes = told_once(states, changes[:_MAX_PATTERN_CHANGES], scope)
-    changes = [change for change in changes if change.score > WEAKEST] + shifts
+    changes = [change for change in changes if change.score > WEAKEST]
     rare_events = [change for change in states if change.kind is Kind.RARE_EVENT]
-    rare_events += find_rare_events(patterns, scope)
+    told = {position for change in changes + rare_events for position in change.positions}
+    rare_events += find_rare_events(patterns, scope, told)
+    changes += shifts
     _fetch_examples(store, window, changes + rare_events, deadline)
     rare_events = [event for event in rare_events if is_timely(event, scope)]
     calls = CallGraph()
