@@ -1,7 +1,7 @@
 """An empty event store on either engine."""
 
 import os
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 
 import pytest
 
@@ -14,17 +14,23 @@ ENGINE = "clickhouse" if os.environ.get("WAKELINE_TEST_BACKEND") == "cluster" el
 EVERYTHING = 2**62
 
 
+@contextmanager
+def empty_store(request, engine):
+    """Every event in it is visible."""
+    if engine == "duckdb":
+        home = request.getfixturevalue("tmp_path_factory").mktemp("store")
+        with closing(EventStore(home / "events.duckdb")) as store:
+            yield store
+    else:
+        with (
+            fresh_database(request.getfixturevalue("clickhouse_server")) as url,
+            closing(ClickHouseStore(url, lambda: EVERYTHING)) as store,
+        ):
+            yield store
+
+
 @pytest.fixture
-def new_event_store(request, tmp_path_factory):
-    """Opens an empty store, in which every event is visible. It is closed after the test."""
-
-    def open_store(engine=ENGINE):
-        if engine == "duckdb":
-            store = EventStore(tmp_path_factory.mktemp("store") / "events.duckdb")
-        else:
-            url = stack.enter_context(fresh_database(request.getfixturevalue("clickhouse_server")))
-            store = ClickHouseStore(url, lambda: EVERYTHING)
-        return stack.enter_context(closing(store))
-
+def new_event_store(request):
+    """Opens an empty store, which is closed after the test."""
     with ExitStack() as stack:
-        yield open_store
+        yield lambda engine=ENGINE: stack.enter_context(empty_store(request, engine))

@@ -71,7 +71,8 @@ class EventProbes:
         rows = self._database.rows(
             f"""SELECT nth, printf('%.12g', ({value})::DOUBLE)::DOUBLE, count(*) {now} {shared}
                 FROM {candidates(query, rule, *extra)}
-                JOIN (SELECT p.nth, p.ends, p.seen, {groups} FROM unnest(from_json(
+                JOIN (SELECT p.nth AS nth, p.ends AS ends, p.seen AS seen, {groups}
+                      FROM unnest(from_json(
                           {query.bind(msgspec.json.encode(listed).decode())}, '{shape}')) AS t(p))
                      USING ({rule.groups})
                 WHERE timely AND arrival <= seen

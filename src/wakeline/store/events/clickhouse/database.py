@@ -16,6 +16,10 @@ from wakeline.store.events.database import QUERY_SECONDS
 NOT_VOID = "batch NOT IN (SELECT batch FROM voids)"
 # Seconds of silence after which the server counts as gone. Each needs a client, so they are few.
 _PATIENCES = (3, 10, 30, 660)
+# Compiling pays for long queries that repeat. Ours are short, and their constants change.
+_UNCOMPILED = dict.fromkeys(
+    ("compile_expressions", "compile_aggregate_expressions", "compile_sort_description"), 0
+)
 _AS_IN_DUCKDB = {
     "prefer_column_name_to_alias": 1,
     "join_use_nulls": 1,
@@ -86,4 +90,4 @@ class ClickHouseDatabase:
         # To ClickHouse, no time at all means no limit.
         deadline = {"max_execution_time": max(0.001, round(seconds, 3))}
         with self._connection.client(patience) as client:
-            yield client, _AS_IN_DUCKDB | self._settings | deadline
+            yield client, _AS_IN_DUCKDB | _UNCOMPILED | self._settings | deadline

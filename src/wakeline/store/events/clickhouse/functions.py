@@ -108,6 +108,25 @@ def filled(template: str, arguments: Sequence[str]) -> str:
     )
 
 
+def replaced(text: str, pattern: str, rewrite: str) -> str:
+    """For a user's pattern, which may match nothing at all, as `.*` does at the end of a text.
+
+    ClickHouse, unlike RE2, also replaces an empty match right after another match, and one between
+    the bytes of a character. So each is marked with bytes that UTF-8 lacks, and those are undone.
+    """
+    start, middle, end = r"'\xFD'", r"'\xFE'", r"'\xFF'"
+    marking = rf"concat({start}, '\\0', {middle}, {rewrite}, {end})"
+    marked = filled(FUNCTIONS["regexp_replace"], [f"assumeNotNull({text})", pattern, marking])
+    pieces = f"splitByString({start}, {marked})"
+    rest = f"substring(piece, position(piece, {end}) + 1)"
+    is_stray = f"""startsWith(piece, {middle})
+        AND (endsWith(previous, {end}) OR bitAnd(reinterpretAsUInt8({rest}), 192) = 128)"""
+    kept = f"replaceAll(substring(piece, position(piece, {middle}) + 1), {end}, '')"
+    each = f"(piece, previous) -> if({is_stray}, {rest}, {kept})"
+    joined = f"arrayStringConcat(arrayMap({each}, {pieces}, arrayShiftRight({pieces}, 1)))"
+    return f"if({text} IS NULL, NULL, {joined})"
+
+
 def text_as_number(text: str) -> str:
     """DuckDB allows spaces around a number, and underscores between its digits."""
     plain = rf"replaceRegexpAll({text}, '^\\s+|\\s+$|(\\d)_(\\d)', '\\1\\2')"

@@ -110,6 +110,8 @@ class _Writer(Generator):
         replaces_one = name == "regexp_replace" and arguments[3:] != ["'g'"]
         if replaces_one or name not in functions.FUNCTIONS:
             raise Untranslatable(expression)
+        if name == "regexp_replace" and isinstance(nodes[1], exp.Placeholder):
+            return functions.replaced(*arguments[:3])
         return functions.filled(functions.FUNCTIONS[name], arguments)
 
     def if_sql(self, expression: exp.If) -> str:

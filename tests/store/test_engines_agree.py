@@ -1,0 +1,177 @@
+"""The same events give the same briefings, verdicts and charts from DuckDB and from ClickHouse."""
+
+import random
+from dataclasses import replace
+
+import pytest
+
+from tests.briefing.stage import NOW, SERVICES, Stage, changes
+from tests.support.event_stores import ENGINES, empty_store
+from wakeline.briefing.compose import Briefer
+from wakeline.briefing.scope import MAX_SHAPES
+from wakeline.model.conditions import Predicate
+from wakeline.model.durations import DAY, HOUR, MINUTE
+from wakeline.model.events import Event
+from wakeline.model.filters import Filter
+from wakeline.model.labels import Label
+from wakeline.model.selection import Selection, SourceView
+from wakeline.store.events.fragments import Grid
+from wakeline.store.events.probes import Probe
+from wakeline.store.events.rules import Rule, Slice
+
+BRIEFING_PARTS = ("activity", "folds", "relations", "series", "states")
+SLOW = {"aggregate": "max", "field": "latency_ms", "predicate": "> 1000", "window": "1m"}
+
+
+def questions(store, parts):
+    return {
+        f"{part}.{name}"
+        for part in parts
+        for name in vars(type(getattr(store, part)))
+        if not name.startswith("_")
+    }
+
+
+def incident(stage):
+    """Something for every query behind a briefing."""
+    stage.noise(300)
+    for number in range(MAX_SHAPES + 100):
+        text = " ".join(stage.word() for _ in range(1 + number % 4))
+        stage.add("chatter", -number / 2, stage.random.choice(SERVICES), text)
+    stage.gauge("ledger", "cpu_pct", 20, 90)
+    stage.add("deploys", -210, "ledger", "deployed v2", type="deploy")
+    stage.add("links", -600, "ledger", "call", caller="cart")
+    for step, time in enumerate(range(-1800, 0, 10)):
+        bad = time > -200
+        for depth, service in enumerate(["web", "cart", "ledger"]):
+            ids = {"trace_id": f"t{time}", "span_id": f"s{depth}"}
+            ids |= {"parent_span_id": f"s{depth - 1}"} if depth else {}
+            took = stage.around(50) + bad * (3 - depth) * 400
+            stage.add("spans", time, service, "handle", raw=ids | {"duration_ms": took})
+        status, tenant = (503, "acme") if bad else (200, f"t{step % 9}")
+        text, took = f"GET /pay {status} at pay.go:{status}", 2000 if bad else stage.around(80)
+        stage.add("app", time, "web", text, tenant=tenant, status=status, latency_ms=took)
+        stage.add(
+            "prom", time, "cart", "sample", metric="queue", value=stage.around(40 + 900 * bad)
+        )
+        stage.add("targets", time, "mail", "polled", health="down" if bad else "up")
+    stage.add("orders", -95, "acme", "order 7", by="customer")
+    stage.add("findings", -5000, "web", "it was the disk", type="finding")
+
+
+def test_briefings_are_identical(new_event_store, monkeypatch):
+    asked, briefings = set(), []
+
+    def noting(name, method):
+        return lambda *given, **named: asked.add(name) or method(*given, **named)
+
+    for engine in ENGINES:
+        stage = Stage(store := new_event_store(engine))
+        incident(stage)
+        for name in questions(store, BRIEFING_PARTS):
+            part, method = getattr(store, name.partition(".")[0]), name.partition(".")[2]
+            monkeypatch.setattr(part, method, noting(name, getattr(part, method)))
+        wake = stage.request(condition=SLOW, sources=("app",))
+        read = stage.reading({"key_value": "ledger"})
+        briefings.append([Briefer(store).compose([request])[0] for request in (wake, read)])
+    for embedded, clustered in zip(*briefings, strict=True):
+        assert embedded.data["notices"] == [] and len(changes(embedded)) > 4
+        assert embedded.text == clustered.text
+        assert repr(embedded.data) == repr(clustered.data)
+    assert asked == questions(store, BRIEFING_PARTS)
+
+
+NUMBERS = tuple(Label(name=name, field=name, type="number") for name in ("value", "base"))
+OWN = {"alert_id": "string", "status": "string", "zone": "string"}
+EVENTS = Selection((SourceView("s", NUMBERS, own=OWN),))
+SUM = Rule(EVENTS, ("key_value", "zone"), "sum", "value", Predicate(">", 6), HOUR, 2 * HOUR)
+OVER_3 = Filter(field="value", op="gt", value=3)
+RULES = {
+    "sum": SUM,
+    "count": replace(SUM, aggregate="count", field=None, predicate=Predicate(">=", 3)),
+    "p75": replace(SUM, aggregate="p75", predicate=Predicate("<", 2), min_count=2),
+    "share": replace(SUM, aggregate="ratio", of=(OVER_3,), predicate=Predicate(">", 0.5)),
+    "ratio": replace(SUM, aggregate="ratio", over="base", predicate=Predicate(">", 1)),
+    "change": replace(
+        SUM, aggregate="avg", change=True, relative=True, predicate=Predicate(">", 1)
+    ),
+}
+START, END, LAST = NOW - DAY, NOW, 300
+GRID, GROUP = Grid(END, 20 * MINUTE), ("a", "north")
+
+
+@pytest.fixture(scope="module")
+def stores(request):
+    """A day of events that come late, tied and out of order. One value dwarfs all others."""
+    rng, batches = random.Random(1), []
+    for arrival in sorted(rng.sample(range(START, END, 10 * MINUTE), LAST // 6)):
+        for _ in range(6):
+            time = arrival - rng.choice([0, 0, 0, MINUTE, HOUR - 1, HOUR, 3 * HOUR])
+            labels = {"zone": rng.choice(["north", "south"]), "alert_id": rng.choice("xyz")}
+            labels["status"] = rng.choice(["firing", "Resolved"])
+            numbers = {"value": rng.randint(-10, 60) / 10, "base": rng.randint(0, 4) / 1}
+            if rng.random() < 0.1:
+                del numbers[rng.choice(list(numbers))]
+            key = rng.choice("ab")
+            batches.append(Event("s", time, "", key, "", labels, numbers, "{}", arrival=arrival))
+    batches[20].numbers["value"], batches[20].event_time = 1e30, batches[20].arrival
+    with empty_store(request, ENGINES[0]) as one, empty_store(request, ENGINES[1]) as other:
+        for store in (one, other):
+            store.log.append(batches, 1, END)
+        yield one, other
+
+
+def calls(rule):
+    threshold = rule.predicate.threshold
+    probes = [Probe(GROUP, end, end + MINUTE) for end in range(START, END, HOUR)]
+    return {
+        "windows.judge": (rule, Slice(10, LAST), {GROUP: START}, [threshold, threshold / 2]),
+        "probes.read": (rule, LAST, probes, ["status"]),
+        "charts.condition": (rule, START, GRID, [GROUP], 3),
+    }
+
+
+FILTERED = replace(SUM, selection=replace(EVENTS, filters=(OVER_3,)))
+OTHER_CALLS = {
+    "probes.funnel": (FILTERED, [Filter(field="key_value", op="eq", value="a")], START, END),
+    "probes.arrivals": (replace(SUM, on_time=True), LAST, START, END, HOUR),
+    "signals.absences": (SUM, START + HOUR, END, LAST, [GROUP]),
+    "signals.last_arrival": (SUM, GROUP, END - HOUR),
+    "signals.alerts": (FILTERED, Slice(0, LAST)),
+    "charts.counts": (EVENTS, GRID),
+    "charts.averages": (EVENTS, "value", GRID, 1),
+    "charts.silences": (SUM, START, GRID, [], 3),
+    "reads.events": (EVENTS, "newest_time", 20),
+    "reads.at": (EVENTS, [5, 300, 11]),
+    "reads.count_by_source": (EVENTS,),
+    "reads.values": (EVENTS, "base", 3),
+    "reads.changes": (EVENTS, "alert_id", NOW - 5 * HOUR, 2),
+}
+CALLS = {
+    f"{name} {kind}": given for kind, rule in RULES.items() for name, given in calls(rule).items()
+} | OTHER_CALLS
+
+
+def comparable(value):
+    """With its types, and with sums to twelve digits, as each engine adds in its own order."""
+    if isinstance(value, dict):
+        return sorted((key, comparable(one)) for key, one in value.items())
+    if isinstance(value, list | tuple):
+        return [comparable(one) for one in value]
+    return f"{value:.12g}" if isinstance(value, float) else repr(value)
+
+
+@pytest.mark.parametrize("call", CALLS)
+def test_answers_are_identical(stores, call):
+    part, method = call.split()[0].split(".")
+    embedded, clustered = (getattr(getattr(one, part), method)(*CALLS[call]) for one in stores)
+    if method == "alerts":
+        embedded, clustered = (sorted(one, key=repr) for one in (embedded, clustered))
+    assert embedded and comparable(embedded) == comparable(clustered)
+    if method == "judge":
+        assert {one.holds for one in embedded.sightings[0]} == {True, False}
+
+
+def test_no_query_is_left_out_of_the_comparison(stores):
+    parts = vars(stores[0]).keys() - {"_database", "log", "copies", *BRIEFING_PARTS}
+    assert {call.split()[0] for call in CALLS} == questions(stores[0], parts)
