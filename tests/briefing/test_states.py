@@ -81,3 +81,12 @@ def test_failures_that_read_like_successes_are_still_traced_to_a_label(stage):
         stage.add("requests", time, "web", "request served", status=status, region=region)
     [label] = changes(stage.read(), "label")
     assert (label["field"], label["value"], label["after"]) == ("region", "eu", 1)
+
+
+def test_a_deploy_that_also_changes_a_version_is_told_once(stage):
+    for time in range(-1700, -600, 200):
+        stage.add("releases", time, "web", "released", version="1.4.2")
+    stage.add("releases", -100, "web", "released", version="1.5.0")
+    stage.alert()
+    told = [change["text"] for change in changes(stage.brief()) if "T-1m40s" in change["text"]]
+    assert told == ["version changed from 1.4.2 to 1.5.0 at T-1m40s: “released”"]

@@ -78,7 +78,9 @@ def _survey(store: EventStore, scope: Scope, watched: str | None, deadline: Dead
     changes = [change for change in changes if change.score > WEAKEST]
     rare_events = [change for change in states if change.kind is Kind.RARE_EVENT]
     told = {position for change in changes + rare_events for position in change.positions}
-    rare_events += find_rare_events(patterns, scope, told)
+    rolled_out = [change.positions for change in rare_events]
+    lines = find_rare_events(patterns, scope, told)
+    rare_events += [line for line in lines if line.positions not in rolled_out]
     changes += shifts
     _fetch_examples(store, window, changes + rare_events, deadline)
     rare_events = [event for event in rare_events if is_timely(event, scope)]

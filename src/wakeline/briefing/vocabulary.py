@@ -26,7 +26,9 @@ TONES = (
 # Whole names only: an alert's type is its name, such as `DeploymentStuck`.
 _CHANGE_TYPE = re.compile(r"commit|push|release|workflow_run|deployment(?:_status|\.[\w.-]+)?")
 _FAILED_OUTCOME = re.compile(rf"{TONES[Tone.FAILURE]}|\b(?:5\d\d|5xx|429|err|crit|down|false)\b")
-_BAD_STATE = re.compile(r"offline|dead|lost|not_?ready|backoff|evicted|disconnected|^red$|stopped")
+_BAD_STATE = re.compile(
+    r"offline|dead|lost|not_?ready|backoff|evicted|disconnected|^red$|stopped|firing|alerting"
+)
 
 
 class Meaning(StrEnum):
