@@ -108,11 +108,12 @@ def test_labels_declared_later_are_read_from_the_payload(filled):
 
 def test_a_pattern_that_can_match_nothing_replaces_once_and_splits_no_character(filled):
     labels = (
-        Label(name="whole", const="café", pattern="(.*)", replace="<$1>"),
-        Label(name="between", const="é12é", pattern=r"\d*", replace="-"),
+        Label(name="whole", field="absent", pattern="(.*)", replace="<$1>"),
+        Label(name="between", field="absent", pattern=r"\d*", replace="-"),
     )
-    [found] = filled.reads.at(Selection((SourceView("app", labels, relabel_before=1),)), [3])
-    assert found.labels == {"whole": "<café>", "between": "-é-é-"}
+    view = SourceView("app", labels, relabel_before=1, fallbacks={"absent": "é12é"})
+    [found] = filled.reads.at(Selection((view,)), [3])
+    assert found.labels == {"whole": "<é12é>", "between": "-é-é-"}
 
 
 def test_a_query_takes_many_texts_and_long_ones(filled):
