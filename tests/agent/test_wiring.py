@@ -45,8 +45,7 @@ async def test_a_tares_catalog_round_trips_and_keeps_its_secrets(server):
         TARES.replace("MOCK", server.mock().url), mode="replace", variables={}
     )
     assert (reply["agents"], reply["mcp_servers"]) == (2, 1)
-    assert "slack_webhook is kept but not used" in reply["warnings"][0]
-    assert "no model is configured" in reply["warnings"][1]
+    assert "no model is configured" in reply["warnings"][0]
     stored = server.parts.keeper.current.everything()
     assert all(secret in str([*map(dict, stored.values())]) for secret in SECRETS)
 

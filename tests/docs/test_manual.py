@@ -58,6 +58,7 @@ def test_the_readme_lists_every_page():
 async def test_every_yaml_example_is_a_catalog_that_loads_without_warnings(server):
     catalogs = [(path, text) for path in PAGES for text in examples(path.read_text(), "yaml")]
     assert catalogs
+    await server.restart(slack_bot_token="xoxb-made-up-token", slack_api_url=server.mock().url)
     await use_model(server)
     for path, text in catalogs:
         request = {"yaml": text, "variables": variables_for(text), "dry_run": True}

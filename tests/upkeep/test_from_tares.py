@@ -18,7 +18,9 @@ CREATE TABLE catalog_sources(name TEXT, connector TEXT, poll TEXT, config JSON, 
     ingest_key TEXT, owned_by TEXT);
 CREATE TABLE catalog_triggers(name TEXT, sources JSON, filters JSON, key_field TEXT, condition JSON,
     emit JSON, cooldown TEXT, paused BOOLEAN, owned_by TEXT, description TEXT);
-CREATE TABLE catalog_agents(name TEXT, trigger TEXT, prompt TEXT, model TEXT, owned_by TEXT);
+CREATE TABLE catalog_agents(name TEXT, trigger TEXT, prompt TEXT, model TEXT, owned_by TEXT,
+    slack_channel TEXT);
+CREATE TABLE settings(key TEXT, value TEXT);
 CREATE TABLE project_wiring(project TEXT, kind TEXT, trigger TEXT, agent TEXT, from_agent TEXT,
     verdict TEXT, cooldown TEXT, enabled BOOLEAN);
 CREATE TABLE subscriptions(subscription_id TEXT, trigger TEXT, url TEXT, created_by TEXT,
@@ -85,7 +87,7 @@ async def test_everything_comes_over_and_nobody_is_woken(
             ("spike", ["hook"], [], "", SPIKE, {}, "1h", False, "uc_2", None),
             ("orphan", ["exotic"], [], "", SPIKE, {}, "1h", False, "uc_1", None),
         ],
-        catalog_agents=[(name, "", "Look.", "", "uc_2") for name in ("first", "second")],
+        catalog_agents=[(name, "", "Look.", "", "uc_2", "C0OPS") for name in ("first", "second")],
         project_wiring=[
             ("uc_2", "wake", "spike", "first", None, None, None, False),
             ("uc_2", "handoff", None, "second", "first", "bad", "1h", None),
@@ -138,6 +140,25 @@ async def test_everything_comes_over_and_nobody_is_woken(
     assert (dispatch.json["key"], dispatch.json["project"]) == ("db", "uc_2")
     assert await moved.fired() == ["db"]
     assert [one["subscription_id"] for one in await moved.get("/api/subscriptions")] == ["sub_1"]
+
+
+async def test_slack_comes_over_with_its_token(import_tares, tmp_path, server, start_server):
+    slack = server.mock({"ok": True, "channel": "C0OPS", "ts": "1.0"})
+    write_tares(
+        tmp_path / "tares",
+        settings=[("slack_bot_token", "xoxb-made-up-token"), ("slack_signing_secret", "0a1b")],
+        catalog_sources=[source("hook", "webhook", labels=[SERVICE, VALUE])],
+        catalog_triggers=[("spike", ["hook"], [], "", SPIKE, {}, "1h", False, "uc_1", None)],
+        catalog_agents=[("sre", "", "Look.", "", "uc_1", "C0SRE")],
+        subscriptions=[("sub_1", "spike", "slack://channel/C0OPS", "env:auth", None)],
+    )
+    assert "Slack bot token" not in (await import_tares()).err
+    moved = await start_server(data_dir=tmp_path / "new", slack_api_url=slack.url)
+    await moved.spike("web")
+    [post] = await slack.received(1)
+    assert post.json["channel"] == "C0OPS"
+    assert post.headers["Authorization"] == "Bearer xoxb-made-up-token"
+    assert moved.parts.keeper.current.get(Agent, "sre").spec.slack_channel == "C0SRE"
 
 
 async def test_polled_sources_go_on_without_storing_a_row_twice(

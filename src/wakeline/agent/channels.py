@@ -9,12 +9,12 @@ from wakeline.agent.findings import details
 from wakeline.agent.runner import Runner
 from wakeline.catalog.catalog import Catalog
 from wakeline.catalog.entries import Agent, Subscription
-from wakeline.delivery.channel import Receipt
+from wakeline.delivery.channel import OwnChannel, Receipt
 from wakeline.delivery.dispatch import read_dispatch
 from wakeline.delivery.webhook import post_json
 from wakeline.model.clock import Clock
 from wakeline.model.durations import SECOND
-from wakeline.model.errors import Invalid, RemoteError
+from wakeline.model.errors import RemoteError
 from wakeline.model.firings import Firing
 from wakeline.model.runs import Run, run_id_of
 from wakeline.model.times import iso_or_none
@@ -23,12 +23,7 @@ from wakeline.net.client import Http
 from wakeline.store.control.runs import RunRows
 
 
-class _OwnChannel:
-    def check(self, url: str) -> str:
-        raise Invalid("must start with http:// or https://; an agent is woken by its `trigger`")
-
-
-class WakeChannel(_OwnChannel):
+class WakeChannel(OwnChannel):
     """Delivered means that the run is stored. It then outlives the lane, and any restart."""
 
     def __init__(self, runner: Runner, catalog: Callable[[], Catalog], clock: Clock) -> None:
@@ -60,7 +55,7 @@ class WakeChannel(_OwnChannel):
         return labels
 
 
-class ReportChannel(_OwnChannel):
+class ReportChannel(OwnChannel):
     def __init__(self, runs: RunRows, catalog: Callable[[], Catalog], http: Http) -> None:
         self._runs = runs
         self._catalog = catalog

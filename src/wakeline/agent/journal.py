@@ -1,7 +1,7 @@
 """One run's record as it is being made, and the limits on what it may spend."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import msgspec
 
@@ -13,6 +13,7 @@ from wakeline.model.errors import WakelineError
 from wakeline.model.firings import Recipient
 from wakeline.model.runs import Run, Step, StepKind
 from wakeline.model.workers import to_the_end
+from wakeline.store.control.firings import Message
 from wakeline.store.control.run_queue import RunQueue
 
 _STEP_LENGTH = 4000
@@ -43,13 +44,16 @@ class Journal:
         self._steps.append(Step(self._clock.now(), kind, tool, text))
 
     async def save(
-        self, transcript: bytes | None = None, report_to: Recipient | None = None
+        self,
+        transcript: bytes | None = None,
+        report_to: Recipient | None = None,
+        news: Sequence[Message] = (),
     ) -> None:
         steps, self._steps = self._steps, []
         run = msgspec.structs.replace(self.run)
         await to_the_end(
             asyncio.to_thread(
-                self._queue.save, run, steps, transcript=transcript, report_to=report_to
+                self._queue.save, run, steps, transcript=transcript, report_to=report_to, news=news
             )
         )
         self._on_saved()

@@ -10,6 +10,8 @@ from wakeline.agent.admission import Admission
 from wakeline.agent.findings import Publisher
 from wakeline.agent.investigator import Investigator, explained
 from wakeline.agent.journal import Journal, Stopped
+from wakeline.agent.news import news_of
+from wakeline.catalog.catalog import Catalog
 from wakeline.catalog.entries import Agent
 from wakeline.model.clock import Clock
 from wakeline.model.durations import HOUR, MINUTE, SECOND, Micros, parse_duration
@@ -33,6 +35,7 @@ class Runner:
     def __init__(
         self,
         control: ControlStore,
+        catalog: Callable[[], Catalog],
         admission: Admission,
         publisher: Publisher,
         clock: Clock,
@@ -41,6 +44,7 @@ class Runner:
     ) -> None:
         self.workers = Workers("agent", clock, peers)
         self._control = control
+        self._catalog = catalog
         self._admission = admission
         self._publisher = publisher
         self._clock = clock
@@ -221,8 +225,10 @@ class Runner:
         run.status, run.finished_at, run.next_try_at = status, self._clock.now(), None
         agent = self._admission.agent_of(run)
         recipient = agent.report_recipient if agent and run.dispatch_id else None
-        await journal.save(report_to=recipient)
-        self._on_reported([recipient.subscription] if recipient else [])
+        news = await asyncio.to_thread(news_of, run, self._catalog(), self._control)
+        await journal.save(report_to=recipient, news=news)
+        told = [recipient, *(one for _, recipients in news for one in recipients)]
+        self._on_reported(one.subscription for one in told if one)
 
     def _journal(self, run: Run) -> Journal:
         return Journal(run, self._control.run_queue, self._clock, lambda: self._peers.tell(_SAVED))

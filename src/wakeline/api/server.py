@@ -1,10 +1,13 @@
 """Routes for keys, and for the state of the server."""
 
-from fastapi import APIRouter, Request, Response
+from typing import Annotated
+
+from fastapi import APIRouter, Body, Request, Response
 
 from wakeline.api.asgi import credential_in
 from wakeline.api.routing import Caller, json_response, json_router, parts_of
-from wakeline.operations import audit, keys, status
+from wakeline.model.slack import BotToken
+from wakeline.operations import audit, keys, slack, status
 from wakeline.operations.context import Json
 
 router = json_router("server")
@@ -80,3 +83,18 @@ async def audit_log(
     name: str | None = None,
 ) -> list[Json]:
     return await audit.list_changes(call, limit, before=before, actor=actor, kind=kind, name=name)
+
+
+@router.get("/api/settings/slack-bot-token")
+async def whether_slack_is_set_up(call: Caller) -> Json:
+    return await slack.slack_settings(call)
+
+
+@router.put("/api/settings/slack-bot-token")
+async def set_the_slack_token(call: Caller, token: Annotated[BotToken, Body(embed=True)]) -> Json:
+    return await slack.set_slack_token(call, token)
+
+
+@router.delete("/api/settings/slack-bot-token")
+async def clear_the_slack_token(call: Caller) -> Json:
+    return await slack.clear_slack_token(call)

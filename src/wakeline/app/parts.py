@@ -26,6 +26,8 @@ from wakeline.catalog.specs import DEFAULT_PROJECT, ProjectSpec
 from wakeline.delivery.channel import Channel
 from wakeline.delivery.composer import Composer
 from wakeline.delivery.outbox import Outbox
+from wakeline.delivery.slack.channels import slack_channels
+from wakeline.delivery.slack.poster import Poster
 from wakeline.delivery.webhook import WebhookChannel
 from wakeline.ingest.intake import Intake
 from wakeline.ingest.poller import Machinery
@@ -83,6 +85,7 @@ async def _build(stack: AsyncExitStack, settings: Settings, clock: Clock) -> Par
             check_subscriber=outbox.check_subscriber,
             allow_private_subscribers=settings.allow_private_subscribers,
             obstacle=providers.obstacle,
+            has_slack_token=bool(settings.slack_bot_token),
         ),
     )
 
@@ -92,11 +95,12 @@ async def _build(stack: AsyncExitStack, settings: Settings, clock: Clock) -> Par
     providers = Providers(settings.agents, catalog)
     publisher = Publisher(keeper, writer, events.reads)
     admission = Admission(catalog, providers, control, clock, settings.agents.daily_cap)
-    runner = Runner(control, admission, publisher, clock, peers, settings.agents.concurrency)
+    runner = Runner(control, catalog, admission, publisher, clock, peers, settings.agents.concurrency)
     channels: dict[str, Channel] = {
         "webhook": WebhookChannel(http, clock),
         "agent": WakeChannel(runner, catalog, clock),
         "report": ReportChannel(control.runs, catalog, http),
+        **slack_channels(Poster(settings, catalog, control.slack_threads, http, clock), catalog),
     }
     outbox = Outbox(control, channels, clock, peers)
     composer = Composer(control.firings, briefer, catalog, clock, outbox.notice)

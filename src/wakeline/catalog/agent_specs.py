@@ -9,7 +9,8 @@ from wakeline.catalog.secrets import SecretSpec
 from wakeline.model.durations import Duration, PositiveDuration
 from wakeline.model.errors import Invalid
 from wakeline.model.runs import Verdict
-from wakeline.model.secrets import origin_of
+from wakeline.model.secrets import endpoint_secrets, origin_of
+from wakeline.model.slack import SlackChannelName
 from wakeline.model.spec import Names, Spec, lower_case
 from wakeline.net.urls import HttpUrl
 
@@ -81,9 +82,11 @@ class AgentSpec(SecretSpec):
         None, description="A label whose value is sent there as `key`, in place of the entity."
     )
     concludes: bool = Field(False, description="Has no effect: every run ends with a finding.")
-    slack_channel: str | None = Field(None, description="Kept from a Tares catalog; not used.")
-    slack_webhook: SecretStr | None = Field(None, description="Kept likewise; not used.")
-    github: str | None = Field(None, description="Kept likewise; not used.")
+    slack_channel: SlackChannelName | None = Field(
+        None, description="A Slack channel's id. Each run's end is posted there."
+    )
+    slack_webhook: Token | None = Field(None, description="Or to this Slack incoming webhook.")
+    github: str | None = Field(None, description="Kept from a Tares catalog; not used.")
 
     @property
     def rounds(self) -> int:
@@ -91,6 +94,10 @@ class AgentSpec(SecretSpec):
 
     def destination(self) -> str | None:
         return self.webhook_url and origin_of(self.webhook_url)
+
+    def secrets(self) -> list[str]:
+        hook = self.slack_webhook.get_secret_value() if self.slack_webhook else ""
+        return super().secrets() + endpoint_secrets(hook)
 
 
 class WiringSpec(Spec):

@@ -10,8 +10,7 @@ from wakeline.catalog.projects import project_id
 from wakeline.catalog.secrets import sealed_config
 from wakeline.model.errors import Conflict, Invalid
 from wakeline.model.spec import InvalidSpec
-
-_UNUSED = ("slack_channel", "slack_webhook", "github")
+from wakeline.net.urls import parse_url
 
 
 def put_agent(draft: Draft, spec: AgentSpec) -> Agent:
@@ -28,11 +27,11 @@ def put_agent(draft: Draft, spec: AgentSpec) -> Agent:
     )
     agent = draft.put(Agent(name=spec.name, config=config, wiring=wiring))
     _check_target(draft, agent.spec.webhook_url, "webhook_url")
-    draft.warnings += [
-        f"agent {spec.name!r}: {name} is kept but not used; findings go to webhook_url"
-        for name in _UNUSED
-        if name in config
-    ]
+    _check_target(draft, config.get("slack_webhook"), "slack_webhook")
+    if spec.slack_channel:
+        draft.warn_if_slack_is_not_set_up(f"the slack_channel of the agent {spec.name!r}")
+    if spec.github:
+        draft.warnings.append(f"agent {spec.name!r}: github is kept but not used")
     is_used = enabled or spec.budget_usd is not None
     if is_used and (obstacle := draft.circumstances.obstacle(agent.spec)):
         draft.warnings.append(f"agent {spec.name!r} cannot run yet: {obstacle[1]}")
@@ -129,6 +128,7 @@ def put_provider(draft: Draft, spec: ProviderSpec) -> Provider:
 def _check_target(draft: Draft, url: str | None, field: str) -> None:
     try:
         if url:
+            parse_url(url)
             draft.circumstances.check_subscriber(url)
     except Invalid as error:
         raise InvalidSpec.at(field, message=error.message) from None

@@ -7,7 +7,9 @@ from typing import TypeVar, cast
 
 from wakeline.catalog.entries import (
     KINDS,
+    SLACK_BOT_TOKEN,
     Agent,
+    Credential,
     Entry,
     Project,
     Silence,
@@ -19,6 +21,7 @@ from wakeline.catalog.entries import (
 from wakeline.catalog.specs import DEFAULT_PROJECT
 from wakeline.model.durations import Micros
 from wakeline.model.errors import NotFound
+from wakeline.model.firings import AGENT_CHANNELS
 from wakeline.model.selection import SourceView
 from wakeline.model.spec import choices
 
@@ -88,6 +91,11 @@ class Entries:
     def silences_of(self, trigger: str) -> list[Silence]:
         return [one for one in self.all(Silence).values() if one.spec.trigger in (None, trigger)]
 
+    @property
+    def slack_token(self) -> str | None:
+        stored = self.all(Credential).get(SLACK_BOT_TOKEN)
+        return stored.value if stored else None
+
     def subscribers(self, trigger: Trigger) -> list[Subscription]:
         """Its agents, and each URL once, even if it subscribed to trigger and project."""
         subscriptions = self.all(Subscription).values()
@@ -104,7 +112,7 @@ class Catalog(Entries):
     def lanes(self) -> Mapping[str, Subscription]:
         """All that the outbox delivers to. A disabled agent stays, to settle what waits for it."""
         agents = self.all(Agent).values()
-        own = (lane for agent in agents for lane in (agent.lane("agent"), agent.lane("report")))
+        own = (agent.lane(channel) for agent in agents for channel in AGENT_CHANNELS)
         return {**self.all(Subscription), **{lane.name: lane for lane in own}}
 
     @cached_property

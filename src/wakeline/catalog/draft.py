@@ -10,6 +10,7 @@ from wakeline.catalog.entries import Entry
 from wakeline.model.access import Caller
 from wakeline.model.durations import Micros
 from wakeline.model.events import Position
+from wakeline.model.slack import NO_TOKEN
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Circumstances:
     check_subscriber: Callable[[str], str]  # gives the URL in its clean form, or raises Invalid
     allow_private_subscribers: bool
     obstacle: Callable[[AgentSpec], tuple[str, str] | None]  # why it cannot run, and what to do
+    has_slack_token: bool  # in the environment
 
 
 class Draft(Entries):
@@ -47,6 +49,10 @@ class Draft(Entries):
     def amend(self, entry: E, **changes: Any) -> E:
         fields = {name: getattr(entry, name) for name in type(entry).model_fields}
         return self.put(type(entry)(**fields | changes))
+
+    def warn_if_slack_is_not_set_up(self, user: str) -> None:
+        if not (self.circumstances.has_slack_token or self.slack_token):
+            self.warnings.append(f"{user} cannot be posted to yet: {NO_TOKEN}")
 
     def drop(self, entry: Entry) -> None:
         del self._by_kind[entry.kind][entry.name]

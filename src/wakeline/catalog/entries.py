@@ -1,7 +1,7 @@
 """What the catalog holds: each spec after validation, with what Wakeline added to it."""
 
 from functools import cached_property
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -12,9 +12,10 @@ from wakeline.model.durations import Micros
 from wakeline.model.events import Position
 from wakeline.model.firings import Recipient
 from wakeline.model.runs import FINDINGS_SOURCE
-from wakeline.model.secrets import endpoint_secrets, mask_endpoint
+from wakeline.model.secrets import MASK, endpoint_secrets, mask_endpoint, origin_of
 from wakeline.model.selection import SourceView
 from wakeline.model.silences import SilenceSpec
+from wakeline.model.slack import SLACK_CHANNELS
 from wakeline.model.times import parse_time
 from wakeline.model.triggers import TriggerSpec
 
@@ -205,8 +206,8 @@ class Agent(Entry):
             if row.verdict and row.to and project in (None, row.project)
         ]
 
-    def lane(self, channel: Literal["agent", "report"]) -> Subscription:
-        """Its place in the outbox: to be woken, or to report to its `webhook_url`."""
+    def lane(self, channel: str) -> Subscription:
+        """Its place in the outbox for one of AGENT_CHANNELS: to be woken, or to report."""
         return Subscription(
             name=f"{channel}:{self.name}",
             trigger=None,
@@ -220,6 +221,15 @@ class Agent(Entry):
     def report_recipient(self) -> Recipient | None:
         url = self.spec.webhook_url
         return Recipient(self.lane("report").name, "report", mask_endpoint(url)) if url else None
+
+    @property
+    def slack_recipients(self) -> list[Recipient]:
+        channel, webhook = self.spec.slack_channel, self.spec.slack_webhook
+        places = {
+            "slack_channel": channel and SLACK_CHANNELS + channel,
+            "slack_webhook": webhook and f"{origin_of(webhook.get_secret_value())}/{MASK}",
+        }
+        return [Recipient(self.lane(way).name, way, to) for way, to in places.items() if to]
 
 
 class McpServer(Entry):
@@ -254,7 +264,23 @@ class Provider(Entry):
         return self.spec.secrets()
 
 
+class Credential(Entry):
+    """A secret of the server's that was set through the API. It is in no catalog document."""
+
+    kind = "credential"
+
+    value: str = Field(repr=False)
+
+    def secrets(self) -> list[str]:
+        return [self.value]
+
+
+SLACK_BOT_TOKEN = "slack_bot_token"  # a credential's name
+
 KINDS: dict[str, type[Entry]] = {
     kind.kind: kind
-    for kind in (Project, Source, Trigger, McpServer, Agent, Skill, Subscription, Silence, Provider)
+    for kind in (
+        *(Project, Source, Trigger, McpServer, Agent, Skill),
+        *(Subscription, Silence, Provider, Credential),
+    )
 }

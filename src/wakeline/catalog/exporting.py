@@ -9,6 +9,7 @@ import yaml
 from wakeline.catalog.catalog import Entries
 from wakeline.catalog.entries import (
     Agent,
+    Credential,
     Entry,
     McpServer,
     Project,
@@ -71,7 +72,9 @@ def declaration(entries: Entries, entry: Entry) -> dict[str, Any]:
         case Subscription():
             kind = "trigger" if entry.trigger else "project"
             subject = entry.trigger or entries.project(entry.project).name
-            notices = {"resolved": True} if entry.resolved else {}
+            notices = (
+                {} if entry.resolved == (entry.channel == "slack") else {"resolved": entry.resolved}
+            )
             return {kind: subject, "url": mask_endpoint(entry.url), **notices}
         case Silence():
             return entry.spec.model_dump(mode="json", exclude_defaults=True)
@@ -121,7 +124,7 @@ def _is_wanted(entries: Entries, entry: Entry, sources: Collection[str] | None) 
     match entry:
         case Project():
             return entry.template != "default" or bool(entry.goal) or entry.paused
-        case Provider():
+        case Provider() | Credential():
             return False
         case _ if sources is None:
             return True

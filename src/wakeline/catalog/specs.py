@@ -36,11 +36,15 @@ class SourceSpec(Spec):
 class SubscriptionSpec(Spec):
     trigger: str | None = Field(None, description="The trigger whose firings are sent.")
     project: str | None = Field(None, description="Or a project: all its triggers, later ones too.")
-    url: str = Field(repr=False, description="Where each dispatch is posted.")
+    url: str = Field(
+        repr=False, description="Where each dispatch is posted, or `slack://channel/<id>`."
+    )
     secret: SecretStr | None = Field(
         None, description="Signs the dispatches: `whsec_` and base64. Made for you if unset."
     )
-    resolved: bool | None = Field(None, description="Also send a notice when an incident resolves.")
+    resolved: bool | None = Field(
+        None, description="Also send a notice when an incident resolves. Unset: only for Slack."
+    )
 
     @model_validator(mode="after")
     def _has_one_subject(self) -> Self:

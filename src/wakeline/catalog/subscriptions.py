@@ -8,8 +8,9 @@ from wakeline.catalog.draft import Draft
 from wakeline.catalog.entries import Subscription, Trigger
 from wakeline.catalog.projects import project_id
 from wakeline.catalog.specs import SubscriptionSpec
-from wakeline.model.errors import Invalid, NotFound
+from wakeline.model.errors import Forbidden, Invalid, NotFound
 from wakeline.model.secrets import MASK, mask_endpoint
+from wakeline.model.slack import SLACK_CHANNELS
 from wakeline.model.spec import InvalidSpec
 
 _PREFIX = "whsec_"
@@ -43,6 +44,10 @@ def put_subscriptions(draft: Draft, spec: SubscriptionSpec) -> list[Subscription
         given = {"secret": secret, "resolved": spec.resolved}
         changes = {name: value for name, value in given.items() if value is not None}
         return [draft.amend(peer, **changes) for peer in stored]
+    if is_slack := url.startswith(SLACK_CHANNELS):
+        if draft.caller.project:
+            raise Forbidden("a project key cannot post as the server's Slack app")
+        draft.warn_if_slack_is_not_set_up(url)
     distrusted = draft.caller.project and not draft.circumstances.allow_private_subscribers
     subscription = Subscription(
         name=f"sub_{secrets.token_hex(4)}",
@@ -52,7 +57,7 @@ def put_subscriptions(draft: Draft, spec: SubscriptionSpec) -> list[Subscription
         secret=secret or _PREFIX + base64.b64encode(secrets.token_bytes(32)).decode(),
         made_by=draft.caller.id,
         public_only=bool(distrusted),
-        resolved=bool(spec.resolved),
+        resolved=is_slack if spec.resolved is None else spec.resolved,
     )
     return [draft.put(subscription)]
 

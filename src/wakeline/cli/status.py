@@ -21,6 +21,7 @@ _LOOKS = {
     "triggers": "/api/triggers",
     "subscriptions": "/api/subscriptions",
     "firings": "/api/activity/dispatches",
+    "slack": "/api/settings/slack-bot-token",
 }
 _OF_STORAGE = (
     *("max_bytes", "pct_used", "events", "reusable_bytes"),
@@ -92,6 +93,7 @@ def _report(url: str, seen: Json) -> Json:
             "last_fired_at": next((one["fired_at"] for one in seen.get("firings", [])), None),
             "list": [_trigger(trigger, subscriptions) for trigger in triggers],
         },
+        "slack": {"configured": seen.get("slack", {}).get("configured")},
         "subscribers": {
             "configured": len(subscriptions),
             "failing": [

@@ -86,6 +86,8 @@ def settings_from_environment(
     from pydantic import ByteSize, PositiveInt
 
     from wakeline.model.durations import PositiveDuration, parse_duration
+    from wakeline.model.slack import BotToken
+    from wakeline.net.urls import HttpUrl
 
     history_age = variable("HISTORY_AGE", PositiveDuration, "")
     return Settings(
@@ -104,6 +106,9 @@ def settings_from_environment(
         history_age=parse_duration(history_age) if history_age else Settings.history_age,
         history_rows=variable("HISTORY_ROWS", PositiveInt, Settings.history_rows),
         agents=agent_settings(),
+        slack_bot_token=variable("SLACK_BOT_TOKEN", BotToken, None),
+        slack_api_url=variable("SLACK_API_URL", HttpUrl, Settings.slack_api_url),
+        public_url=variable("PUBLIC_URL", HttpUrl, None),
     )
 
 

@@ -3,7 +3,10 @@
 from typing import NamedTuple, Protocol
 
 from wakeline.catalog.entries import Subscription
+from wakeline.model.errors import Invalid
 from wakeline.model.firings import Firing
+
+SUBSCRIBABLE = "must start with http:// or https://, or be slack://channel/ and a channel's id"
 
 
 class Receipt(NamedTuple):
@@ -17,3 +20,10 @@ class Channel(Protocol):
 
     async def send(self, subscription: Subscription, firing: Firing) -> Receipt:
         """Ends within a deadline. Raises RemoteError, which says whether to try again."""
+
+
+class OwnChannel:
+    """One that Wakeline uses for its agents, and to which nobody can subscribe."""
+
+    def check(self, url: str) -> str:
+        raise Invalid(f"{SUBSCRIBABLE}; an agent is woken by its `trigger`")

@@ -80,15 +80,13 @@ def resolved_body(notice: Firing) -> bytes:
     opened_at = grounds.opened_at or notice.fired_at
     lasted = format_duration(max(1, (notice.fired_at - opened_at) // MINUTE) * MINUTE)
     subject = f"{safe(notice.trigger)} · {safe(notice.key)}"
-    return msgspec.json.encode(
-        _envelope(notice)
-        | {
-            "event": "resolved",
-            "ending": grounds.ending,
-            "opened_at": iso(opened_at),
-            "payload": f"Resolved after {lasted}: {subject}. {_ENDINGS[grounds.ending]}",
-        }
-    )
+    text = f"Resolved after {lasted}: {subject}. {_ENDINGS[grounds.ending]}"
+    return notice_body(notice, text, ending=grounds.ending, opened_at=iso(opened_at))
+
+
+def notice_body(notice: Firing, text: str, **fields: object) -> bytes:
+    body = _envelope(notice) | {"event": notice.notice, **fields, "payload": text}
+    return msgspec.json.encode(body)
 
 
 def _envelope(firing: Firing) -> dict[str, object]:

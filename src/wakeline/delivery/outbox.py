@@ -9,7 +9,7 @@ from functools import partial
 
 from wakeline.catalog.catalog import Catalog
 from wakeline.catalog.entries import Subscription
-from wakeline.delivery.channel import Channel
+from wakeline.delivery.channel import SUBSCRIBABLE, Channel
 from wakeline.model.clock import Clock
 from wakeline.model.durations import DAY, MINUTE, SECOND, Micros
 from wakeline.model.errors import Invalid, RemoteError
@@ -45,7 +45,7 @@ class Outbox:
         scheme = url.strip().partition("://")[0].lower()
         channel = self.channels.get("webhook" if scheme in ("http", "https") else scheme)
         if channel is None or scheme == "webhook":
-            raise Invalid("must start with http:// or https://")
+            raise Invalid(SUBSCRIBABLE)
         return channel.check(url)
 
     async def follow(self, catalog: Catalog) -> None:

@@ -23,6 +23,7 @@ class Grounds(msgspec.Struct, frozen=True):
     entities: int = 1
     opened_at: Micros | None = None  # of its incident
     ending: str | None = None  # of its incident, in a notice that it is resolved
+    follows: str | None = None  # in a notice of a run's end, the firing that it is about
 
 
 class Firing(msgspec.Struct, frozen=True):
@@ -40,7 +41,9 @@ class Firing(msgspec.Struct, frozen=True):
 
 
 # An agent's report is a webhook too, and Tares' clients know a built-in agent by this word.
-_KINDS = {"report": "webhook", "agent": "tares"}
+_KINDS = {"report": "webhook", "agent": "tares", "slack_channel": "slack", "slack_webhook": "slack"}
+# Each built-in agent has a lane in the outbox for each of these channels.
+AGENT_CHANNELS = ("agent", "report", "slack_channel", "slack_webhook")
 
 
 class Recipient(msgspec.Struct, frozen=True):

@@ -51,9 +51,12 @@ class Settings:
     history_age: Micros = 90 * DAY  # of firings, attempts, runs and the audit log
     history_rows: int = 100_000  # of each of those
     agents: AgentSettings = AgentSettings()
+    slack_bot_token: str | None = field(default=None, repr=False)
+    slack_api_url: str = "https://slack.com/api/"
+    public_url: str | None = None  # where people open the console
 
     def secrets(self) -> list[str]:
-        own = (self.root_token, self.secret_key, self.old_secret_key)
+        own = (self.root_token, self.secret_key, self.old_secret_key, self.slack_bot_token)
         return [
             *filter(None, own),
             *embedded_secrets([*self.agents.providers, self.events_url, self.control_url]),

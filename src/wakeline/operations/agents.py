@@ -11,6 +11,7 @@ from wakeline.catalog.secrets import shown_config
 from wakeline.catalog.wiring import check_agent
 from wakeline.model.durations import DAY
 from wakeline.model.errors import Conflict, Invalid, RemoteError
+from wakeline.model.firings import AGENT_CHANNELS
 from wakeline.model.secrets import MASK
 from wakeline.model.times import iso
 from wakeline.operations.context import Call, Json
@@ -83,7 +84,7 @@ async def list_subscribers(call: Call) -> Json:
                 **{state: counts[lane.name][state] for state in ("delivered", "pending", "failed")},
             }
             for lane in call.catalog.lanes.values()
-            if lane.channel != "report"
+            if lane.channel not in AGENT_CHANNELS or lane.channel == "agent"
         ]
     }
 

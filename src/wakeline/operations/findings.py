@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from pydantic import Field, StringConstraints
 
 from wakeline.agent.findings import details
+from wakeline.agent.news import news_of
 from wakeline.catalog.entries import Source
 from wakeline.catalog.sources import own_source
 from wakeline.connectors.base import Push, PushConnector
@@ -75,6 +76,9 @@ async def record_finding(call: Call, request: FindingRequest) -> Json:
     )
     run.event_id = await parts.publisher.publish(run, finding)
     await asyncio.to_thread(parts.control.runs.add, run)
+    if news := await asyncio.to_thread(news_of, run, call.catalog, parts.control):
+        await asyncio.to_thread(parts.control.firings.add, news)
+        parts.outbox.notice(one.subscription for _, recipients in news for one in recipients)
     return {
         "ok": True,
         "run_id": run.run_id,

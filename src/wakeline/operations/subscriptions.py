@@ -25,6 +25,8 @@ async def subscribe(call: Call, spec: SubscriptionSpec) -> Json:
         if subscription.project:
             reply["project"] = subscription.project
         stored = draft.base.all(Subscription).get(subscription.name)
+        if subscription.channel == "slack" and stored is None:
+            return reply | {"warnings": draft.warnings}  # nothing is signed, so no secret is needed
         if stored is None:
             return reply if spec.secret else reply | {"secret": subscription.secret}
         if stored is not subscription:

@@ -8,7 +8,7 @@ import yaml
 
 from wakeline.catalog.agent_specs import AgentSpec, McpServerSpec, WiringSpec
 from wakeline.catalog.draft import Draft
-from wakeline.catalog.entries import Project, Subscription
+from wakeline.catalog.entries import SLACK_BOT_TOKEN, Credential, Project, Subscription
 from wakeline.catalog.importing import import_catalog
 from wakeline.catalog.membership import pause_project
 from wakeline.catalog.specs import DEFAULT_PROJECT, SkillSpec, SourceSpec, SubscriptionSpec
@@ -43,6 +43,10 @@ def projects_and_sources(tares: TaresDatabase) -> Iterator[Edit]:
 
 
 def the_rest(tares: TaresDatabase) -> Iterator[Edit]:
+    for row in tares.rows("settings"):
+        if "slack" in row["key"] and row.get("value", "").startswith("xox"):
+            token = Credential(name=SLACK_BOT_TOKEN, value=row["value"].strip())
+            yield "Slack token", row["key"], partial(Draft.put, entry=token)
     for row in tares.rows("catalog_triggers"):
         yield "trigger", row["name"], _declare("triggers", row | {"project": row.get("owned_by")})
     for row in tares.rows("mcp_servers"):

@@ -9,7 +9,7 @@ from wakeline.operations.context import Json
 
 pages = Pages()
 
-_WITHOUT_EFFECT = ("concludes", "slack_channel", "slack_webhook", "github")
+_WITHOUT_EFFECT = ("concludes", "github")
 _PROMPT = (
     "You are on call. Find what caused this firing, cite the events that show it, "
     "and say what to do next."

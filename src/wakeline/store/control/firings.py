@@ -41,12 +41,16 @@ class FiringRows:
     def __init__(self, database: Database) -> None:
         self._database = database
 
+    def add(self, messages: Sequence[Message]) -> None:
+        with self._database.write() as connection:
+            queue(connection, messages)
+
     def get(self, dispatch_id: str) -> Firing | None:
         found = self._fetch(select(firings).filter_by(dispatch_id=dispatch_id))
         return found[0] if found else None
 
     def newest(self, limit: int, before: str | None = None, **equal: str | None) -> list[Firing]:
-        """`before` is a dispatch id; `equal` narrows by trigger, project or key, unless None."""
+        """`before` is a dispatch id; `equal` narrows by the value of a column, unless None."""
         query = select(firings).filter_by(**{k: v for k, v in equal.items() if v is not None})
         query = query.where(_is_firing)
         if before:

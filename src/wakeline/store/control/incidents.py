@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import Any, Literal, TypeVar
 
 import msgspec
-from sqlalchemy import Connection, Select, delete, func, select, tuple_
+from sqlalchemy import Connection, Select, delete, exists, func, select, tuple_
 
 from wakeline.model.durations import Micros
 from wakeline.model.incidents import Entity, Incident, Note
@@ -62,6 +62,18 @@ class IncidentRows:
         )
         found = self._fetch(query.order_by(entities.c.joined_at.desc()).limit(1), Incident)
         return found[0] if found else None
+
+    def open_about(self, project: str, key: str) -> list[str]:
+        """The ids of the open incidents that have this entity, or this key."""
+        has_it = exists().where(
+            entities.c.incident == incidents.c.id,
+            entities.c.trigger == incidents.c.trigger,
+            entities.c.key == key,
+        )
+        query = select(incidents.c.id).filter_by(project=project).where(_is_open)
+        query = query.where(has_it | (incidents.c.state["key"].as_string() == key))
+        with self._database.read() as connection:
+            return list(connection.scalars(query))
 
     def in_progress(self, trigger: str) -> tuple[list[Incident], list[Entity]]:
         """The trigger's open incidents, and their entities with those that wait out `for`."""

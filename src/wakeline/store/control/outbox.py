@@ -21,11 +21,12 @@ class OutboxRows:
         """The subscription's waiting deliveries, soonest first.
 
         A notice waits for what came before it in its incident, so "resolved" never comes first.
+        In Slack a repeat waits too, as the first message starts the thread.
         """
         notice, earlier, its_delivery = firings.alias(), firings.alias(), deliveries.alias()
         is_held_up = exists().where(
             notice.c.dispatch_id == deliveries.c.dispatch_id,
-            notice.c.notice.is_not(None),
+            notice.c.notice.is_not(None) | (deliveries.c.channel == "slack"),
             earlier.c.incident == notice.c.incident,
             earlier.c.id < notice.c.id,
             its_delivery.c.dispatch_id == earlier.c.dispatch_id,

@@ -10,6 +10,7 @@ from wakeline.model.durations import Micros
 from wakeline.model.firings import Recipient
 from wakeline.model.runs import Run, Step
 from wakeline.store.control.database import Database
+from wakeline.store.control.firings import Message, queue
 from wakeline.store.control.runs import fetch_runs, run_row
 from wakeline.store.control.schema import deliveries, firings, pruned, run_steps, runs, transcripts
 
@@ -45,6 +46,7 @@ class RunQueue:
         *,
         transcript: bytes | None = None,
         report_to: Recipient | None = None,
+        news: Sequence[Message] = (),
     ) -> None:
         """All or nothing. A run that has ended loses its transcript, and its report is queued."""
         with self._database.write() as connection:
@@ -60,6 +62,7 @@ class RunQueue:
                 connection.execute(insert(transcripts), {"run_id": run.run_id, "json": transcript})
             if report_to:
                 _replace_report(connection, run, report_to)
+            queue(connection, news)
 
     def transcript(self, run_id: str) -> bytes | None:
         with self._database.read() as connection:

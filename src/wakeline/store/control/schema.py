@@ -230,6 +230,17 @@ attempts = Table(
     Column("error", Text),
 )
 
+# A topic is an incident, or a schedule's firing. A row is pruned with the firing that began it.
+slack_threads = Table(
+    "slack_threads",
+    metadata,
+    Column("topic", Text, primary_key=True),
+    Column("channel", Text, primary_key=True),
+    Column("channel_id", Text, nullable=False),
+    Column("ts", Text, nullable=False),
+    Column("dispatch_id", ForeignKey(firings.c.dispatch_id, ondelete="CASCADE"), index=True),
+)
+
 runs = Table(
     "runs",
     metadata,

@@ -14,6 +14,7 @@ from wakeline.store.control.run_queue import RunQueue
 from wakeline.store.control.runs import RunRows
 from wakeline.store.control.sessions import SessionRows
 from wakeline.store.control.sizes import SizeRows
+from wakeline.store.control.slack import SlackThreads
 from wakeline.store.control.sources import SourceRows
 from wakeline.store.control.sqlite import SqliteDatabase
 from wakeline.store.control.triggers import TriggerRows
@@ -34,6 +35,7 @@ class ControlStore:
         self.incidents = IncidentRows(self._database)
         self.firings = FiringRows(self._database)
         self.outbox = OutboxRows(self._database)
+        self.slack_threads = SlackThreads(self._database)
         self.runs = RunRows(self._database)
         self.run_queue = RunQueue(self._database)
 

@@ -1,0 +1,1 @@
+"""Slack as a subscriber: one thread for each incident."""

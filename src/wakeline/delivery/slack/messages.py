@@ -1,0 +1,80 @@
+"""A firing or a notice as a Slack message.
+
+All that can come from an event is escaped and goes into `plain_text`, where Slack sees no mention,
+link or markup.
+"""
+
+from itertools import takewhile
+from typing import Any
+
+import msgspec
+
+from wakeline.briefing.sections import LEGEND
+from wakeline.briefing.wording import safe
+from wakeline.delivery.dispatch import read_dispatch
+from wakeline.model.firings import Firing
+
+Message = dict[str, Any]
+
+# Slack's limits.
+_HEADER = 150
+_SECTION = 3000
+
+_EVENTS_SHOWN = 3
+_ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
+
+
+def message(firing: Firing, public_url: str | None, *, in_thread: bool) -> Message:
+    dispatch = read_dispatch(firing)
+    subject = " · ".join(dict.fromkeys((safe(firing.trigger), safe(firing.key))))
+    if firing.notice:
+        lead, texts = dispatch.payload, [dispatch.payload]
+    else:
+        # The payload's paragraphs are its title, why it fired, and then its sections.
+        _, why, *sections = dispatch.payload.replace(f"\n{LEGEND}", "").split("\n\n")
+        lead, texts = f"{subject}. {why}", [f"{why}\n{_fired_events(dispatch.briefing)}"]
+        if in_thread:
+            texts[0] = f"Fired again. {texts[0]}"
+        else:
+            findings = takewhile(lambda text: not text.startswith("## Timeline"), sections)
+            texts.append("\n\n".join(text.removeprefix("## ") for text in findings))
+    blocks = [] if in_thread else [_block("header", subject, _HEADER)]
+    blocks += [_block("section", text, _SECTION) for text in texts if text.strip()]
+    if not firing.notice:
+        blocks.append({"type": "context", "elements": [_pointer(firing, public_url)]})
+    return {
+        "text": _fitted(lead.partition("\n")[0], 2 * _HEADER),  # for notifications
+        "blocks": blocks,
+        "mrkdwn": False,
+        "parse": "none",
+        "unfurl_links": False,
+        "unfurl_media": False,
+    }
+
+
+def _fired_events(briefing: msgspec.Raw) -> str:
+    fired = [one for one in msgspec.json.decode(briefing)["timeline"] if one["fired"]]
+    return "\n".join(f"[{one['source']}] {one['text']}" for one in fired[-_EVENTS_SHOWN:])
+
+
+def _pointer(firing: Firing, public_url: str | None) -> dict[str, object]:
+    where = f"`wakeline firings {firing.dispatch_id}`"
+    if public_url:
+        where = f"<{public_url.rstrip('/').translate(_ESCAPES)}/firings/{firing.dispatch_id}|open>"
+    return {"type": "mrkdwn", "text": f"The whole briefing: {where}", "verbatim": True}
+
+
+def _block(kind: str, text: str, limit: int) -> dict[str, object]:
+    fitted = _fitted(text.strip(), limit)
+    return {"type": kind, "text": {"type": "plain_text", "text": fitted, "emoji": False}}
+
+
+def _fitted(text: str, limit: int) -> str:
+    """Escaped, and cut between characters. An emoji counts twice, as it may for Slack."""
+    pieces = [char.translate(_ESCAPES) for char in text[:limit]]
+    size = 0
+    for index, piece in enumerate(pieces):
+        size += len(piece) + (ord(piece[0]) > 0xFFFF)
+        if size >= limit:
+            return "".join(pieces[:index]) + "…"
+    return "".join(pieces)
