@@ -82,8 +82,10 @@ async def test_an_incident_is_one_thread_across_a_restart(server, slack):
     assert text_of(resolve).startswith("Resolved after 6m")
     assert b"<https://wakeline.example/firings/" in other.body
     assert len(await server.firings()) == 3
-    activity = await server.get("/api/projects/Default/timeline")
-    assert json.dumps(activity).count('"fired_at"') <= 3
+    activity = json.dumps(await server.get("/api/projects/Default/timeline"))
+    [_, incident] = await server.get("/api/incidents")
+    sent = (await server.get(f"/api/incidents/{incident['incident_id']}"))["firings"]
+    assert [one["notice"] for one in sent if one["dispatch_id"] in activity] == [None, None]
 
 
 def _counts(server):

@@ -95,7 +95,9 @@ async def _build(stack: AsyncExitStack, settings: Settings, clock: Clock) -> Par
     providers = Providers(settings.agents, catalog)
     publisher = Publisher(keeper, writer, events.reads)
     admission = Admission(catalog, providers, control, clock, settings.agents.daily_cap)
-    runner = Runner(control, catalog, admission, publisher, clock, peers, settings.agents.concurrency)
+    runner = Runner(
+        control, catalog, admission, publisher, clock, peers, settings.agents.concurrency
+    )
     channels: dict[str, Channel] = {
         "webhook": WebhookChannel(http, clock),
         "agent": WakeChannel(runner, catalog, clock),

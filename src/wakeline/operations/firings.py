@@ -7,7 +7,7 @@ import msgspec
 from wakeline.delivery.dispatch import read_dispatch
 from wakeline.model.durations import MILLISECOND
 from wakeline.model.errors import Conflict, NotFound
-from wakeline.model.firings import Delivery, Firing
+from wakeline.model.firings import Attempt, Delivery, Firing
 from wakeline.model.times import iso, iso_or_none
 from wakeline.operations.context import Call, Json
 from wakeline.operations.runs import show_run
@@ -45,9 +45,9 @@ async def get_firing(call: Call, dispatch_id: str) -> Json:
     def gather() -> Json:
         firing, deliveries = _load(call, dispatch_id)
         runs = call.parts.control.runs.of_firings([dispatch_id])[dispatch_id]
-        return summarise_firing(firing, deliveries) | {
+        return summarise_firing(firing, list(deliveries)) | {
             "briefing": msgspec.json.decode(read_dispatch(firing).briefing),
-            "deliveries": [_show_delivery(call, delivery) for delivery in deliveries],
+            "deliveries": [_show_delivery(call, *one) for one in deliveries.items()],
             "runs": [show_run(run) for run in runs],
         }
 
@@ -72,12 +72,12 @@ async def redeliver(call: Call, dispatch_id: str, subscription_id: str | None = 
     return {"ok": True, "queued": len(again)}
 
 
-def _load(call: Call, dispatch_id: str) -> tuple[Firing, list[Delivery]]:
+def _load(call: Call, dispatch_id: str) -> tuple[Firing, dict[Delivery, list[Attempt]]]:
     control = call.parts.control
     firing = control.firings.get(dispatch_id)
     if firing is None or call.caller.project not in (None, firing.project):
         raise NotFound(f"there is no firing with the dispatch id {dispatch_id[:40]!r}")
-    return firing, control.outbox.of_firings([dispatch_id])[dispatch_id]
+    return firing, control.outbox.with_attempts(dispatch_id)
 
 
 def summarise_firing(firing: Firing, deliveries: list[Delivery]) -> Json:
@@ -101,7 +101,7 @@ def summarise_firing(firing: Firing, deliveries: list[Delivery]) -> Json:
     }
 
 
-def _show_delivery(call: Call, delivery: Delivery) -> Json:
+def _show_delivery(call: Call, delivery: Delivery, attempts: list[Attempt]) -> Json:
     endpoint = endpoint_for(call, delivery.endpoint)
     return {
         "subscription_id": delivery.subscription,
@@ -121,6 +121,6 @@ def _show_delivery(call: Call, delivery: Delivery) -> Json:
                 "reply": attempt.reply,
                 "error": attempt.error,
             }
-            for attempt in call.parts.control.outbox.attempts(delivery.id)
+            for attempt in attempts
         ],
     }

@@ -77,9 +77,8 @@ async def get_run(call: Call, run_id: str, *, after: int = 0, wait: bool = False
     deadline = asyncio.get_running_loop().time() + _WAIT_SECONDS * wait
     while True:
         progress = call.parts.runner.progress()
-        run = await _load(call, run_id)  # first, so that an ended run has all its steps
-        skipped = max(0, min(after, 10**9))
-        steps = await asyncio.to_thread(call.parts.control.run_queue.steps, run_id, skipped)
+        found, steps = await asyncio.to_thread(call.parts.control.run_queue.with_steps, run_id)
+        run, steps = _visible(call, run_id, found), steps[max(0, after) :]
         if steps or run.finished_at or asyncio.get_running_loop().time() >= deadline:
             shown = [
                 {"at": iso(s.at), "kind": s.kind, "tool": s.tool, "text": s.text} for s in steps
@@ -92,14 +91,13 @@ async def get_run(call: Call, run_id: str, *, after: int = 0, wait: bool = False
 
 async def retry_run(call: Call, run_id: str) -> Json:
     call.caller.require("admin")
-    run = await _load(call, run_id)
+    run = _visible(call, run_id, await asyncio.to_thread(call.parts.control.runs.get, run_id))
     if not await call.parts.runner.try_again(run):
         raise Conflict("only a failed or skipped run can be tried again")
     return show_run(run)
 
 
-async def _load(call: Call, run_id: str) -> Run:
-    run = await asyncio.to_thread(call.parts.control.runs.get, run_id)
+def _visible(call: Call, run_id: str, run: Run | None) -> Run:
     if run is None or call.caller.project not in (None, run.project):
         raise NotFound(f"there is no run {run_id[:40]!r}")
     return run

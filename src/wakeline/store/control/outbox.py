@@ -74,12 +74,19 @@ class OutboxRows:
             found[delivery.dispatch_id].append(delivery)
         return found
 
-    def attempts(self, delivery: int) -> list[Attempt]:
-        query = select(attempts).filter_by(delivery=delivery).order_by(attempts.c.id)
+    def with_attempts(self, dispatch_id: str) -> dict[Delivery, list[Attempt]]:
+        """In one statement, so that a delivery's state is that of its last attempt."""
+        tried = [attempts.c[name] for name in Attempt.__struct_fields__]
+        query = select(deliveries, *tried).select_from(deliveries.outerjoin(attempts))
+        query = query.where(deliveries.c.dispatch_id == dispatch_id)
+        found: dict[Delivery, list[Attempt]] = {}
         with self._database.read() as connection:
-            return msgspec.convert(
-                connection.execute(query).all(), list[Attempt], from_attributes=True
-            )
+            for row in connection.execute(query.order_by(deliveries.c.id, attempts.c.id)):
+                own = {column.name: row._mapping[column] for column in deliveries.c}
+                so_far = found.setdefault(Delivery(**own), [])
+                if row.at is not None:
+                    so_far.append(Attempt(*row[-len(tried) :]))
+        return found
 
     def latest(self, subscription: str) -> Delivery | None:
         """The newest delivery to the subscription that has been tried."""

@@ -71,11 +71,15 @@ class RunQueue:
             )
             return found
 
-    def steps(self, run_id: str, offset: int = 0) -> list[Step]:
-        query = select(run_steps).filter_by(run_id=run_id).order_by(run_steps.c.id).offset(offset)
+    def with_steps(self, run_id: str) -> tuple[Run | None, list[Step]]:
+        """In one statement, so that the run is as its last step left it."""
+        made = [run_steps.c[name] for name in Step.__struct_fields__]
+        query = select(runs, *made).select_from(runs.outerjoin(run_steps))
+        query = query.where(runs.c.run_id == run_id)
         with self._database.read() as connection:
-            rows = connection.execute(query).all()
-            return msgspec.convert(rows, list[Step], from_attributes=True)
+            rows = connection.execute(query.order_by(run_steps.c.id)).all()
+        run = msgspec.convert(rows[0], Run, from_attributes=True) if rows else None
+        return run, [Step(*row[-len(made) :]) for row in rows if row.at is not None]
 
     def spending(self, since: Micros, **equal: str) -> Spending:
         """Of the runs that started after `since`."""

@@ -68,7 +68,7 @@ class RunRows:
         **equal: str | None,
     ) -> list[Firing]:
         """The newest firings; with `agent` or `outcome`, only those that have such a run."""
-        query = select(firings).where(*_equal(firings, equal))
+        query = select(firings).where(*_equal(firings, equal), firings.c.notice.is_(None))
         if before:
             mark = firings.alias()
             mark_id = select(mark.c.id).filter_by(dispatch_id=before).scalar_subquery()
