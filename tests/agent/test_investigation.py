@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.mock_http import HANG_UP, Reply
+from tests.support.mock_http import HANG, HANG_UP, Reply
 from tests.support.model import KEY, KINDS, Turn, add_agent, call, conclude, ended_runs, use_model
 from tests.support.server import eventually
 from wakeline.agent.runner import TRIES
@@ -78,6 +78,13 @@ async def test_a_429_is_waited_out_and_the_run_goes_on_from_its_last_step(server
     assert (run["outcome"], run["rounds"], run["tool_calls"]) == ("finding", 2, 1)
     assert model.requests[2].json == model.requests[1].json
     assert (await server.get("/health"))["status"] == "ok"
+
+
+async def test_a_model_that_is_too_slow_is_told_apart_from_an_outage(server):
+    await use_model(server, HANG)
+    await add_agent(server, timeout="0.2s")
+    await server.spike("checkout")
+    assert "needs an agent with a longer `timeout`" in (await waiting(server))["error"]
 
 
 async def test_an_outage_that_lasts_ends_the_run_and_is_reported(server):

@@ -83,6 +83,12 @@ async def test_each_fault_is_named_with_line_and_field_and_nothing_changes(serve
         ("[hook]", "[hok]"): "line 11: triggers[0].sources[0]: there is no source 'hok'",
         ('"> 0"', "> 0"): "line 12: not valid YAML",
         ("    connector", "\tconnector"): "line 3: not valid YAML",
+        (
+            "  - name: hook",
+            "\xa0\xa0- name: hook",
+        ): "line 3: not valid YAML: mapping values are "
+        "not allowed here; replace the no-break spaces",
+        (CATALOG, "sources:\n\xa0\xa0- name: a"): "line 2: replace the no-break spaces",
         ("    emit", "    name: x\n    emit"): "line 13: 'name' is given twice",
         ('"costs ${amount}"', "!!python/name:os.system ''"): "line 5: YAML tags are not",
         ("triggers:", "  - {name: hook, connector: webhook}\ntriggers:"): "line 9: sources[1].name",

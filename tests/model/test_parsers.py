@@ -137,6 +137,30 @@ def test_dotted_names(name, value):
     assert getter(name)(item) == value
 
 
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ('{"é": NaN}', "at column 7; JSON has no NaN"),
+        ('{\n "a": 1,\n}', "trailing comma in object at line 3, column 1"),
+        ('{"a": 1}\n// note', "line 2: .* JSON has no comments"),
+        ("{'password': 'x'}", "column 2; use straight double quotes$"),
+        ("```json\n{}\n```", "remove the Markdown fence"),
+        ('{\n"a": 1\n}\n{\n"a": 2\n}', "put each value on one line"),
+    ],
+)
+def test_a_slip_in_json_is_named_with_its_place(text, words):
+    with pytest.raises(Invalid, match=words):
+        parse_items(text)
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_ndjson_has_any_line_ends(end):
+    assert [item.raw for item in parse_items(f'{{"a":1}}{end}{{"a":2}}{end}')] == [
+        '{"a":1}',
+        '{"a":2}',
+    ]
+
+
 @given(st.text("ab.0", max_size=14), ITEMS)
 def test_a_part_found_by_name_keeps_its_own_text(name, item):
     document = parse_document(json.dumps(item).replace("Infinity", "1e999"))

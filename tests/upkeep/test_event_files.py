@@ -75,6 +75,15 @@ async def test_a_senders_items_are_read_by_their_source(server, wakeline, tmp_pa
     assert await server.fired() == []
 
 
+async def test_an_indented_array_is_imported_like_its_lines(server, wakeline, tmp_path):
+    await server.webhook(event_time_field="at", text_template="{n}")
+    items = [{"at": "2026-01-01", "n": "a\nb"}, {"at": "2026-01-02", "n": 2}]
+    file = tmp_path / "items.json"
+    file.write_text("\n" + json.dumps(items, indent=2), newline="\r\n")
+    await wakeline("events", "import", file, "--source", "hook")
+    assert await server.texts() == ["a b", "2"]
+
+
 async def test_a_line_that_cannot_be_imported_is_named(server):
     await server.webhook()
     good = {"source": "hook", "event_time": "2026-01-01", "payload": {}}

@@ -197,6 +197,8 @@ class Runner:
     async def _provider_failed(self, journal: Journal, error: RemoteError) -> None:
         run = journal.run
         message = f"the provider {run.provider}: {explained(error)}"
+        if error.message.startswith("timed out"):
+            message += " (a slow model needs an agent with a longer `timeout`)"
         if error.transient and run.failures + 1 < (
             _TRIES_FOR_A_QUESTION if run.question else TRIES
         ):

@@ -26,6 +26,13 @@ _NEVER_EXPANDED = {
     "goal",
     "when",
 }
+# Text that was copied from a web page or a chat brings these along.
+_NO_BREAK = re.compile(r"(?:^|:|^ *-) *\xa0", re.MULTILINE)
+_SLIPS = {
+    _NO_BREAK: "replace the no-break spaces with plain ones",
+    re.compile(r"^ *\t", re.MULTILINE): "indent with spaces, not tabs",
+    re.compile(r"^```", re.MULTILINE): "remove the Markdown fence",
+}
 
 
 class _Loader(yaml.SafeLoader):
@@ -57,7 +64,9 @@ class YamlText:
         except yaml.MarkedYAMLError as error:
             # The library's own text quotes the line, which may hold a secret.
             line = error.problem_mark.line + 1 if error.problem_mark else 1
-            raise Invalid(f"line {line}: not valid YAML: {error.problem}") from None
+            slips = (advice for slip, advice in _SLIPS.items() if slip.search(text))
+            problem = "; ".join([str(error.problem), *slips])
+            raise Invalid(f"line {line}: not valid YAML: {problem}") from None
         except yaml.YAMLError:
             raise Invalid("not valid YAML: it holds a control character") from None
         except RecursionError:
@@ -98,6 +107,8 @@ class YamlText:
             line = key.start_mark.line + 1
             if not isinstance(key, yaml.ScalarNode):
                 raise Invalid(f"line {line}: put a value that starts with a brace in quotes")
+            if key.style is None and _NO_BREAK.search(key.value):
+                raise Invalid(f"line {line}: {_SLIPS[_NO_BREAK]}")
             if key.value in own:
                 raise Invalid(f"line {line}: {key.value!r} is given twice; keep one")
             self._lines[(*place, key.value)] = line

@@ -17,6 +17,7 @@ from wakeline.cli import output
 from wakeline.cli.commands import SourcesOption, split_commas, with_client
 from wakeline.cli.events import time_or_age
 from wakeline.cli.transfers import new_file, progress
+from wakeline.model.documents import parse_items
 from wakeline.model.errors import Invalid, Unavailable, WakelineError
 from wakeline.model.settings import MIB
 
@@ -27,6 +28,7 @@ app = typer.Typer(help="Export, import and purge events.", no_args_is_help=True)
 
 _LINES_A_REQUEST = 5000
 _RETRIES = 30
+_UNFINISHED = ("[", "{", ",")  # no line of NDJSON ends so
 _TIME = "a time (UTC if it has no zone), or an age such as 7d."
 
 
@@ -79,7 +81,7 @@ def export(
 @with_client
 def import_events(
     client: "Client",
-    file: Annotated[Path, typer.Argument(help="NDJSON, also gzipped; - is standard input.")],
+    file: Annotated[Path, typer.Argument(help="NDJSON or JSON, or gzipped; - is standard input.")],
     source: Annotated[
         str | None,
         typer.Option("--source", "-s", help="Store them in this source; needed for plain items."),
@@ -127,15 +129,18 @@ def _lines(pieces: Iterable[bytes]) -> Iterator[bytes]:
 
 def _as_text(raw: io.BufferedReader) -> IO[str]:
     if raw.peek(4).startswith(b"PAR1"):
-        raise Invalid("this is Parquet, and only NDJSON can be imported")
+        raise Invalid("this is Parquet, and only JSON or NDJSON can be imported")
     plain: Any = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
     return io.TextIOWrapper(plain, json.detect_encoding(plain.peek(4)[:4]))
 
 
 def _batches(text: IO[str]) -> Iterator[tuple[int, list[str]]]:
-    """Each with the number of its first line."""
+    """Each with the number of its first line. In indented JSON, each item counts as a line."""
     first = 1
     while lines := text.readlines(MIB):
+        if first == 1 and "".join(lines).lstrip().partition("\n")[0].rstrip().endswith(_UNFINISHED):
+            items = parse_items("".join(lines) + text.read())
+            lines = [item.raw.replace("\n", "") + "\n" for item in items]
         for start in range(0, len(lines), _LINES_A_REQUEST):
             yield first + start, lines[start : start + _LINES_A_REQUEST]
         first += len(lines)

@@ -19,6 +19,16 @@ _split_object = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _NOT_STRUCTURE = re.compile(r'"(?:[^"\\]++|\\.)*+"|[^\[\]{}"]+')
 # Senders that cut a string in the middle of an emoji leave half a surrogate pair behind.
 _ESCAPES = re.compile(r"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w", re.IGNORECASE)
+_LINE_END = re.compile(r"\r\n?|\n")
+_AT_BYTE = re.compile(r" \(byte (\d+)\)$")
+_SLIPS: dict[tuple[str, ...], str] = {
+    ("NaN", "Infinity", "-Infinity"): "JSON has no NaN or Infinity, so send null or a string",
+    ("True", "False", "None"): "write true, false and null",
+    ("'", "\u201c", "\u201d"): "use straight double quotes",
+    ("//", "/*", "#"): "JSON has no comments",
+    ("```",): "remove the Markdown fence",
+    ("\xa0",): "that is a no-break space",
+}
 _TOO_DEEP = f"the JSON is nested more than {MAX_DEPTH} levels deep"
 
 
@@ -78,8 +88,7 @@ def parse_document(text: str) -> Document:
     except RecursionError:
         raise Invalid(_TOO_DEEP) from None
     except msgspec.DecodeError as error:
-        reason = str(error).removeprefix("JSON is malformed: ")
-        raise Invalid(f"not valid JSON: {reason}") from None
+        raise Invalid(f"not valid JSON: {_explained(text, error)}") from None
 
 
 def parse_items(text: str) -> list[Document]:
@@ -90,18 +99,35 @@ def parse_items(text: str) -> list[Document]:
         if "trailing characters" not in error.message:
             raise
     items = []
-    for number, line in enumerate(text.split("\n"), start=1):
+    for number, line in enumerate(_LINE_END.split(text), start=1):
         try:
             items += parse_document(line).items() if line.strip() else []
         except Invalid as error:
-            raise Invalid(f"line {number}: {error.message}") from None
+            advice = "; put each value on one line" if "truncated" in error.message else ""
+            raise Invalid(f"line {number}: {error.message}{advice}") from None
     return items
+
+
+def _explained(text: str, error: msgspec.DecodeError) -> str:
+    """The place and the likely slip. The text is not quoted, as it may hold a secret."""
+    reason = str(error).removeprefix("JSON is malformed: ")
+    if not (place := _AT_BYTE.search(reason)):
+        return reason
+    offset = len(text.encode(errors="replace")[: int(place[1])].decode(errors="ignore"))
+    line, column = text.count("\n", 0, offset) + 1, offset - text.rfind("\n", 0, offset)
+    where = f"line {line}, column {column}" if "\n" in text.strip() else f"column {column}"
+    advice = (words for starts, words in _SLIPS.items() if text.startswith(starts, offset))
+    return "; ".join([f"{reason[: place.start()]} at {where}", *advice])
 
 
 def _refuse_too_many_values(text: str) -> None:
     # Parsed, the smallest values take over twenty times the room of their text.
-    if len(text) > MAX_VALUES and text.count(",") + text.count("\n") > MAX_VALUES:
+    if len(text) > MAX_VALUES and _separators(text) > MAX_VALUES:
         raise TooLarge(f"the JSON holds over {MAX_VALUES:,} values; send it in several parts")
+
+
+def _separators(text: str) -> int:
+    return text.count(",") + max(text.count("\n"), text.count("\r"))
 
 
 def _item(raw: str, value: Any) -> Document:
