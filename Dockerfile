@@ -3,7 +3,7 @@ WORKDIR /source
 COPY pyproject.toml constraints.txt README.md ./
 COPY src src
 RUN python -m venv /opt/wakeline \
-    && /opt/wakeline/bin/pip install --no-cache-dir -c constraints.txt '.[grpc]'
+    && /opt/wakeline/bin/pip install --no-cache-dir -c constraints.txt '.[grpc,cluster]'
 
 FROM python:3.11-slim
 COPY --from=build /opt/wakeline /opt/wakeline

@@ -40,6 +40,7 @@ from wakeline.model.settings import NEEDS_CLUSTER_EXTRA, Settings
 from wakeline.model.workers import Threads, Workers
 from wakeline.net.client import Http
 from wakeline.operations.context import Parts
+from wakeline.operations.running_totals import keep_running_totals
 from wakeline.operations.status import FAILURES, own_failures
 from wakeline.store.data_dir import DataDir
 from wakeline.triggers.evaluator import Evaluator
@@ -133,6 +134,7 @@ async def _build(stack: AsyncExitStack, settings: Settings, clock: Clock) -> Par
         publisher=publisher,
         providers=providers,
         runner=runner,
+        running_totals=Workers("metrics", clock, peers),
         chores=Workers("chore", clock, Peers()),
         shared_chores=Workers("chore", clock, peers),
     )
@@ -167,6 +169,8 @@ async def _start(stack: AsyncExitStack, parts: Parts) -> None:
     await keeper.follow(parts.evaluator.follow)
     stack.push_async_callback(parts.polling.workers.stop)
     await keeper.follow(parts.polling.follow)
+    stack.push_async_callback(parts.running_totals.stop)
+    await keep_running_totals(parts)
     parts.peers.reporters[FAILURES] = partial(own_failures, parts)
     stack.callback(parts.peers.withdraw)
 

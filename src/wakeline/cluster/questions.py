@@ -6,6 +6,8 @@ from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from typing import Any
 
+from msgspec import msgpack
+
 from wakeline.model import errors
 from wakeline.model.errors import Unavailable, WakelineError
 from wakeline.store.control.questions import Question, QuestionRows
@@ -34,7 +36,7 @@ class Questions:
         self._answering: set[asyncio.Task[None]] = set()
 
     async def ask(self, duty: str, question: str, arguments: dict[str, Any], seconds: float) -> Any:
-        number = await asyncio.to_thread(self._rows.put, duty, question, arguments)
+        number = await asyncio.to_thread(self._rows.put, duty, question, msgpack.encode(arguments))
         answered = self._waiting[str(number)] = asyncio.Event()
         self._tell(ASKED, duty)
         try:
@@ -72,8 +74,9 @@ class Questions:
         await asyncio.gather(*self._answering, return_exceptions=True)
 
     async def _reply(self, asked: Question) -> None:
+        arguments = msgpack.decode(asked.arguments)
         try:
-            answer = {"value": await self._answer(asked.duty, asked.question, asked.arguments)}
+            answer = {"value": await self._answer(asked.duty, asked.question, arguments)}
         except WakelineError as error:
             answer = {"code": error.code, "message": error.message, "field": error.field}
         except Exception:

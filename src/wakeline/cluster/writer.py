@@ -21,6 +21,7 @@ from wakeline.store.events.log import Doomed
 from wakeline.upkeep.storage import Gauge
 
 _COMMIT_EVERY_SECONDS = 0.05  # each insert is a part that ClickHouse has to merge
+_BURST_SECONDS = 5  # the commits of so much idle time can be made up for at once
 _CHECK_SECONDS = 1
 _CHECK_WITHIN_SECONDS = 10
 _WRITE_WITHIN_SECONDS = 30
@@ -52,7 +53,7 @@ class SharedWriter(Writer):
         self._reserved: Position = 0
         self._has_open_batch = False
         self._well_at = time.monotonic()
-        self._committed_at = 0.0
+        self._next_commit = 0.0
         self._changed, self._has_moved, self._wants_check, self._wants_time = (
             asyncio.Event() for _ in range(4)
         )
@@ -154,7 +155,7 @@ class SharedWriter(Writer):
             raise Unavailable(self.failure)
 
     async def _pace(self) -> None:
-        rest = self._committed_at + _COMMIT_EVERY_SECONDS - time.monotonic()
+        rest = self._next_commit - time.monotonic()
         if rest > 0 and 0 < sum(len(one.events) for one in self._waiting) < EVENTS_A_COMMIT:
             await asyncio.sleep(rest)
 
@@ -164,7 +165,9 @@ class SharedWriter(Writer):
             return [Unavailable(FULL) for _ in batch]
         if not any(request.events for request in batch):
             return [0] * len(batch)
-        self._committed_at = time.monotonic()
+        now = time.monotonic()
+        owed = min(max(self._next_commit, now - _BURST_SECONDS), now)
+        self._next_commit = owed + _COMMIT_EVERY_SECONDS
         try:
             outcomes = await self._thread.run(self._batches.store, batch, self.now(), self.head)
         except Exception:

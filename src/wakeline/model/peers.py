@@ -41,7 +41,7 @@ class Peers:
         return True
 
     async def ask(self, duty: str, question: str, /, **arguments: Any) -> Any:
-        """The answer of the node that holds the duty. Arguments and answer are JSON."""
+        """The answer of the node that holds the duty. It is JSON; arguments may be bytes too."""
         return await self.answers[question](**arguments)
 
     def tell(self, topic: str, news: str = EVERYTHING) -> None:

@@ -69,6 +69,7 @@ class Parts:
     publisher: Publisher
     providers: Providers
     runner: Runner
+    running_totals: Workers
     chores: Workers  # of this node
     shared_chores: Workers  # done by one node for all
 

@@ -1,6 +1,7 @@
 """Taking in what is pushed to a source's ingest URL."""
 
 from collections.abc import Awaitable, Callable, Mapping
+from typing import Any
 
 from wakeline.catalog.entries import Source
 from wakeline.connectors.base import PushConnector
@@ -40,6 +41,18 @@ async def ingest(
         raise Invalid(
             f"{source.name!r} is polled; only a push source, such as a webhook, takes this"
         )
+    return await take_in(parts, source, connector, headers, read_body, problems)
+
+
+async def take_in(
+    parts: Parts,
+    source: Source,
+    connector: PushConnector[Any],
+    headers: Mapping[str, str],
+    read_body: BodyReader,
+    problems: Problems,
+) -> Json:
+    """For a request that has passed the key check."""
     health = parts.health.of(source.name)
     try:
         if source.paused:

@@ -14,6 +14,7 @@ from wakeline.model.problems import Problem, Problems
 from wakeline.model.spec import choices
 from wakeline.operations.context import Parts
 from wakeline.operations.ingest import BodyReader, ingest
+from wakeline.operations.running_totals import forward
 
 _SOURCE_HEADER = "X-Tares-Source"
 _FIRST_SOURCE = SourceSpec(
@@ -38,6 +39,8 @@ async def export(
     source = _chosen(parts.keeper.current, named) or await parts.keeper.change(SERVER, _create)
     problems = Problems()
     headers = {**headers, SIGNAL_HEADER: signal}
+    if signal == "metrics" and not parts.running_totals.holds(source.name):
+        return await forward(parts, source.name, headers, read_body)
     await ingest(parts, credential, source.name, headers, read_body, problems)
     return problems.get("rejected_item")
 

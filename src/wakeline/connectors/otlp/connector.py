@@ -40,6 +40,9 @@ OTEL_EXPORTER_OTLP_HEADERS=X-Tares-Source={source},Authorization=Bearer%20<inges
         super().__init__(source, config)
         self._history = History()
 
+    def forget_totals(self) -> None:
+        self._history = History()
+
     def setup_for(self, ingest_url: str) -> str:
         server_url = ingest_url.rpartition("/ingest/")[0]
         return self.setup.replace("{server_url}", server_url).replace("{source}", self.source)

@@ -17,7 +17,7 @@ class Question(NamedTuple):
     id: int
     duty: str
     question: str
-    arguments: dict[str, Any]
+    arguments: bytes
 
 
 class QuestionRows:
@@ -29,7 +29,7 @@ class QuestionRows:
         with self._database.read() as connection:
             connection.execute(each, {"channel": CHANNEL, "all": list(payloads)})
 
-    def put(self, duty: str, question: str, arguments: dict[str, Any]) -> int:
+    def put(self, duty: str, question: str, arguments: bytes) -> int:
         asking = insert(questions).values(
             duty=duty, question=question, arguments=arguments, is_taken=False, asked_at=func.now()
         )

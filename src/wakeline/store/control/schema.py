@@ -328,7 +328,7 @@ questions = Table(
     Column("id", Serial, primary_key=True),
     Column("duty", Text, nullable=False),
     Column("question", Text, nullable=False),
-    Column("arguments", JSON, nullable=False),
+    Column("arguments", LargeBinary, nullable=False),
     Column("asked_at", DateTime(timezone=True), nullable=False),
     Column("is_taken", Boolean, nullable=False),
     Column("answer", JSON),

@@ -1,0 +1,70 @@
+"""OTLP metrics go through one node for each source.
+
+A counter's increase is its distance from the point before. Nodes that each saw some of the points
+would count the same increase several times.
+"""
+
+import asyncio
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from wakeline.catalog.catalog import Catalog
+from wakeline.catalog.entries import Source
+from wakeline.connectors.otlp.connector import Otlp
+from wakeline.connectors.otlp.transport import SIGNAL_HEADER
+from wakeline.ingest.room import Claim
+from wakeline.model.errors import NotFound
+from wakeline.model.problems import Problem, Problems
+from wakeline.operations.context import Parts
+from wakeline.operations.ingest import BodyReader, take_in
+
+_EXPORT = "export metrics"
+_HEADERS = (SIGNAL_HEADER, "content-type", "content-encoding")  # and so no credential
+
+
+async def keep_running_totals(parts: Parts) -> None:
+    async def follow(catalog: Catalog) -> None:
+        await parts.running_totals.keep(
+            {
+                name: (source.connector, partial(_keep, source.connector))
+                for name, source in catalog.all(Source).items()
+                if isinstance(source.connector, Otlp)
+            }
+        )
+
+    parts.peers.answers[_EXPORT] = partial(_take_forwarded, parts)
+    await parts.keeper.follow(follow)
+
+
+async def forward(
+    parts: Parts, source: str, headers: Mapping[str, str], read_body: BodyReader
+) -> Problem | None:
+    """Returns the items that were rejected, if any were."""
+    with parts.intake.room.claim(source, is_bulk=True) as claim:
+        passed = {name: headers[name] for name in _HEADERS if name in headers}
+        rejected = await parts.running_totals.ask(
+            source, _EXPORT, name=source, headers=passed, body=await read_body(claim)
+        )
+    return Problem(**rejected) if rejected else None
+
+
+async def _keep(connector: Otlp) -> None:
+    try:
+        await asyncio.Event().wait()
+    finally:
+        connector.forget_totals()  # they would be stale if the duty came back
+
+
+async def _take_forwarded(parts: Parts, name: str, headers: dict[str, str], body: bytes) -> Any:
+    async def read_body(claim: Claim) -> bytes:
+        claim.grow(len(body))
+        return body
+
+    source, problems = parts.keeper.current.get(Source, name), Problems()
+    if not isinstance(source.connector, Otlp):
+        raise NotFound(f"there is no otlp source {name!r} any more")
+    await take_in(parts, source, source.connector, headers, read_body, problems)
+    return msgspec.to_builtins(problems.get("rejected_item"))
