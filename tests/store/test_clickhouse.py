@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
-from clickhouse_connect.driver.exceptions import OperationalError
+from clickhouse_connect.driver.exceptions import DatabaseError, OperationalError
 from clickhouse_connect.driver.httpclient import HttpClient
 
 from tests.support.clickhouse import ClickHouseServer, connect
@@ -76,6 +76,19 @@ def test_a_retried_insert_stores_nothing_twice(new_event_store, monkeypatch, los
     monkeypatch.setattr(HttpClient, "insert", fail_once)
     store.log.append(batch(), 1, T)
     assert seen(store) == [1, 2]
+    store.log.append(batch(), 1, T)
+    assert seen(store) == [1, 2]
+
+
+def test_an_insert_waits_for_its_turn_on_replicas(new_event_store, monkeypatch):
+    store, insert, refusals = new_event_store("clickhouse"), HttpClient.insert, [1, 2, 3]
+
+    def refuse_at_first(*given, **named):
+        if refusals and refusals.pop():
+            raise DatabaseError("Code: 286", name="UNSATISFIED_QUORUM_FOR_PREVIOUS_WRITE")
+        insert(*given, **named)
+
+    monkeypatch.setattr(HttpClient, "insert", refuse_at_first)
     store.log.append(batch(), 1, T)
     assert seen(store) == [1, 2]
 

@@ -29,6 +29,10 @@ class Refused(Unavailable):
     """The server is there, and does not let this user do it."""
 
 
+class Busy(Unavailable):
+    """Another insert is still on its way to the replicas. This one was not stored."""
+
+
 @dataclass(frozen=True)
 class Address:
     host: str
@@ -121,6 +125,8 @@ class Connection:
             )
         if name in _REFUSALS:
             return Refused(f"ClickHouse refuses the user of the events URL: {name}")
+        if name == "UNSATISFIED_QUORUM_FOR_PREVIOUS_WRITE":
+            return Busy("ClickHouse's replicas are behind; try again")
         if name or isinstance(error, exceptions.ProgrammingError):
             log.warning("ClickHouse failed: %.1000s", error)
             return Unavailable(f"ClickHouse failed: {name or 'see the log'}; try again")

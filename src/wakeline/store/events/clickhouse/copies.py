@@ -35,14 +35,15 @@ class ClickHouseCopies(EventCopies):
                                  DATE '1970-01-01' + {arrival // DAY} AS stored_on FROM {part})
                     TO {literal(passing)} (FORMAT parquet)"""
             )
-            with self._database.writing(_LOAD_SECONDS) as (client, settings):
-                client.raw_insert(
-                    "events",
-                    [*STORED.split(", "), "batch", "stored_on"],
-                    passing.read_bytes(),
-                    settings | {"insert_deduplication_token": f"{first} to {last}"},
-                    "Parquet",
-                )
+            content = passing.read_bytes()
+        columns = [*STORED.split(", "), "batch", "stored_on"]
+        token = {"insert_deduplication_token": f"{first} to {last}"}
+        self._database.write(
+            lambda client, settings: client.raw_insert(
+                "events", columns, content, settings | token, "Parquet"
+            ),
+            _LOAD_SECONDS,
+        )
         if (found := self._loaded(range(first, last + 1))) != count:
             raise Unavailable(
                 f"ClickHouse has {found:,} events from e{first} to e{last}, in place of {count:,}; "

@@ -1,5 +1,6 @@
 """Statements on ClickHouse. The store's queries see only events that are settled."""
 
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -8,7 +9,7 @@ from clickhouse_connect.driver import Client
 
 from wakeline.model.errors import CannotStart
 from wakeline.model.events import Position
-from wakeline.store.events.clickhouse.connection import Address, Connection, Refused
+from wakeline.store.events.clickhouse.connection import Address, Busy, Connection, Refused
 from wakeline.store.events.clickhouse.schema import prepare
 from wakeline.store.events.clickhouse.statements import Statement
 from wakeline.store.events.database import QUERY_SECONDS
@@ -16,6 +17,7 @@ from wakeline.store.events.database import QUERY_SECONDS
 NOT_VOID = "batch NOT IN (SELECT batch FROM voids)"
 # Seconds of silence after which the server counts as gone. Each needs a client, so they are few.
 _PATIENCES = (3, 10, 30, 660)
+_TURN_SECONDS = 0.02
 # Compiling pays for long queries that repeat. Ours are short, and their constants change.
 _UNCOMPILED = dict.fromkeys(
     ("compile_expressions", "compile_aggregate_expressions", "compile_sort_description"), 0
@@ -69,13 +71,23 @@ class ClickHouseDatabase:
             return list(map(tuple, client.query(sql, dict(parameters), settings).result_rows))
 
     def command(self, sql: str, parameters: Mapping[str, Any] = {}, *, seconds: float) -> None:
-        with self.writing(seconds) as (client, settings):
-            client.command(sql, dict(parameters), settings=settings)
+        self.write(
+            lambda client, settings: client.command(sql, dict(parameters), settings=settings),
+            seconds,
+        )
 
-    @contextmanager
-    def writing(self, seconds: float) -> Iterator[tuple[Client, dict[str, Any]]]:
-        with self._client(seconds) as (client, settings):
-            yield client, settings | _WRITING
+    def write(self, send: Callable[[Client, dict[str, Any]], object], seconds: float) -> None:
+        """Replicas take one insert at a time, so this waits for its turn."""
+        deadline = time.monotonic() + seconds
+        while True:
+            try:
+                with self._client(seconds) as (client, settings):
+                    send(client, settings | _WRITING)
+                return
+            except Busy:
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(_TURN_SECONDS)
 
     def close(self) -> None:
         self._connection.close()

@@ -5,7 +5,9 @@ the batch is voided before the head moves past it, and is then never seen, howev
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from clickhouse_connect.driver import Client
 
 from wakeline.model.durations import DAY, Micros
 from wakeline.model.errors import Unavailable
@@ -56,24 +58,23 @@ class ClickHouseLog(EventLog):
         columns += [list(range(first, first + count)), times, arrivals]
         columns += [[first] * count, [arrival // DAY] * count]
 
-        def insert() -> None:
-            with self._database.writing(_WRITE_SECONDS) as (client, settings):
-                client.insert(
-                    "events",
-                    columns,
-                    list(_COLUMNS),
-                    column_type_names=list(_COLUMNS.values()),
-                    column_oriented=True,
-                    settings=settings | {"insert_deduplication_token": f"{first} {arrival}"},
-                )
+        def insert(client: Client, settings: dict[str, Any]) -> None:
+            client.insert(
+                "events",
+                columns,
+                list(_COLUMNS),
+                column_type_names=list(_COLUMNS.values()),
+                column_oriented=True,
+                settings=settings | {"insert_deduplication_token": f"{first} {arrival}"},
+            )
 
         try:
-            insert()
+            self._database.write(insert, _WRITE_SECONDS)
         except Unavailable:
             # This fails within moments if the server is gone, and otherwise only an answer or a
             # connection was lost. A server that crashed can know the token and lack the events.
             if not self.landed(first, count):
-                insert()
+                self._database.write(insert, _WRITE_SECONDS)
                 if not self.landed(first, count):
                     raise
 
