@@ -11,7 +11,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from multiprocessing import get_context
 
@@ -75,7 +75,7 @@ def running(data_dir, *options):
         try:
             server = Server(process, began)
             threading.Thread(target=server.watch_memory, args=[stopping], daemon=True).start()
-            with server.http:
+            with closing(server.http):
                 yield server
         finally:
             stopping.set()

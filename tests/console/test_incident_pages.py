@@ -18,6 +18,9 @@ async def spikes(server, *values):
 async def test_an_incident_tells_its_history_and_how_it_ended(server, tab):
     await server.webhook()
     await server.trigger()
+    await server.post(
+        "/subscribe", {"trigger": "spike", "url": server.mock().url, "resolved": True}
+    )
     await spikes(server, 1, 1, 1)
     await tab.open("/incidents")
     assert "Held back by the cooldown until Mar 4 10:05:00" in await tab.follow("checkout")
@@ -25,6 +28,8 @@ async def test_an_incident_tells_its_history_and_how_it_ended(server, tab):
     await server.judged()
     assert "It had already resolved" in await tab.press("Acknowledge")
     assert "Resolved as the condition was clear" in tab.text and facts(tab)["Lasted"] == "10m"
+    assert "resolved notice" in tab.text
+    assert (await tab.open("/projects/Default/activity")).count("fired for checkout") == 1
     assert "No incident is open" in await tab.open("/incidents")
     assert "after 10m" in await tab.follow("Resolved")
     await server.call("DELETE", "/api/triggers/spike")
@@ -66,7 +71,10 @@ async def test_a_ratio_is_made_and_turned_into_an_absence(server, tab):
     await tab.press("Create", {f"condition.of[0].{key}": value for key, value in share.items()})
     [test] = (await server.get("/api/triggers/t"))["condition"]["of"]
     assert test["value"] == ["500", "503"]
-    await tab.follow("Edit")
+    await server.send([{"service": "a", "status": status} for status in (200, 503, 200, 200)])
+    await server.judged()
+    assert "25%" in await tab.open("/firings")
+    await tab.open("/triggers/t/edit")
     await tab.follow("On an absence")
     assert "no event for 2m" in await tab.press("Save", {"condition.absent": "2m"})
 

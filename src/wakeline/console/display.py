@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 from markupsafe import Markup
 
+from wakeline.model.access import ANYONE
 from wakeline.model.conditions import Condition
 from wakeline.model.durations import DAY, HOUR, MINUTE, SECOND, Micros, format_duration
 from wakeline.model.errors import Invalid
@@ -47,6 +48,17 @@ def number(value: float) -> str:
     if isinstance(plain, int) or 1000 <= abs(plain) < 1e15:
         return f"{plain:,.0f}"
     return f"{plain:.4g}"
+
+
+def reading(value: float | None, in_percent: bool) -> str:
+    """A condition's value, in the unit of its predicate."""
+    if value is None:
+        return ""
+    return f"{number(100 * value)}%" if in_percent else number(value)
+
+
+def who(name: str) -> str:
+    return "anonymous" if name == ANYONE.name else name
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:
@@ -124,8 +136,10 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "number": number,
     "pretty_json": pretty_json,
     "prose": prose,
+    "reading": reading,
     "relative": relative,
     "sentence": sentence,
     "text": as_text,
     "timed": timed,
+    "who": who,
 }

@@ -32,6 +32,10 @@ class Predicate(NamedTuple):
         return cls(match[1], float(f"{threshold / 100:.15g}") if match[3] else threshold)
 
 
+def is_percentage(predicate: str | None) -> bool:
+    return (predicate or "").strip().endswith("%")
+
+
 class Condition(Spec):
     """A threshold over a window of events; with `absent`, a silence; with `every`, a schedule."""
 
@@ -60,7 +64,7 @@ class Condition(Spec):
 
     @property
     def is_percentage(self) -> bool:
-        return (self.predicate or "").strip().endswith("%")
+        return is_percentage(self.predicate)
 
     @property
     def numbers(self) -> dict[str, str]:

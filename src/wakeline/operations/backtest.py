@@ -97,6 +97,7 @@ def _result(
         "progress": 1,
         "trigger": spec.name,
         "condition": str(spec.condition),
+        "in_percent": spec.condition.is_percentage,
         "since": iso(span[0]),
         "until": iso(span[1]),
         "events": replay.events,

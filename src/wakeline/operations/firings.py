@@ -5,6 +5,7 @@ import asyncio
 import msgspec
 
 from wakeline.delivery.dispatch import read_dispatch
+from wakeline.model.conditions import is_percentage
 from wakeline.model.durations import MILLISECOND
 from wakeline.model.errors import Conflict, NotFound
 from wakeline.model.firings import Attempt, Delivery, Firing
@@ -92,6 +93,7 @@ def summarise_firing(firing: Firing, deliveries: list[Delivery]) -> Json:
         "notice": firing.notice,
         "fired_at": iso(firing.fired_at),
         "observed": firing.grounds.observed,
+        "in_percent": is_percentage(firing.grounds.trigger["condition"].get("predicate")),
         "subscribers": len(states),
         "delivered": states.count("delivered"),
         "pending": states.count("pending"),
