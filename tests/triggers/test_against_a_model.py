@@ -137,3 +137,43 @@ async def test_live_firings_the_backtest_and_the_model_agree(server, seed):
         observed = [one["observed"] for one in firings if one["trigger"] == name]
         assert sorted(observed) == sorted(one["observed"] for one in replayed["firings"])
     assert firings
+
+
+async def test_quiet_triggers_share_one_look_and_miss_nothing(server, monkeypatch):
+    rng = random.Random(0)
+    conditions = [
+        ("count", ">=", 7),
+        ("sum", ">", 8),
+        ("sum", "<", -6),
+        ("max", "==", 6),
+        ("min", "<", -2),
+        ("avg", ">", 2),
+        ("ratio", ">", 0.25),
+    ]
+    triggers = {
+        f"t{index}": Naive(*condition, window=WINDOW, lateness=LATENESS, cooldown=15)
+        for index, condition in enumerate(conditions)
+    }
+    await server.webhook(event_time_field="at")
+    for name, naive in triggers.items():
+        await server.trigger(name, **declared(naive))
+    windows, looks = server.parts.events.windows, []
+    judge = windows.judge
+    monkeypatch.setattr(windows, "judge", lambda *given: looks.append(1) or judge(*given))
+    first, events = server.clock.now() // SECOND, []
+    for _ in range(80):
+        server.clock.advance(rng.choice([1, 2, 5]) * SECOND)
+        now, delay = server.clock.now() // SECOND, rng.choices([0, 15, 35, 50], [30, 1, 1, 1])[0]
+        value = rng.choices([0, 1, -1, 6, -6], [10, 10, 10, 1, 1])[0]
+        events.append(Arrived(now, now - delay, rng.choice("ab"), value))
+        at = iso((now - delay) * SECOND)
+        await server.send({"service": events[-1].key, "value": value, "at": at})
+        await server.judged()
+    firings = await server.firings()
+    for name, naive in triggers.items():
+        own = [(seconds(one["fired_at"]), one["key"]) for one in firings if one["trigger"] == name]
+        assert sorted(own) == naive.run(events, first, now)[0], naive
+    late = {one["health"]["late_events"] for one in await server.get("/api/triggers")}
+    assert late == {sum(event.arrival - event.time > LATENESS for event in events)}
+    assert len({one["trigger"] for one in firings}) >= 4
+    assert len(looks) < len(events) * len(triggers) / 2

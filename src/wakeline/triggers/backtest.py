@@ -105,7 +105,7 @@ class Backtest:
         else:
             thresholds = [trial.threshold for trial in self.trials]
             try:
-                sightings, late = judge.look(
+                sightings, late, _ = judge.look(
                     Slice(0, self._upto, since, until), trackers, thresholds
                 )
             except QueryTooCostly:

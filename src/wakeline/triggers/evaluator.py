@@ -19,6 +19,7 @@ from wakeline.store.control.store import ControlStore
 from wakeline.store.events.store import EventStore
 from wakeline.triggers.machinery import Duty, Machinery
 from wakeline.triggers.schedule import Schedule
+from wakeline.triggers.screen import Screen
 from wakeline.triggers.tracker import Tracker
 from wakeline.triggers.watch import Watch
 
@@ -47,12 +48,14 @@ class Evaluator:
         self.duties: dict[str, Duty] = {}
         self._catalog = Catalog()
         self._by_source: dict[str, list[Duty]] = {}
+        threads = Threads("triggers", 4)
         self._shared = Machinery(
             clock=clock,
             writer=writer,
             events=events,
             control=control,
-            threads=Threads("triggers", 4),
+            threads=threads,
+            screen=Screen(writer, events.pressure, threads),
             catalog=lambda: self._catalog,
             on_fired=on_fired,
             on_judged=self.workers.recovered,
@@ -112,6 +115,7 @@ class Evaluator:
 
     async def stop(self) -> None:
         await self.workers.stop()
+        await self._shared.screen.stop()
         self._shared.threads.close()
 
     async def _clear_cooldowns(self, trigger: str, keys: list[str]) -> None:
@@ -146,4 +150,4 @@ class Evaluator:
     def _notice(self, sources: Collection[str]) -> None:
         for source in sources:
             for duty in self._by_source.get(source, ()):
-                duty.nudge.set()
+                duty.notice()

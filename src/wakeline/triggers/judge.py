@@ -41,7 +41,7 @@ class Judge:
         thresholds = thresholds or [self.rule.predicate.threshold]
         verdict = self._store.windows.judge(self.rule, events, holding, thresholds)
         alerts = self._store.signals.alerts(self.rule, events)
-        return Verdict([_with_alerts(one, alerts) for one in verdict.sightings], verdict.late)
+        return verdict._replace(sightings=[_with_alerts(one, alerts) for one in verdict.sightings])
 
     def judge_absence(
         self, tracker: Tracker, since: Micros, until: Micros, upto: Position, began: Micros

@@ -13,6 +13,7 @@ from wakeline.model.workers import Threads
 from wakeline.store.control.store import ControlStore
 from wakeline.store.control.triggers import Progress
 from wakeline.store.events.store import EventStore
+from wakeline.triggers.screen import Screen
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Machinery:
     events: EventStore
     control: ControlStore
     threads: Threads
+    screen: Screen
     catalog: Callable[[], Catalog]
     on_fired: Callable[[str], None]  # is given the trigger's name
     on_judged: Callable[[str], None]
@@ -43,6 +45,10 @@ class Duty(ABC):
 
     @abstractmethod
     async def run(self) -> None: ...
+
+    def notice(self) -> None:
+        """One of its sources has new events."""
+        self.nudge.set()
 
     @property
     def _is_current(self) -> bool:

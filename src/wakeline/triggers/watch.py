@@ -15,10 +15,13 @@ from wakeline.model.events import Position
 from wakeline.model.workers import to_the_end
 from wakeline.store.control.firings import Message
 from wakeline.store.control.triggers import Step
+from wakeline.store.events.pressure import Pressure
 from wakeline.store.events.rules import Slice
+from wakeline.store.events.windows import Slack
 from wakeline.triggers import messages
 from wakeline.triggers.judge import Judge
 from wakeline.triggers.machinery import Duty, Machinery
+from wakeline.triggers.screen import Question, rest_after
 from wakeline.triggers.tracker import Changes, Tracker
 
 T = TypeVar("T")
@@ -26,7 +29,6 @@ T = TypeVar("T")
 _EVENTS_A_TICK = 200_000
 # Judging the same events again after a crash gives the same result, so a quiet step can wait.
 _SAVE_EVERY = 5 * SECOND
-_LONGEST_REST_SECONDS = 0.25
 _LONGEST_GRACE = 5 * MINUTE
 
 
@@ -40,6 +42,8 @@ class Watch(Duty):
         self._step = _EVENTS_A_TICK
         self._save_at: Micros | None = None
         self._grace_until: Micros = 0
+        self._slack: Slack | None = None  # while it has some, it leaves new events to the screen
+        self._kin = (trigger.spec.project, *trigger.spec.sources), self._judge.rule.group_by
 
     @property
     def is_behind(self) -> bool:
@@ -59,17 +63,39 @@ class Watch(Duty):
                 began = time.monotonic()
                 await self.act(self._tick)
                 shared.on_judged(self.trigger.name)
-                # Under a flood, resting leaves the cores to ingest and makes each tick do more.
-                await asyncio.sleep(min(2 * (time.monotonic() - began), _LONGEST_REST_SECONDS))
-                if not self._has_new_events:
-                    times = filter(None, (self._next_decision(), self._save_at))
-                    await shared.writer.wait(self.nudge, min(times, default=None))
+                await rest_after(began)
+                if self._has_new_events:
+                    self.notice()
+                times = filter(None, (self._next_decision(), self._save_at))
+                await shared.writer.wait(self.nudge, min(times, default=None))
         except asyncio.CancelledError:
             # An edited trigger must not judge again what this version has judged.
             if self._save_at and self.trigger.name in shared.catalog().all(Trigger):
                 self._save_at = shared.clock.now()
                 await self.act(lambda *_: None)
             raise
+        finally:
+            self._slack = None
+
+    def notice(self) -> None:
+        if self._slack:
+            self._shared.screen.queue(self._kin, self)
+        else:
+            self.nudge.set()
+
+    def question(self) -> Question | None:
+        return Question(self._judge.rule, self.progress.position) if self._slack else None
+
+    def answer(self, question: Question, upto: Position, pressure: Pressure | None) -> None:
+        if self._turn.locked() or question != self.question():
+            self.nudge.set()  # it is at work, or has been since, and will ask again
+            return
+        self._slack = self._slack_left(pressure)
+        if self._slack:
+            self.progress = replace(self.progress, position=upto)
+        if not self._slack or self._save_at is None:
+            self._save_at = self._save_at or self._shared.clock.now() + _SAVE_EVERY
+            self.nudge.set()
 
     async def act(self, change: Callable[[Tracker, Position, Micros], T]) -> T:
         """Let `change` work on the tracker, in a thread, and store the outcome.
@@ -105,6 +131,16 @@ class Watch(Duty):
             shared.on_fired(self.trigger.name)
         return result
 
+    def _slack_left(self, pressure: Pressure | None) -> Slack | None:
+        slack = self._slack
+        if not slack or not pressure or self._catalog is not self._shared.catalog():
+            return None
+        if pressure.weight is None:
+            return slack
+        is_timely = pressure.oldest >= slack.since and pressure.delay <= self._judge.rule.lateness
+        room = slack.room - pressure.weight
+        return slack._replace(room=room) if is_timely and room > 0 else None
+
     def _load(self) -> Tracker:
         control, name, policy = self._shared.control, self.trigger.name, self._judge.policy
         now = self._shared.clock.now()
@@ -114,7 +150,7 @@ class Watch(Duty):
             position=max(saved.position, self.trigger.after),
             clock=max(saved.clock, self.trigger.began_at),
         )
-        self._save_at = None
+        self._save_at = self._slack = None
         if policy.is_absence and now - self.progress.clock > self._beat + 2 * _SAVE_EVERY:
             # Nothing could report while the server was down; give entities time to be back.
             self._grace_until = now + min(self._judge.rule.window, _LONGEST_GRACE)
@@ -125,7 +161,7 @@ class Watch(Duty):
     def _follow(self, catalog: Catalog, tracker: Tracker) -> None:
         """The trigger's sources and silences can change while it stays the same."""
         if catalog is not self._catalog and self._is_current:
-            self._catalog = catalog
+            self._catalog, self._slack = catalog, None
             self._judge = Judge(self.trigger.spec, catalog, self._shared.events)
             tracker.policy, tracker.hush = self._judge.policy, self._judge.hush
 
@@ -135,22 +171,27 @@ class Watch(Duty):
             return
         if self._judge.policy.is_absence:
             self._look_for_absence(tracker, head, horizon)
-            return
-        if self._has_new_events and head > self.progress.position:
-            after = self.progress.position
-            upto = min(head, after + self._step)
-            try:
-                [sightings], late = self._judge.look(Slice(after, upto), [tracker])
-            except QueryTooCostly:
-                self._step = max(1, (upto - after) // 4)
-                raise
-            tracker.see(sightings)
-            self._step = min(2 * self._step, _EVENTS_A_TICK)
-            late += self.progress.late_events
-            self.progress = replace(self.progress, position=upto, late_events=late)
-            if upto < head:
-                return
-        tracker.advance(horizon)
+        elif not self._has_new_events or head <= self.progress.position:
+            tracker.advance(horizon)
+        elif not self._slack or (tracker.agenda.next_time or horizon + 1) <= horizon:
+            self._look(tracker, head, horizon)
+
+    def _look(self, tracker: Tracker, head: Position, horizon: Micros) -> None:
+        after, slack, self._slack = self.progress.position, self._slack, None
+        upto = min(head, after + self._step)
+        try:
+            [sightings], late, measured = self._judge.look(Slice(after, upto), [tracker])
+        except QueryTooCostly:
+            self._step = max(1, (upto - after) // 4)
+            raise
+        tracker.see(sightings)
+        self._step = min(2 * self._step, _EVENTS_A_TICK)
+        late += self.progress.late_events
+        self.progress = replace(self.progress, position=upto, late_events=late)
+        if upto == head:
+            tracker.advance(horizon)
+            if not tracker.holding() and (measured is None or measured.room > 0):
+                self._slack = measured or slack or Slack()
 
     def _look_for_absence(self, tracker: Tracker, head: Position, horizon: Micros) -> None:
         since, until = self.progress.clock, horizon - 1

@@ -12,6 +12,7 @@ from wakeline.model.conditions import ADDITIVE
 from wakeline.store.events.rules import Rule
 
 Sums = Callable[[str], str]  # gives the SQL for a part's sum over a window
+_WITH_ROUNDING = 0.999
 
 
 def parts(rule: Rule, thresholds: Sequence[float]) -> dict[str, str]:
@@ -48,22 +49,23 @@ def holds(rule: Rule, index: int, threshold: float, now: Sums, before: Sums) -> 
     return f"coalesce({now('n')} >= {rule.min_count:d} AND {test}, false)"
 
 
-def can_hold(rule: Rule, thresholds: Sequence[float]) -> str:
-    """An aggregate that is false only if no window of these events can hold."""
-    op = rule.predicate.op
-    low, high = _double(min(thresholds)), _double(max(thresholds))
+def weighing(rule: Rule, thresholds: Sequence[float], value: str = "value") -> tuple[str, float]:
+    """What an event weighs, and the least that the events of a window weigh if it holds.
+
+    No weight is negative, so the sum over any stretch of time is a bound for each window in it.
+    """
+    op = ">=" if rule.predicate.op == "==" else rule.predicate.op
+    sign, nearest = (1, min(thresholds)) if op.startswith(">") else (-1, max(thresholds))
     if rule.change or rule.over:
-        return "true"
+        return "1::DOUBLE", rule.min_count
     if rule.aggregate == "count":
-        return f"count(*) >= {low}" if op.startswith(">") else "true"
-    least, most = "min(value)", "max(value)"
-    if rule.aggregate == "sum":
-        # The margin covers rounding.
-        least = "least(min(value), 1.001 * sum(value) FILTER (value < 0))"
-        most = "greatest(max(value), 1.001 * sum(value) FILTER (value > 0))"
-    if op == "==":
-        return f"{least} <= {high} AND {most} >= {low}"
-    return f"{most} {op} {low}" if op.startswith(">") else f"{least} {op} {high}"
+        return "1::DOUBLE", max(rule.min_count, nearest if sign > 0 else 0)
+    if rule.aggregate == "sum" and sign * nearest > 0:
+        return f"greatest({sign} * {value}, 0::DOUBLE)", _WITH_ROUNDING * sign * nearest
+    if rule.of and sign > 0 and nearest > 0:
+        return value, max(1, _WITH_ROUNDING * nearest * rule.min_count)
+    # Any other aggregate is past a threshold only if one of its values is.
+    return f"({value} {op} {_double(nearest)})::DOUBLE", 1
 
 
 def value_of(rule: Rule, over: str) -> str:

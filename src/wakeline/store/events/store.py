@@ -11,6 +11,7 @@ from wakeline.store.events.embedded.database import EmbeddedDatabase
 from wakeline.store.events.embedded.log import EmbeddedLog
 from wakeline.store.events.folds import EventFolds
 from wakeline.store.events.log import EventLog
+from wakeline.store.events.pressure import EventPressure
 from wakeline.store.events.probes import EventProbes
 from wakeline.store.events.reads import EventReads
 from wakeline.store.events.relations import EventRelations
@@ -37,6 +38,7 @@ class EventStore:
         self.relations = EventRelations(self._database)
         self.charts = EventCharts(self._database)
         self.windows = EventWindows(self._database)
+        self.pressure = EventPressure(self._database)
         self.signals = EventSignals(self._database)
         self.probes = EventProbes(self._database)
 

@@ -15,9 +15,17 @@ from wakeline.store.events.rules import Rule, Slice, candidates, query_of, table
 _MOST_STEPS = 500_000
 
 
+class Slack(NamedTuple):
+    """No window holds while new events are from `since` on, and weigh under `room` an entity."""
+
+    since: Micros = 0
+    room: float = 0
+
+
 class Verdict(NamedTuple):
     sightings: list[list[Sighting]]  # for each threshold, in order of arrival
     late: int  # new events that came too late to count
+    slack: Slack | None = None  # None if no new event counts
 
 
 @dataclass(frozen=True)
@@ -47,9 +55,11 @@ class EventWindows:
         newest window. The result does not depend on how the arrivals are cut into slices.
         """
         news, late = self._news(rule, events)
-        groups = self._worth_judging(rule, events, news, holding, thresholds) if news else []
-        if not news or not groups:
+        if news is None:
             return Verdict([[] for _ in thresholds], late)
+        groups, slack = self._worth_judging(rule, events, news, holding, thresholds)
+        if not groups:
+            return Verdict([[] for _ in thresholds], late, slack)
         floor = max(holding.get(group, 0) for group in groups)
         rows = self._judge(rule, events, news, groups, thresholds, floor)
         sightings = [
@@ -59,7 +69,7 @@ class EventWindows:
             ]
             for bit in (1 << index for index in range(len(thresholds)))
         ]
-        return Verdict(sightings, late)
+        return Verdict(sightings, late, slack)
 
     def _news(self, rule: Rule, events: Slice) -> tuple[_News | None, int]:
         query = query_of(rule, after=events.after, upto=events.upto)
@@ -83,19 +93,25 @@ class EventWindows:
         news: _News,
         holding: Mapping[Group, Micros],
         thresholds: Sequence[float],
-    ) -> list[Group]:
+    ) -> tuple[list[Group], Slack]:
         """A cheap look that spares quiet entities the window query."""
-        query = query_of(
-            rule, start=news.first_end - rule.reach, end=news.last_end, upto=events.upto
-        )
-        rows = self._database.rows(
-            f"""SELECT [{rule.groups}], {measures.can_hold(rule, thresholds)} AS can_hold
-                FROM {candidates(query, rule)} WHERE timely AND {events.is_known()}
-                GROUP BY {rule.groups}
-                HAVING bool_or({events.is_new()}) AND (can_hold OR {bool(holding)})""",
+        query = query_of(rule, start=news.first_end - rule.reach, upto=events.upto)
+        weight, needed = measures.weighing(rule, thresholds)
+        held = "false"
+        if holding:
+            held = (
+                f"({rule.groups}) IN (SELECT {rule.groups} FROM {table_of(query, rule, holding)})"
+            )
+        [(heaviest, groups)] = self._database.rows(
+            f"""SELECT max(weight),
+                       list([{rule.groups}]) FILTER (is_new AND (weight >= {needed!r} OR {held}))
+                FROM (SELECT {rule.groups}, sum({weight}) AS weight,
+                             bool_or({events.is_new()}) AS is_new
+                      FROM {candidates(query, rule)} WHERE timely AND {events.is_known()}
+                      GROUP BY {rule.groups})""",
             query.parameters,
         )
-        return [tuple(group) for group, can_hold in rows if can_hold or tuple(group) in holding]
+        return list(map(tuple, groups or ())), Slack(news.first_end, needed - (heaviest or 0))
 
     def _judge(
         self,

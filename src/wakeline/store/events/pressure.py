@@ -1,0 +1,72 @@
+"""How near some new events can bring many conditions to holding, in one query."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from wakeline.model.durations import Micros
+from wakeline.model.events import Position
+from wakeline.model.selection import Selection
+from wakeline.store.events import measures
+from wakeline.store.events.database import Database
+from wakeline.store.events.rules import Rule, numbers_of
+from wakeline.store.events.sql import Query
+
+# Entities are weighed in this many lots. That bounds memory, and can only overstate a weight.
+_LOTS = 4096
+
+
+class Pressure(NamedTuple):
+    weight: float | None  # the most that they add for one entity; None if none of them counts
+    oldest: Micros
+    delay: Micros  # of the latest of them
+
+
+class EventPressure:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def on(self, rules: Sequence[Rule], after: Position, upto: Position) -> list[Pressure]:
+        """The rules have the same sources and `group_by`."""
+        query = _ReadingOnce(replace(rules[0].selection, filters=(), after=after, upto=upto))
+        entity = ", ".join(map(query.text, rules[0].group_by))
+        weights = ", ".join(f"sum({_weight(query, one)}) AS w{n}" for n, one in enumerate(rules))
+        [(oldest, delay, *heaviest)] = self._database.rows(
+            f"""SELECT min(oldest), max(delay),
+                       {", ".join(f"max(w{n})" for n in range(len(rules)))}
+                FROM (SELECT min(event_time) AS oldest, max(delay) AS delay, {weights}
+                      FROM (SELECT event_time, arrival - waited - event_time AS delay,
+                                   {query.columns()} FROM {query.events()})
+                      GROUP BY hash({entity}) % {_LOTS})""",
+            query.parameters,
+        )
+        return [Pressure(weight, oldest or 0, delay or 0) for weight in heaviest]
+
+
+class _ReadingOnce(Query):
+    """Gives each field a column, as the engine would look it up again for every rule."""
+
+    def __init__(self, selection: Selection) -> None:
+        super().__init__(selection)
+        self._plain = Query(selection)
+        self._plain.parameters = self.parameters
+        self._fields: dict[tuple[str, bool], int] = {}
+
+    def text(self, field: str) -> str:
+        return f"f{self._fields.setdefault((field, False), len(self._fields))}"
+
+    def number(self, field: str) -> str:
+        return f"f{self._fields.setdefault((field, True), len(self._fields))}"
+
+    def columns(self) -> str:
+        return ", ".join(
+            f"{(self._plain.number if is_number else self._plain.text)(field)} AS f{index}"
+            for (field, is_number), index in self._fields.items()
+        )
+
+
+def _weight(query: Query, rule: Rule) -> str:
+    value = numbers_of(query, rule).get("value", "1")
+    tests = [*map(query.test, rule.selection.filters), f"{value} IS NOT NULL"]
+    weight, _ = measures.weighing(rule, [rule.predicate.threshold], value)
+    return f"CASE WHEN {' AND '.join(tests)} THEN {weight} END"

@@ -1,0 +1,80 @@
+"""One look at new events for all the quiet triggers of a source, which spares each its own."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Hashable
+from typing import NamedTuple, Protocol
+
+from wakeline.ingest.writer import Writer
+from wakeline.model.errors import WakelineError
+from wakeline.model.events import Position
+from wakeline.model.workers import Threads
+from wakeline.store.events.pressure import EventPressure, Pressure
+from wakeline.store.events.rules import Rule
+
+log = logging.getLogger(__name__)
+
+_LONGEST_REST_SECONDS = 0.25
+
+
+async def rest_after(began: float) -> None:
+    """Under a flood, resting leaves the cores to ingest and makes each look do more."""
+    await asyncio.sleep(min(2 * (time.monotonic() - began), _LONGEST_REST_SECONDS))
+
+
+class Question(NamedTuple):
+    """Whether the events after a position can matter to a rule."""
+
+    rule: Rule
+    after: Position
+
+
+class Quiet(Protocol):
+    def question(self) -> Question | None:
+        """None if it has none any more."""
+
+    def answer(self, question: Question, upto: Position, pressure: Pressure | None) -> None:
+        """With no pressure, the look failed."""
+
+
+class Screen:
+    def __init__(self, writer: Writer, pressure: EventPressure, threads: Threads) -> None:
+        self._writer = writer
+        self._pressure = pressure
+        self._threads = threads
+        self._waiting: dict[Hashable, set[Quiet]] = {}
+        self._tasks: dict[Hashable, asyncio.Task[None]] = {}
+
+    def queue(self, kin: Hashable, trigger: Quiet) -> None:
+        """Triggers of the same `kin` have the same sources and `group_by`."""
+        self._waiting.setdefault(kin, set()).add(trigger)
+        if kin not in self._tasks:
+            self._tasks[kin] = asyncio.create_task(self._drain(kin))
+
+    async def stop(self) -> None:
+        tasks = list(self._tasks.values())
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _drain(self, kin: Hashable) -> None:
+        while triggers := self._waiting.pop(kin, None):
+            began = time.monotonic()
+            if asked := {one: question for one in triggers if (question := one.question())}:
+                upto = self._writer.head
+                pressures = await self._look(list(asked.values()), upto)
+                for (trigger, question), pressure in zip(asked.items(), pressures, strict=True):
+                    trigger.answer(question, upto, pressure)
+            await rest_after(began)
+        del self._tasks[kin]
+
+    async def _look(self, questions: list[Question], upto: Position) -> list[Pressure | None]:
+        rules, after = [one.rule for one in questions], min(one.after for one in questions)
+        try:
+            return [*await self._threads.run(self._pressure.on, rules, after, upto)]
+        except Exception as error:
+            # Each trigger now looks for itself, and shows its own failure in health.
+            if not isinstance(error, WakelineError):
+                log.exception("cannot screen new events")
+            return [None] * len(questions)
