@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 from wakeline.agent.admission import Admission
 from wakeline.agent.findings import Publisher
@@ -43,6 +43,7 @@ class Runner:
         concurrency: int,
     ) -> None:
         self.workers = Workers("agent", clock, peers)
+        self.failures: dict[str, str] = {}  # by agent
         self._control = control
         self._catalog = catalog
         self._admission = admission
@@ -85,6 +86,17 @@ class Runner:
             await journal.save(report_to=agent.report_recipient if agent else None)
         self._peers.tell(_QUEUED)
         return True
+
+    async def unserved(self, but_triggers: Collection[str] = ()) -> dict[str, str]:
+        """For each agent that has lost a wake, or keeps one waiting, what became of it."""
+        rows, agents = self._control.troubles, self._catalog().all(Agent)
+        if not agents:
+            return {}
+        runs = await asyncio.to_thread(rows.unserved_wakes, self._clock.now(), but_triggers)
+        return {run.agent: f"{run.run_id} {run.setback}" for run in runs if run.agent in agents}
+
+    async def note_unserved(self) -> None:
+        self.failures = await self.unserved()
 
     def progress(self) -> asyncio.Event:
         """Is set when any run is next saved."""

@@ -11,6 +11,7 @@ from wakeline.model.errors import Unavailable
 from wakeline.model.peers import Job
 from wakeline.model.workers import Workers
 from wakeline.operations.context import Parts
+from wakeline.operations.self_watch import watch_self
 from wakeline.upkeep.history import prune_history
 
 Chores = Mapping[str, tuple[Micros, Job]]  # each with the time between two runs
@@ -22,8 +23,10 @@ async def running_chores(parts: Parts) -> AsyncIterator[None]:
     own: Chores = {
         **{name: (5 * SECOND, flush) for name, flush in flushes.items()},
         "storage": (5 * SECOND, partial(_look_at_storage, parts)),
+        "unserved wakes": (5 * SECOND, parts.runner.note_unserved),
     }
     shared: Chores = {
+        "self-watch": (5 * SECOND, partial(watch_self, parts)),
         "retention": (MINUTE, parts.expiry.expire),
         "history": (10 * MINUTE, partial(_prune, parts)),
     }

@@ -15,7 +15,7 @@ from wakeline.catalog.membership import admit, pause_project, resume_project
 from wakeline.catalog.projects import put_project
 from wakeline.catalog.silences import put_silence
 from wakeline.catalog.skills import put_skill
-from wakeline.catalog.sources import provide_findings, put_source
+from wakeline.catalog.sources import provide_own_sources, put_source
 from wakeline.catalog.specs import ProjectSpec, SkillSpec, SourceSpec, SubscriptionSpec
 from wakeline.catalog.subscriptions import put_subscriptions
 from wakeline.catalog.triggers import drop_orphans, put_trigger
@@ -86,7 +86,7 @@ class _Import:
                     draft.drop(entry)
         self._each("projects", projects, put_project)
         self._each("sources", sources, put_source)
-        provide_findings(draft, triggers)
+        provide_own_sources(draft, triggers)
         self._each("projects", projects, partial(_gather, only="source"))
         self._each("triggers", _placed(triggers, "trigger", projects), put_trigger)
         self._each("mcp_servers", _placed(servers, "mcp_server", projects), put_mcp_server)

@@ -13,6 +13,7 @@ from wakeline.catalog.specs import SourceSpec
 from wakeline.catalog.triggers import drop_trigger
 from wakeline.connectors.base import Connector, PollConnector, PushConnector
 from wakeline.connectors.registry import connector_class
+from wakeline.connectors.self_watch import SELF_WATCH
 from wakeline.model.durations import SECOND, Micros, format_duration, parse_duration
 from wakeline.model.errors import Conflict, Invalid, NotFound
 from wakeline.model.runs import FINDINGS_SOURCE
@@ -96,10 +97,15 @@ def own_source(draft: Draft, name: str, connector: str) -> Source:
     return stored or put_source(draft, SourceSpec(name=name, connector=connector))
 
 
-def provide_findings(draft: Draft, triggers: Iterable[TriggerSpec]) -> None:
-    """A trigger can watch the findings before there is one."""
-    if any(FINDINGS_SOURCE in (*one.sources, *one.emit.context_sources) for one in triggers):
+def provide_own_sources(draft: Draft, triggers: Iterable[TriggerSpec]) -> None:
+    """A trigger can watch the findings before there is one, and Wakeline without declaring it."""
+    named = {name for one in triggers for name in (*one.sources, *one.emit.context_sources)}
+    if FINDINGS_SOURCE in named:
         own_source(draft, FINDINGS_SOURCE, "finding")
+    # A user's own source may have that name, and leaving it out of a file is then a mistake.
+    stored = draft.base.all(Source).get(SELF_WATCH)
+    if SELF_WATCH in named and (stored is None or stored.connector_name == SELF_WATCH):
+        own_source(draft, SELF_WATCH, SELF_WATCH)
 
 
 def pause_source(draft: Draft, source: Source, paused: bool) -> Source:

@@ -88,10 +88,12 @@ class SharedWriter(Writer):
             self._wants_time.set()
             await self._until(lambda: (self.head, self.horizon()) != (seen.head, seen.horizon))
 
-    async def write(self, events: list[Event], *, skip_repeats: bool = False) -> int:
+    async def write(
+        self, events: list[Event], *, skip_repeats: bool = False, even_if_full: bool = False
+    ) -> int:
         try:
             async with asyncio.timeout(_WRITE_WITHIN_SECONDS):
-                stored = await self._write(events, skip_repeats)
+                stored = await self._write(events, skip_repeats, even_if_full)
         except TimeoutError:
             raise Unavailable(_NO_ANSWER) from None
         if self.head < (last := self._batches.last):
@@ -130,11 +132,13 @@ class SharedWriter(Writer):
             with suppress(TimeoutError, Unavailable):
                 await asyncio.wait_for(self.look(), _VISIBLE_WITHIN_SECONDS)
 
-    async def _write(self, events: list[Event], skip_repeats: bool) -> int:
+    async def _write(self, events: list[Event], skip_repeats: bool, even_if_full: bool) -> int:
         while True:
             self._require_health()
             with suppress(Undecided):
-                stored = await super().write(events, skip_repeats=skip_repeats)
+                stored = await super().write(
+                    events, skip_repeats=skip_repeats, even_if_full=even_if_full
+                )
                 if events:
                     return stored
             await self.look()
@@ -161,7 +165,7 @@ class SharedWriter(Writer):
 
     async def _commit(self, batch: list[Request]) -> Sequence[int | Unavailable]:
         self._require_health()
-        if self._gauge.usage().full:
+        if not batch[0].even_if_full and self._gauge.usage().full:
             return [Unavailable(FULL) for _ in batch]
         if not any(request.events for request in batch):
             return [0] * len(batch)

@@ -32,6 +32,7 @@ _BUILT_IN = {
     "vercel": "wakeline.connectors.vercel:Vercel",
     "memory": "wakeline.connectors.memory:Memory",
     "finding": "wakeline.connectors.finding:Findings",
+    "wakeline": "wakeline.connectors.self_watch:SelfWatch",
 }
 
 

@@ -88,7 +88,7 @@ class SoleWriter(Writer):
             self._announce(list(self.totals))
 
     def _append(self, batch: list[Request]) -> list[int]:
-        if self._is_full():
+        if not batch[0].even_if_full and self._is_full():
             raise Unavailable(FULL)
         self._in_doubt = True
         parts = [

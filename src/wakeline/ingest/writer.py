@@ -28,6 +28,7 @@ class Request:
     skip_repeats: bool
     lease: int | None
     stored: asyncio.Future[int]
+    even_if_full: bool
 
 
 class Writer(ABC):
@@ -68,16 +69,20 @@ class Writer(ABC):
         """For `nudge`, or for the horizon to come to `until`."""
         await self._clock.wait(nudge, until)
 
-    async def write(self, events: list[Event], *, skip_repeats: bool = False) -> int:
+    async def write(
+        self, events: list[Event], *, skip_repeats: bool = False, even_if_full: bool = False
+    ) -> int:
         """Returns how many were stored, once they are on disk.
 
         After Unavailable they may or may not be stored. A write of no events returns once the
-        head has passed all that any earlier write has stored.
+        head has passed all that any earlier write has stored. `even_if_full` may use the reserve.
         """
         if self._stopping:
             raise Unavailable("Wakeline is stopping; try again")
         stored: asyncio.Future[int] = asyncio.get_running_loop().create_future()
-        self._waiting.append(Request(events, skip_repeats, current_lease.get(), stored))
+        self._waiting.append(
+            Request(events, skip_repeats, current_lease.get(), stored, even_if_full)
+        )
         self._nudge.set()
         return await stored
 
@@ -97,8 +102,10 @@ class Writer(ABC):
                 await self._clock.wait(self._nudge)
                 continue
             await self._pace()
-            batch, size = [], 0
-            while self._waiting and size < EVENTS_A_COMMIT:
+            batch, size, kind = [], 0, self._waiting[0].even_if_full
+            while (
+                self._waiting and size < EVENTS_A_COMMIT and self._waiting[0].even_if_full == kind
+            ):
                 batch.append(self._waiting.popleft())
                 size += len(batch[-1].events)
             try:

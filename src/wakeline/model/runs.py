@@ -107,6 +107,15 @@ class Run(msgspec.Struct, kw_only=True):
             return self.status
         return "inconclusive" if self.finding and self.finding.inconclusive else "finding"
 
+    @property
+    def setback(self) -> str | None:
+        """Why it is neither at work nor done, as the rest of a sentence about it."""
+        if self.status == "queued":
+            busy = "the agent has as many runs at once as WAKELINE_AGENT_CONCURRENCY allows"
+            return f"is waiting: {self.error or busy}"
+        fates = {"failed": "failed", "skipped": "was skipped"}
+        return f"{fates[self.status]}: {self.error}" if self.status in fates else None
+
 
 class Step(msgspec.Struct, frozen=True):
     at: Micros

@@ -5,7 +5,9 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
+from wakeline.catalog.catalog import Entries
 from wakeline.catalog.draft import Draft
+from wakeline.catalog.sources import provide_own_sources
 from wakeline.catalog.triggers import put_trigger
 from wakeline.model.durations import Micros, PositiveDuration, parse_duration
 from wakeline.model.errors import Invalid
@@ -16,6 +18,8 @@ from wakeline.model.values import plain_number
 from wakeline.operations.context import Call, Json
 from wakeline.operations.triggers import readable_trigger
 from wakeline.triggers.backtest import Backtest
+
+_Subject = tuple[TriggerSpec, Entries, list[str]]  # with its sources, and warnings
 
 
 class BacktestRequest(Spec):
@@ -43,13 +47,13 @@ async def backtest(call: Call, request: BacktestRequest) -> Json:
 async def backtest_with_progress(call: Call, request: BacktestRequest) -> AsyncIterator[Json]:
     """Checks the request. Then the iterator gives `{"progress": share}`, and last the result."""
     parts = call.parts
-    spec, warnings = await _trigger_of(call, request)
+    spec, catalog, warnings = await _trigger_of(call, request)
     now = parts.writer.now()
     until = min(now, parse_time(request.until, "until")) if request.until else now
     span = until - parse_duration(request.last), until
     replay = Backtest(
         spec,
-        call.catalog,
+        catalog,
         parts.events,
         span,
         parts.writer.head,
@@ -67,18 +71,19 @@ async def backtest_with_progress(call: Call, request: BacktestRequest) -> AsyncI
     return updates()
 
 
-async def _trigger_of(call: Call, request: BacktestRequest) -> tuple[TriggerSpec, list[str]]:
+async def _trigger_of(call: Call, request: BacktestRequest) -> _Subject:
     if request.draft is None:
-        return readable_trigger(call, request.trigger or "").spec, []
+        return readable_trigger(call, request.trigger or "").spec, call.catalog, []
     call.caller.require("read")
     spec = request.draft
 
-    def check(draft: Draft) -> tuple[TriggerSpec, list[str]]:
+    def check(draft: Draft) -> _Subject:
+        provide_own_sources(draft, [spec])
         try:
             trigger = put_trigger(draft, spec)
         except InvalidSpec as error:
             raise error.under("draft") from None
-        return trigger.spec, draft.warnings
+        return trigger.spec, draft, draft.warnings
 
     return await call.change(check, dry_run=True)
 

@@ -9,11 +9,11 @@ from wakeline.model.durations import SECOND, format_duration
 from wakeline.model.errors import Unavailable
 from wakeline.operations.context import Call, Json, Parts
 from wakeline.store.control.history import LOGS
-from wakeline.store.data_dir import Usage
 from wakeline.upkeep.storage import WARN_DAYS_AHEAD
 
 _DEGRADED_AT_PERCENT = 90
 FAILURES = "failures"
+AGENT_ROLES = ("model provider", "built-in agent")
 Failure = tuple[str, str, str]  # the role and name of what fails, and why
 
 
@@ -21,7 +21,7 @@ async def health(parts: Parts) -> Json:
     """For anyone, so with auth on it names nothing."""
     usage = parts.storage.usage()
     named = not parts.keyring.enforced
-    troubles = list(_troubles(parts, usage, named))
+    troubles = list(_troubles(parts, named))
     is_down = usage.full or parts.writer.failure
     shown = {
         "status": "down" if is_down else "degraded" if troubles else "ok",
@@ -88,15 +88,22 @@ def _history(parts: Parts) -> Json:
     }
 
 
-def _troubles(parts: Parts, usage: Usage, named: bool) -> Iterator[str]:
+def storage_trouble(parts: Parts, *, named: bool = True) -> str | None:
+    usage = parts.storage.usage()
     if usage.full:
-        yield "storage is full, so ingest is paused"
-    elif parts.writer.failure:
-        yield parts.writer.failure if named else "events cannot be stored"
-    elif usage.pct_used >= _DEGRADED_AT_PERCENT:
-        yield f"storage is {usage.pct_used:.0f}% full"
-    elif (days := parts.storage.days_left()) is not None and days <= WARN_DAYS_AHEAD:
-        yield f"storage will be full in {days:g} days; set a retention on sources, or add room"
+        return "storage is full, so ingest is paused"
+    if parts.writer.failure:
+        return parts.writer.failure if named else "events cannot be stored"
+    if usage.pct_used >= _DEGRADED_AT_PERCENT:
+        return f"storage is {usage.pct_used:.0f}% full"
+    if (days := parts.storage.days_left()) is not None and days <= WARN_DAYS_AHEAD:
+        return f"storage will be full in {days:g} days; set a retention on sources, or add room"
+    return None
+
+
+def _troubles(parts: Parts, named: bool) -> Iterator[str]:
+    if trouble := storage_trouble(parts, named=named):
+        yield trouble
     for role, name, reason in failures(parts):
         yield f"{role} {name}: {reason}" if named else f"a {role} is failing"
 
@@ -105,8 +112,8 @@ def own_failures(parts: Parts) -> list[Failure]:
     pools = (parts.polling, parts.evaluator, parts.outbox, parts.runner)
     workers = (*(pool.workers for pool in pools), parts.chores, parts.shared_chores)
     failing = [(one.role, one.failures) for one in workers]
-    failing += [("trigger", parts.composer.failures), ("model provider", parts.providers.failures)]
-    failing += [("node", parts.peers.failures)]
+    failing += [("trigger", parts.composer.failures), ("node", parts.peers.failures)]
+    failing += zip(AGENT_ROLES, (parts.providers.failures, parts.runner.failures), strict=True)
     return [(role, name, why) for role, reasons in failing for name, why in reasons.items()]
 
 

@@ -3,7 +3,7 @@
 from wakeline.catalog.catalog import Entries
 from wakeline.catalog.draft import Draft
 from wakeline.catalog.entries import Agent, Trigger
-from wakeline.catalog.sources import provide_findings
+from wakeline.catalog.sources import provide_own_sources
 from wakeline.catalog.triggers import drop_trigger, put_trigger
 from wakeline.model.errors import Conflict, Invalid
 from wakeline.model.triggers import TriggerSpec
@@ -27,7 +27,7 @@ async def create_trigger(call: Call, spec: TriggerSpec) -> Json:
     def create(draft: Draft) -> Json:
         if spec.name in draft.all(Trigger):
             raise Conflict(f"the trigger {spec.name!r} exists; update it, or pick another name")
-        provide_findings(draft, [spec])
+        provide_own_sources(draft, [spec])
         return _saved(draft, put_trigger(draft, spec))
 
     return await call.change(create)
@@ -43,7 +43,7 @@ async def update_trigger(
         stored = draft.get(Trigger, name).spec
         if spec.name != name:
             raise Invalid("a trigger cannot be renamed; create a new one", field="name")
-        provide_findings(draft, [spec])
+        provide_own_sources(draft, [spec])
         kept = {"description": spec.description or stored.description} if keep_description else {}
         return _saved(draft, put_trigger(draft, spec.model_copy(update=kept)))
 

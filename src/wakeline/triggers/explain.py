@@ -35,7 +35,15 @@ Answer = Literal[
     "delivering",
     "delivery_failed",
     "no_subscribers",
+    "agent_waiting",
+    "agent_skipped",
+    "agent_failed",
 ]
+_SETBACKS: dict[str, Answer] = {
+    "queued": "agent_waiting",
+    "skipped": "agent_skipped",
+    "failed": "agent_failed",
+}
 _LEAST_LOOK_BACK = 15 * MINUTE
 
 
@@ -93,7 +101,14 @@ class Inquiry:
             return None
         firing = self.firing
         deliveries = self._control.outbox.of_firings([firing.dispatch_id])[firing.dispatch_id]
-        return _delivery(firing, deliveries)
+        reason = _delivery(firing, deliveries)
+        runs = self._control.runs.of_firings([firing.dispatch_id])[firing.dispatch_id]
+        run = next((one for one in runs if one.setback and one.woken_by == "trigger"), None)
+        if run is None or reason.answer == "delivery_failed":
+            return reason
+        text = f"{reason.text} The run of the agent {run.agent} {run.setback}."
+        facts = reason.facts | {"run_id": run.run_id, "agent": run.agent, "reason": run.reason}
+        return Reason(_SETBACKS[run.status], text, facts)
 
     @property
     def _is_absence(self) -> bool:

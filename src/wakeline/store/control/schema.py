@@ -114,6 +114,19 @@ source_health = Table(
     Column("health", JSON, nullable=False),
 )
 
+# What each self-watch source has been told is wrong.
+troubles = Table(
+    "troubles",
+    metadata,
+    Column("source", Text, primary_key=True),
+    Column("part", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("alert_id", Text, nullable=False),
+    Column("text", Text, nullable=False),
+    Column("is_over", Boolean, nullable=False),
+    Column("is_told", Boolean, nullable=False),
+)
+
 sizes = Table(
     "sizes",
     metadata,
@@ -217,6 +230,8 @@ deliveries = Table(
     Index("deliveries_due", "subscription", "next_try_at"),
     sqlite_autoincrement=True,
 )
+_failing = deliveries.c.error.is_not(None)
+Index("deliveries_failing", deliveries.c.id, sqlite_where=_failing, postgresql_where=_failing)
 
 attempts = Table(
     "attempts",
@@ -279,6 +294,7 @@ runs = Table(
     UniqueConstraint("dispatch_id", "agent"),
     Index("runs_by_project", "project", "id"),
     Index("runs_by_agent", "agent", "id"),
+    Index("runs_by_status", "status", "finished_at"),
     sqlite_autoincrement=True,
 )
 

@@ -18,6 +18,7 @@ from wakeline.store.control.slack import SlackThreads
 from wakeline.store.control.sources import SourceRows
 from wakeline.store.control.sqlite import SqliteDatabase
 from wakeline.store.control.triggers import TriggerRows
+from wakeline.store.control.troubles import TroubleRows
 
 
 class ControlStore:
@@ -36,6 +37,7 @@ class ControlStore:
         self.firings = FiringRows(self._database)
         self.outbox = OutboxRows(self._database)
         self.slack_threads = SlackThreads(self._database)
+        self.troubles = TroubleRows(self._database)
         self.runs = RunRows(self._database)
         self.run_queue = RunQueue(self._database)
 

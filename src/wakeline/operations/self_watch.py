@@ -1,0 +1,106 @@
+"""Wakeline's own troubles as events: one when each begins, and one when it is over."""
+
+import asyncio
+import secrets
+from contextlib import suppress
+
+from wakeline.catalog.entries import Source, Trigger
+from wakeline.connectors.base import Record
+from wakeline.connectors.conventions import ALERT_ID, FIRING, IS_FIRING, IS_RESOLVED, STATUS
+from wakeline.connectors.self_watch import SELF_WATCH
+from wakeline.ingest.mapping import Mapper
+from wakeline.model.documents import Document
+from wakeline.model.durations import MINUTE
+from wakeline.model.errors import Unavailable
+from wakeline.model.events import identity_of
+from wakeline.model.problems import Problems
+from wakeline.model.redaction import redact
+from wakeline.model.secrets import scrub
+from wakeline.operations.context import Parts
+from wakeline.operations.sources import source_health
+from wakeline.operations.status import AGENT_ROLES, failures, storage_trouble
+from wakeline.store.control.troubles import Trouble
+
+Subject = tuple[str, str]  # a part, and a name
+
+_PARTS = {"source": "source", "trigger": "trigger", "subscription": "delivery"}  # by role
+# These failures are kept in memory, so just after a start their absence says nothing.
+_SLOW_TO_SHOW = ("trigger", "server")
+_SETTLED_AFTER = MINUTE
+
+
+async def watch_self(parts: Parts) -> None:
+    sources = parts.keeper.current.all(Source).values()
+    own = [source for source in sources if source.connector_name == SELF_WATCH]
+    if listening := [source for source in own if not source.paused]:
+        wrong = await _what_is_wrong(parts, {source.name for source in own})
+        for source in listening:
+            with suppress(Unavailable):  # health shows that, and the next look tells what is left
+                await _tell(parts, source, wrong)
+
+
+async def _what_is_wrong(parts: Parts, own: set[str]) -> dict[Subject, str]:
+    """Leaves out all that comes of a trigger which watches this, so no wake breeds another."""
+    catalog, rows, now = parts.keeper.current, parts.control.troubles, parts.clock.now()
+    watchers = [one.name for one in catalog.all(Trigger).values() if own & {*one.spec.sources}]
+    wrong: dict[Subject, str] = {}
+    for role, name, reason in failures(parts):
+        if role not in AGENT_ROLES and not (role == "trigger" and name in watchers):
+            subject = (_PARTS[role], name) if role in _PARTS else ("server", f"{role} {name}")
+            wrong[subject] = reason
+    for source in catalog.all(Source).values():
+        if (health := source_health(parts, source))["status"] == "error":
+            wrong["source", source.name] = health["last_error"]
+    for delivery in await asyncio.to_thread(rows.failing_deliveries, now, watchers):
+        if delivery.subscription in catalog.lanes:
+            fate = "is being retried" if delivery.state == "pending" else "failed for good"
+            text = f"the dispatch {delivery.dispatch_id} {fate}: {delivery.error}"
+            wrong["delivery", delivery.subscription] = text
+    for agent, text in (await parts.runner.unserved(watchers)).items():
+        wrong["agent", agent] = text
+    if shortage := storage_trouble(parts):
+        wrong["storage", "events"] = shortage
+    hidden = [*parts.settings.secrets(), *catalog.secrets]
+    return {subject: redact(scrub(text, hidden)) for subject, text in wrong.items()}
+
+
+async def _tell(parts: Parts, source: Source, wrong: dict[Subject, str]) -> None:
+    """A change is noted before its event is written, so after a crash that is the same event."""
+    rows = parts.control.troubles
+    known = {(one.part, one.name): one for one in await asyncio.to_thread(rows.of, source.name)}
+    is_settled = parts.clock.now() >= parts.started_at + _SETTLED_AFTER
+    for subject, trouble in known.items():
+        is_over = subject not in wrong and (is_settled or trouble.part not in _SLOW_TO_SHOW)
+        if is_over and trouble.is_told:
+            trouble.is_over, trouble.is_told = True, False
+    news = [one for one in known.values() if not one.is_told]
+    news += [
+        Trouble(source.name, *subject, secrets.token_hex(8), text)
+        for subject, text in wrong.items()
+        if subject not in known
+    ]
+    if not news:
+        return
+    await asyncio.to_thread(rows.save, news)
+    records = [_record(trouble) for trouble in news]
+    events = Mapper(source.view, source.mapping).events(records, Problems(), parts.writer.now())
+    await parts.writer.write(events, skip_repeats=True, even_if_full=True)
+    for trouble in news:
+        trouble.is_told = True
+    await asyncio.to_thread(rows.save, news)
+
+
+def _record(trouble: Trouble) -> Record:
+    status = IS_RESOLVED if trouble.is_over else IS_FIRING
+    labels = {"part": trouble.part, "name": trouble.name}
+    labels |= {STATUS: status, ALERT_ID: trouble.alert_id}
+    key = f"{trouble.part}:{trouble.name}"
+    return Record(
+        Document.of(labels | {"error": trouble.text}),
+        "alert",
+        f"{key} has recovered" if trouble.is_over else f"{key}: {trouble.text}",
+        key,
+        identity=identity_of(f"{trouble.alert_id} {status}"),
+        labels=labels,
+        numbers={FIRING: float(not trouble.is_over)},
+    )
