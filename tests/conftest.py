@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -18,6 +19,9 @@ pytest_plugins = [
 
 # No test may reach the Docker daemon of the machine that it runs on.
 os.environ["DOCKER_HOST"] = "unix:///nonexistent/docker.sock"
+
+# As in `wakeline up`. With every SDK loaded, a full collection takes half a second.
+gc.set_threshold(50_000, 20, 20)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

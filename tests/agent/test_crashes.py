@@ -8,23 +8,31 @@ from wakeline.agent.admission import MOST_INTERRUPTIONS
 
 
 async def test_kill_9_in_mid_run_loses_no_step_and_doubles_no_finding(process):
-    process.mocks.append(model := Model(call("catalog_list"), HANG, conclude("e1")))
-    variables = {"ANTHROPIC_BASE_URL": model.url, "ANTHROPIC_API_KEY": KEY}
+    """One agent for each wire format, as a process takes seconds to load the SDKs."""
+    models = {n: Model(call("catalog_list"), HANG, conclude("e1")) for n in ("anthropic", "openai")}
+    process.mocks += models.values()
+    variables = {"ANTHROPIC_BASE_URL": models["anthropic"].url, "ANTHROPIC_API_KEY": KEY}
+    variables |= {"OPENAI_BASE_URL": f"{models['openai'].url}/v1", "OPENAI_API_KEY": KEY}
     reports = process.mock()
     await process.start(**variables)
     await process.webhook()
     await process.trigger()
-    await add_agent(process, webhook_url=reports.url)
+    for name in models:
+        await add_agent(process, name, provider=name, model="tiny", webhook_url=reports.url)
     await process.spike("checkout")
-    await model.received(2, seconds=90)
+    for model in models.values():
+        await model.received(2, seconds=90)
     process.kill()
 
     await process.start(**variables)
-    [report] = await reports.received(1, seconds=90)
-    [run] = await ended_runs(process)
-    assert (report.json["run_id"], run["rounds"], run["tool_calls"]) == (run["id"], 2, 1)
-    assert [request.json for request in model.requests[1:]] == [model.requests[1].json] * 2
-    assert [event["id"] for event in await process.events("findings")] == [run["event_id"]]
+    reported = [report.json["run_id"] for report in await reports.received(2, seconds=90)]
+    runs = await ended_runs(process, 2)
+    assert sorted(reported) == sorted(run["id"] for run in runs)
+    assert [(run["rounds"], run["tool_calls"]) for run in runs] == [(2, 1)] * 2
+    for model in models.values():
+        assert [request.json for request in model.requests[1:]] == [model.requests[1].json] * 2
+    findings = [event["id"] for event in await process.events("findings")]
+    assert sorted(findings) == sorted(run["event_id"] for run in runs)
     assert KEY not in process.log.read_text()
 
 

@@ -23,13 +23,14 @@ TOKEN = "root-token-of-the-tests"
 
 async def eventually(probe, seconds=30):
     """The first true result of `probe`, which may be async."""
-    deadline = time.monotonic() + seconds
+    began = time.monotonic()
     while True:
         result = probe()
         if result := await result if inspect.isawaitable(result) else result:
             return result
-        assert time.monotonic() < deadline, f"never true: {inspect.getsource(probe).strip()}"
-        await asyncio.sleep(0.005)
+        waited = time.monotonic() - began
+        assert waited < seconds, f"never true: {inspect.getsource(probe).strip()}"
+        await asyncio.sleep(min(0.005 + waited / 10, 0.05))  # probing slows what it waits for
 
 
 class Api:
