@@ -11,7 +11,7 @@ from wakeline.briefing.page import Contents, lay_out
 from wakeline.briefing.request import Briefing, BriefingRequest
 from wakeline.briefing.survey import Surveyor
 from wakeline.briefing.timeline import timelines
-from wakeline.model.errors import QueryTooCostly
+from wakeline.model.errors import QueryTooCostly, Unavailable
 from wakeline.store.events.store import EventStore
 
 SECONDS = 8.0
@@ -52,8 +52,8 @@ class Briefer:
     def _gather(self, batch: list[BriefingRequest]) -> list[Contents]:
         try:
             found = timelines(self._store, batch, Deadline(self._seconds, self._closed))
-        except Exception:
-            log.exception("cannot read the timeline for a briefing")
+        except Exception as error:
+            _complain("cannot read the timeline for a briefing", error)
             return [Contents(notices=[_UNREADABLE]) for _ in batch]
         try:
             analyses = analyse(
@@ -63,10 +63,15 @@ class Briefer:
         except QueryTooCostly as error:
             log.warning("a briefing goes without what changed: %s", error)
             notice = _TOO_COSTLY
-        except Exception:
-            log.exception("a briefing goes without what changed")
+        except Exception as error:
+            _complain("a briefing goes without what changed", error)
             notice = _FAILED
         return [Contents(timeline, notices=[notice]) for timeline in found]
+
+
+def _complain(what: str, error: Exception) -> None:
+    """An outage of the store needs no traceback."""
+    log.error("%s: %s", what, error, exc_info=not isinstance(error, Unavailable))
 
 
 def _holding_its_cause(request: BriefingRequest) -> BriefingRequest:

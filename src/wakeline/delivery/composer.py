@@ -11,6 +11,7 @@ from wakeline.catalog.catalog import Catalog
 from wakeline.delivery.dispatch import briefing_requests, dispatch_body, resolved_body
 from wakeline.model.clock import Clock
 from wakeline.model.durations import MINUTE, SECOND
+from wakeline.model.errors import Unavailable
 from wakeline.model.workers import Threads
 from wakeline.store.control.firings import FiringRows
 
@@ -64,9 +65,12 @@ class Composer:
             try:
                 subscriptions, more = await self._threads.run(self._compose, trigger)
             except Exception as error:
+                expected = isinstance(error, Unavailable)
+                cause = error if expected else type(error).__name__
+                reason = f"cannot compose its dispatches: {cause}"
                 if trigger not in self.failures:
-                    log.exception("cannot compose the dispatches of %s", trigger)
-                self.failures[trigger] = f"cannot compose its dispatches: {type(error).__name__}"
+                    log.error("trigger %s %s", trigger, reason, exc_info=not expected)
+                self.failures[trigger] = reason
                 await self._clock.wait(asyncio.Event(), self._clock.now() + _RETRY_AFTER)
                 more = True
             else:
