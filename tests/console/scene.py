@@ -12,7 +12,7 @@ EMPTY_PAGES = [
     *("/add-source", "/add-trigger", "/add-project", "/add-agent"),
     *("/projects/Default", "/projects/Default/activity", "/projects/Default/add-skill"),
     *("/settings/keys", "/settings/model", "/settings/catalog", "/settings/storage"),
-    *("/settings/audit", "/incidents", "/silences", "/add-silence"),
+    *("/settings/audit", "/settings/slack", "/incidents", "/silences", "/add-silence"),
 ]
 
 

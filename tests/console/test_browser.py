@@ -50,7 +50,7 @@ async def add_trigger(page, server, name, **condition):
     await fill(page, Name=name, **condition)
     await press(page, "Create")
     agent = server.mock()
-    await fill(page, Webhook_URL=agent.url)
+    await fill(page, URL=agent.url)
     await press(page, "Subscribe")
     return agent
 
@@ -160,8 +160,8 @@ async def test_an_incident_from_its_backtest_to_its_end(server, page):
     await expect(page.get_by_role("progressbar")).to_have_count(0)
     await press(page, "Create")
     agent = server.mock()
-    await fill(page, Webhook_URL=agent.url)
-    await page.get_by_label("when an incident resolves").check()
+    await fill(page, URL=agent.url)
+    await page.get_by_label("When an incident resolves").select_option("Tell it")
     await press(page, "Subscribe")
     await server.spike("search")
     await agent.received(1)

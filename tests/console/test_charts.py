@@ -2,6 +2,7 @@ import pytest
 
 from wakeline.model.access import ROOT
 from wakeline.model.durations import HOUR
+from wakeline.model.errors import QueryTooCostly
 from wakeline.operations.charts import MOST_LINES, trigger_series
 from wakeline.operations.context import Call
 
@@ -49,6 +50,20 @@ async def test_an_absence_is_charted_as_the_time_since_the_last_event(server):
     assert max(value for _, value in series.lines["a"]) == 1
     assert (series.unit, series.threshold) == ("m", 3)
     assert [(mark.entity, mark.observed) for mark in series.marks] == [("b", 3)]
+
+
+async def test_a_page_outlives_its_chart(server, tab, monkeypatch):
+    def too_costly(*_):
+        raise QueryTooCostly("it took too long")
+
+    await server.webhook()
+    await server.trigger()
+    await server.spike("checkout")
+    await server.judged()
+    for chart in ("counts", "condition"):
+        monkeypatch.setattr(server.parts.events.charts, chart, too_costly)
+    for path in ("/", "/triggers/spike"):
+        assert "it took too long" in await tab.open(path) and tab.has("a", "checkout")
 
 
 async def test_the_chart_puts_entities_that_fired_first_and_counts_the_rest(server, tab):

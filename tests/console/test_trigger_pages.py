@@ -57,6 +57,33 @@ async def test_a_test_send_is_signed_is_no_firing_and_reports_the_reply(server, 
     assert await server.get("/api/subscriptions") == []
 
 
+async def test_slack_is_set_up_tested_and_its_notices_are_shown(server, open_tab):
+    slack, token = server.mock({"ok": True, "channel": "C0OPS", "ts": "17.1"}), "xoxb-made-up-token"
+    await server.restart(slack_api_url=f"{slack.url}/api")
+    await server.webhook()
+    await server.trigger()
+    tab = open_tab(server)
+    await tab.open("/triggers/spike")
+    assert "no Slack bot token" in await tab.press("Subscribe", {"url": "slack://channel/C0OPS"})
+    assert "also told when an incident resolves" in tab.text
+    await tab.open("/settings/slack")
+    await tab.press("Save", {"token": "not-a-bots"}, 400)
+    assert "xoxb-" in tab.error("token") and "not-a-bots" not in tab.html
+    assert "Token is set" in await tab.press("Save", {"token": token}) and token not in tab.html
+    await tab.open("/triggers/spike")
+    assert "was delivered" in await tab.press("Send test")
+    assert "Nothing has fired" in slack.requests[0].json["text"]
+    assert slack.requests[0].headers["Authorization"] == f"Bearer {token}"
+
+    await server.spike("web")
+    [firing] = await server.firings()
+    await server.post("/api/projects/Default/findings", {"entity": "web", "finding": "It was DNS"})
+    assert "notice of a finding" in await tab.open(f"/incidents/{firing['incident_id']}")
+    assert "It was DNS" in await tab.follow("web")
+    await tab.open("/settings/slack")
+    assert "No token" in await tab.press("Remove the stored token")
+
+
 async def test_a_firing_shows_each_attempt_and_is_sent_again(server, tab):
     await server.webhook()
     await server.trigger()

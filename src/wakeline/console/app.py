@@ -20,6 +20,7 @@ from wakeline.console.pages import (
     runs,
     settings,
     silences,
+    slack,
     source_forms,
     sources,
     trigger_forms,
@@ -48,6 +49,7 @@ _MODULES = (
     settings,
     keys,
     models,
+    slack,
 )
 ROUTES = [route for module in _MODULES for route in module.pages.routes]
 _HEADERS = {

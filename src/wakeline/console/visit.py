@@ -1,6 +1,6 @@
 """What a page's function is given, and what it answers with."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable
 from dataclasses import dataclass
 from typing import Any, Generic, Self, TypeVar
 from urllib.parse import quote, urlencode
@@ -10,6 +10,7 @@ from starlette.requests import Request
 
 from wakeline.console.session import Session
 from wakeline.model.access import Caller
+from wakeline.model.errors import Unavailable
 from wakeline.operations.context import Call, Json
 
 T = TypeVar("T")
@@ -93,6 +94,14 @@ def paged(visit: Visit, items: list[T]) -> Paged[T]:
 def older(visit: Visit, found: list[Json], mark: str = "id") -> str | None:
     """The next page's address, for a stored list of which PAGE_SIZE + 1 were asked."""
     return visit.here(before=found[-2][mark]) if len(found) > PAGE_SIZE else None
+
+
+async def or_failure(chart: Awaitable[T]) -> T | str:
+    """What went wrong in place of a chart, as the rest of its page is most needed just then."""
+    try:
+        return await chart
+    except Unavailable as error:
+        return str(error)
 
 
 def noted(notice: str, reply: Json) -> str:

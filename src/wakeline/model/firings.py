@@ -8,6 +8,7 @@ from wakeline.model.durations import Micros
 from wakeline.model.events import Position
 
 DeliveryState = Literal["pending", "delivered", "failed"]
+TEST_KIND = "wakeline_test"  # of a message that tries a subscriber, and is in no log
 
 
 class Grounds(msgspec.Struct, frozen=True):

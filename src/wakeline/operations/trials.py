@@ -9,15 +9,13 @@ from wakeline.catalog.entries import Subscription, Trigger
 from wakeline.catalog.sources import build_connector
 from wakeline.catalog.specs import SourceSpec
 from wakeline.connectors.base import Push, PushConnector
-from wakeline.delivery.dispatch import dispatch_body
+from wakeline.delivery.dispatch import dispatch_body, notice_body
 from wakeline.ingest.mapping import Mapper
 from wakeline.model.errors import Invalid, NotFound
-from wakeline.model.firings import Firing, Grounds
+from wakeline.model.firings import TEST_KIND, Firing, Grounds
 from wakeline.model.problems import Problems
 from wakeline.operations.connectors import show_preview
 from wakeline.operations.context import Call, Json
-
-TEST_KIND = "wakeline_test"
 
 
 async def preview_push(call: Call, spec: SourceSpec, sample: str) -> Json:
@@ -52,6 +50,9 @@ async def send_test(call: Call, trigger: str, subscription_id: str) -> Json:
         uuid.uuid4().hex, trigger, watched.spec.project, "test", TEST_KIND, now, grounds
     )
     text = f"This is a test of the trigger {trigger}, sent from the console. Nothing has fired."
-    firing = replace(firing, body=dispatch_body(firing, Briefing(text, {}), agents=()))
+    if subscription.channel == "slack":  # which lays out a briefing, and posts a notice as it is
+        firing = replace(firing, notice=TEST_KIND, body=notice_body(firing, text))
+    else:
+        firing = replace(firing, body=dispatch_body(firing, Briefing(text, {}), agents=()))
     receipt = await parts.outbox.channels[subscription.channel].send(subscription, firing)
     return {"ok": True, "status": receipt.status, "reply": receipt.reply}

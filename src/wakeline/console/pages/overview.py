@@ -1,7 +1,7 @@
 """The first page: what fired, what is unhealthy, and what is coming in."""
 
 from wakeline.console.routing import Answer, Pages
-from wakeline.console.visit import Page, Redirect, Visit, url
+from wakeline.console.visit import Page, Redirect, Visit, or_failure, url
 from wakeline.model.durations import HOUR
 from wakeline.operations import (
     agents,
@@ -25,7 +25,8 @@ async def overview(visit: Visit) -> Answer:
     call = visit.call
     if call.caller.project:
         return Redirect(url("projects", call.caller.project))
-    rates = await charts.event_rates(call, HOUR)
+    rates = await or_failure(charts.event_rates(call, HOUR))
+    by_source = {} if isinstance(rates, str) else rates.by_source
     return Page(
         "overview.html",
         firings=await firings.list_firings(call, _FIRINGS),
@@ -36,5 +37,5 @@ async def overview(visit: Visit) -> Answer:
         agents=(await agents.list_agents(call))["agents"],
         server=await status.health(call.parts),
         rates=rates,
-        busiest=sorted(rates.by_source.items(), key=lambda pair: -sum(pair[1]))[:_SOURCES],
+        busiest=sorted(by_source.items(), key=lambda pair: -sum(pair[1]))[:_SOURCES],
     )

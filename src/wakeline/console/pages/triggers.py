@@ -3,7 +3,7 @@
 from wakeline.catalog.specs import SubscriptionSpec
 from wakeline.console.forms.form import Form
 from wakeline.console.routing import Answer, Pages
-from wakeline.console.visit import Page, Redirect, Visit, paged, url
+from wakeline.console.visit import Page, Redirect, Visit, noted, or_failure, paged, url
 from wakeline.model.durations import HOUR, SECOND, Micros, format_duration, parse_duration
 from wakeline.model.errors import Invalid, RemoteError
 from wakeline.operations import (
@@ -39,10 +39,11 @@ async def one_trigger(visit: Visit, name: str) -> Answer:
     form, secret = Form(visit, SubscriptionSpec, {"trigger": name}, without=without), None
     if form.is_sent:
         with form.showing_errors():
-            spec = SubscriptionSpec(**{"resolved": False} | form.data())
+            spec = SubscriptionSpec(**form.data())
             made = await subscriptions.subscribe(visit.call, spec)
             if not (secret := made.get("secret")):
-                return Redirect(url("triggers", name), "Saved; that URL was subscribed already.")
+                notice = "That URL was subscribed already." if "existing" in made else "Subscribed."
+                return Redirect(url("triggers", name), noted(notice, made))
             form.fill(None)
     return await _trigger_page(visit, name, form, secret=secret)
 
@@ -112,7 +113,7 @@ async def _trigger_page(visit: Visit, name: str, form: Form, secret: str | None)
             if name in (agent["trigger"], *(row.get("wake") for row in agent["wiring"]))
         ],
         window=window,
-        series=await charts.trigger_series(call, name, window),
+        series=await or_failure(charts.trigger_series(call, name, window)),
         silences=[one for one in in_force if one["trigger"] == name],
         why=await _why(visit, name),
         firings=await firings.list_firings(call, _FIRINGS, trigger=name),

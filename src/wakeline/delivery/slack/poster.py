@@ -16,7 +16,7 @@ from wakeline.delivery.webhook import post_json
 from wakeline.model.clock import Clock
 from wakeline.model.durations import SECOND, Micros
 from wakeline.model.errors import RemoteError
-from wakeline.model.firings import Firing
+from wakeline.model.firings import TEST_KIND, Firing
 from wakeline.model.secrets import endpoint_secrets
 from wakeline.model.settings import Settings
 from wakeline.model.slack import NO_TOKEN
@@ -91,5 +91,6 @@ class Poster:
                 return Receipt(200, f"posted in the thread {thread.ts}")
         first = message(firing, link, in_thread=False)
         thread = Thread(*await asyncio.to_thread(bot.post, channel, None, first))
-        await asyncio.to_thread(self._threads.put, topic, channel, thread, firing.dispatch_id)
+        if firing.notice != TEST_KIND:
+            await asyncio.to_thread(self._threads.put, topic, channel, thread, firing.dispatch_id)
         return Receipt(200, f"started the thread {thread.ts}")
