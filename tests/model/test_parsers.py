@@ -1,14 +1,15 @@
 import json
+from datetime import datetime, timedelta, timezone
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from wakeline.model.conditions import Predicate
 from wakeline.model.documents import MAX_DEPTH, parse_document, parse_items
 from wakeline.model.durations import MINUTE, SECOND, format_duration, parse_duration
 from wakeline.model.errors import Invalid
-from wakeline.model.paths import getter
+from wakeline.model.paths import MISSING, getter, leaves
 from wakeline.model.templates import Template
 from wakeline.model.times import iso, parse_time
 from wakeline.model.values import as_number, one_line
@@ -19,6 +20,11 @@ JSON = st.recursive(
     max_leaves=8,
 )
 ITEMS = st.dictionaries(st.text("ab.0", max_size=3), JSON, max_size=4)
+
+
+def spliced(*pieces):
+    """Texts made of a grammar's own pieces, which get further into a parser than letters do."""
+    return st.lists(st.sampled_from(pieces) | st.text(max_size=1), max_size=6).map("".join)
 
 
 def value_or_refusal(parse, text):
@@ -101,16 +107,41 @@ def test_an_ambiguous_time_is_refused_with_the_cause(spelling, reason):
         parse_time(spelling)
 
 
-@given(JSON | st.text("0123456789-:/TZ+. Mar", max_size=30))
+@given(
+    st.datetimes(datetime(1980, 1, 2), datetime(2200, 1, 1)),
+    st.integers(-12 * 4, 14 * 4),
+    st.sampled_from(["%Y-%m-%d %H:%M:%S%z", "%a, %d %b %Y %H:%M:%S %z", "%d/%b/%Y:%H:%M:%S %z"]),
+)
+def test_a_written_time_reads_back(local, quarters, form):
+    moment = local.replace(microsecond=0, tzinfo=timezone(timedelta(minutes=15 * quarters)))
+    seconds = int(moment.timestamp())
+    for spelling in (moment.strftime(form), seconds, seconds * 1000, str(seconds * 10**9)):
+        assert parse_time(spelling) == seconds * SECOND
+
+
+@given(
+    JSON
+    | spliced(
+        *("2026-03-14", "0002-01-01", "9998-12-31", "14 Mar 2026", "2026-W11", "1/2/26", "T", " "),
+        *("10:15", ":60", ".5", "24:00", " pm", "Z", "+23:59", "-9999", " GMT", "1e30", "9" * 11),
+    )
+)
 def test_any_value_is_a_time_or_a_clear_error(value):
     instant = value_or_refusal(parse_time, value)
     assert instant is None or parse_time(iso(instant)) == instant
 
 
-@given(st.text("<>=! 0123456789.-einfa", max_size=10))
+@given(spliced(">", "<", "=", " ", "-", ".", "1", "e999", "inf", "nan", "_", "%", "9" * 5000))
 def test_any_text_is_a_predicate_or_a_clear_error(text):
     predicate = value_or_refusal(Predicate.parse, text)
     assert predicate is None or abs(predicate.threshold) < float("inf")
+
+
+@given(
+    st.sampled_from([">", ">=", "<", "<=", "=="]), st.floats(-1e99, 1e99), st.text(" ", max_size=2)
+)
+def test_a_written_predicate_reads_back(sign, number, gap):
+    assert Predicate.parse(f"{gap}{sign}{gap}{number!r}{gap}") == Predicate(sign, number)
 
 
 @pytest.mark.parametrize(
@@ -161,7 +192,14 @@ def test_ndjson_has_any_line_ends(end):
     ]
 
 
-@given(st.text("ab.0", max_size=14), ITEMS)
+@given(ITEMS)
+def test_each_listed_field_can_be_read_by_its_name(item):
+    for name, _ in leaves(item):
+        assert name.count(".") > 4 or getter(name, MISSING)(item) is not MISSING
+
+
+@given(spliced("a", "b", ".", "0", "-1", "\u00b2", "[0]", "9" * 5000), ITEMS)
+@example("a." + "9" * 5000, {"a": [1]})
 def test_a_part_found_by_name_keeps_its_own_text(name, item):
     document = parse_document(json.dumps(item).replace("Infinity", "1e999"))
     part = document.at(name)
@@ -190,10 +228,17 @@ def test_a_broken_template_is_refused(template):
         Template(template)
 
 
-@given(st.text("{}ab.:[]0!rfc>", max_size=12), ITEMS)
-def test_any_template_renders_or_is_a_clear_error(source, item):
-    template = value_or_refusal(Template, source)
-    assert template is None or isinstance(template.render(item), str | None)
+@given(spliced("{a", "{a:", "{", "}", "}", ".b", "[0]", "!r", ">999", ".999", *"cfd%,_n"), JSON)
+@example("{a:c}", 0xD800)
+def test_any_template_renders_or_is_a_clear_error(source, value):
+    if template := value_or_refusal(Template, source):
+        text = template.render({"a": value}) or ""
+        assert text.encode(errors="replace").decode() == text  # the store takes only UTF-8
+
+
+@given(spliced("{", "}", "[", "]", '"a"', ":", ",", "\n", "1e999", "NaN", '"\\ud83d"', "9" * 5000))
+def test_any_body_is_items_or_a_clear_error(text):
+    assert all(isinstance(item.value, dict) for item in value_or_refusal(parse_items, text) or [])
 
 
 @given(st.text(max_size=40))

@@ -191,6 +191,8 @@ class Load:
         return {"items": self._tickets[start:end][::-1], "next": str(start) if start else None}
 
     def _receive(self, subscriber, flakiness, request):
+        if len(request.body) < int(request.headers["Content-Length"]):
+            return HANG_UP  # its sender was killed
         dispatch = request.json["dispatch_id"]
         self.ledger.bodies[dispatch].add(request.body)
         self._attempts[subscriber, dispatch] += 1

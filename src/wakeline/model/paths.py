@@ -1,5 +1,6 @@
 """Dotted names for values nested in a payload."""
 
+import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 MISSING: Any = object()
 # A name of n parts has 2^(n-1) readings; past this many parts only the likely ones are tried.
 _PARTS_READ_EVERY_WAY = 5
+_is_index = re.compile(r"[0-9]{1,9}").fullmatch
 
 
 @lru_cache(maxsize=4096)
@@ -30,7 +32,7 @@ def follow(value: Any, chain: tuple[str, ...]) -> Any:
     for key in chain:
         if isinstance(value, dict):
             value = value.get(key, MISSING)
-        elif isinstance(value, list) and key.isascii() and key.isdigit() and int(key) < len(value):
+        elif isinstance(value, list) and _is_index(key) and int(key) < len(value):
             value = value[int(key)]
         else:
             return MISSING

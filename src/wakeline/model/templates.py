@@ -33,6 +33,8 @@ class Template:
                 raise Invalid("has empty braces; name a field in them, such as {status}")
             if _UNSAFE_FORMAT.search(spec or ""):
                 raise Invalid(f"the format of {{{name}}} must be fixed, and under 1000 wide")
+            if spec and spec.endswith("c"):  # it can make half a character, which is no text
+                raise Invalid(f"the format of {{{name}}} cannot be `c`")
             self.fields.append(_INDEX.sub(r".\1", name.strip()))
             self._parts.append((literal, getter(self.fields[-1], MISSING), spec or ""))
 

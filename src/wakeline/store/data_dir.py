@@ -80,7 +80,16 @@ class DataDir:
             shutil.rmtree(self._scratch, ignore_errors=True)  # what a crash left behind
             yield
         finally:
+            self._hand_back()
             lock.release()
+
+    def _hand_back(self) -> None:
+        """What a command under `sudo` has written must stay readable to the server."""
+        owner = self.path.stat()
+        if owner.st_uid and os.geteuid() == 0:
+            for file in self.path.iterdir():
+                if (found := file.lstat()).st_uid == 0 and found.st_nlink == 1:
+                    os.lchown(file, owner.st_uid, owner.st_gid)
 
     @contextlib.contextmanager
     def scratch_file(self) -> Iterator[Path]:
