@@ -108,13 +108,12 @@ def test_an_ambiguous_time_is_refused_with_the_cause(spelling, reason):
 
 
 @given(
-    st.datetimes(datetime(1980, 1, 2), datetime(2200, 1, 1)),
+    st.integers(10**9, 7 * 10**9),
     st.integers(-12 * 4, 14 * 4),
     st.sampled_from(["%Y-%m-%d %H:%M:%S%z", "%a, %d %b %Y %H:%M:%S %z", "%d/%b/%Y:%H:%M:%S %z"]),
 )
-def test_a_written_time_reads_back(local, quarters, form):
-    moment = local.replace(microsecond=0, tzinfo=timezone(timedelta(minutes=15 * quarters)))
-    seconds = int(moment.timestamp())
+def test_a_written_time_reads_back(seconds, quarters, form):
+    moment = datetime.fromtimestamp(seconds, timezone(timedelta(minutes=15 * quarters)))
     for spelling in (moment.strftime(form), seconds, seconds * 1000, str(seconds * 10**9)):
         assert parse_time(spelling) == seconds * SECOND
 

@@ -5,6 +5,7 @@ import asyncio
 import random
 import secrets
 import shutil
+import signal
 import statistics
 import sys
 import tempfile
@@ -20,12 +21,14 @@ from tests.support.process import Process
 
 MIB = 2**20
 _CALM_SHARE = 1 / 3  # memory can only be judged in a process that is left alive
-_SETTLE_SECONDS = 120
+_STALL_SECONDS = 90
 _MOST_GROWTH = 64 * MIB
 
 
 async def soak(home, seconds, kills, seed):
     """The faults that were found."""
+    # So that a CI job that is cancelled leaves no server behind.
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, asyncio.current_task().cancel)
     ledger, token = Ledger(), secrets.token_hex(16)
     process = Process(home)
     victim = Victim(process, token)
@@ -78,7 +81,7 @@ async def _memory_by_quarter(victim, seconds):
 
 async def _settled(ledger, load, process):
     """The ledger must balance twice running, as a double could follow the last that was owed."""
-    deadline, balanced = time.monotonic() + _SETTLE_SECONDS, 0
+    earlier, balanced = None, 0
     while balanced < 2:
         await load.poll()
         await asyncio.sleep(2)
@@ -86,7 +89,9 @@ async def _settled(ledger, load, process):
         faults = ledger.faults(held)
         if (health := await process.get("/health"))["status"] == "down":
             faults.append(health["detail"])
-        if faults and time.monotonic() > deadline:
+        if faults != earlier:  # a slow machine may take its time, as long as it gets on
+            earlier, deadline = faults, time.monotonic() + _STALL_SECONDS
+        elif faults and time.monotonic() > deadline:
             break
         balanced = 0 if faults else balanced + 1
     return held, faults

@@ -84,7 +84,7 @@ async def test_secrets_keys_and_pending_deliveries_come_back(
     await eventually(lambda: secured.parts.control.history.counts()["attempts"])
     assert "secret_key and root_token" in (await back_up(secured)).err
     await secured.stop()
-    await restore()
+    assert (await restore()).out.endswith(" --auth\n")
     assert (tmp_path / "new/root_token").read_text().strip() == TOKEN
     assert (tmp_path / "new/secret_key").stat().st_mode & 0o777 == 0o600
     clock.advance("1m")

@@ -52,6 +52,7 @@ async def test_parquet_has_typed_columns_todays_labels_and_exact_payloads(
     await server.call("PUT", "/api/sources/hook", spec)
     file = tmp_path / "it's.parquet"
     query = "SELECT id, labels, epoch_us(event_time), payload FROM read_parquet(?)"
+    assert ".parquet" in (await wakeline("events", "export", file.with_suffix(".csv"), code=1)).err
     await wakeline("events", "export", file, "-s", "hook", "--since", server.ago(0))
     assert file.stat().st_mode & 0o777 == 0o600
     with duckdb.connect() as database:

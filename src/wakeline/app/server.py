@@ -12,6 +12,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from wakeline.api.app import build_api
 from wakeline.api.local_only import LocalOnly
+from wakeline.app.bounded_http import BoundedHttp
 from wakeline.app.console_gate import ConsoleGate
 from wakeline.app.mcp_gate import McpGate
 from wakeline.app.parts import running_parts
@@ -117,6 +118,7 @@ async def _answering(app: ASGIApp, listener: socket.socket) -> AsyncIterator[Non
     config = uvicorn.Config(
         app,
         interface="asgi3",
+        http=BoundedHttp,
         lifespan="off",
         ws="none",
         log_config=None,

@@ -12,6 +12,7 @@ from wakeline.model.spec import InvalidSpec, Location
 MAX_LENGTH = 4 * 2**20
 _MAX_VALUES = 500_000  # with aliases expanded
 _MAX_DEPTH = 50
+_TOO_MANY = f"the catalog holds more than {_MAX_VALUES:,} values"
 
 _TAG = "tag:yaml.org,2002:"
 _VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)\}")
@@ -55,6 +56,8 @@ class YamlText:
     def __init__(self, text: str) -> None:
         if len(text) > MAX_LENGTH:
             raise TooLarge(f"the catalog is longer than {MAX_LENGTH:,} characters")
+        if sum(map(text.count, ",\n[{")) > _MAX_VALUES:  # parsing so many takes half a minute
+            raise TooLarge(_TOO_MANY)
         self._lines: dict[Location, int] = {}
         self._count = 0
         try:
@@ -88,7 +91,7 @@ class YamlText:
         if len(place) > _MAX_DEPTH:
             raise RecursionError
         if self._count > _MAX_VALUES:
-            raise TooLarge(f"the catalog holds more than {_MAX_VALUES:,} values")
+            raise TooLarge(_TOO_MANY)
         if isinstance(node, yaml.SequenceNode):
             return [self._convert(item, (*place, index)) for index, item in enumerate(node.value)]
         if isinstance(node, yaml.MappingNode):

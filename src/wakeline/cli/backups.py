@@ -72,7 +72,8 @@ def restore(file: FileArgument, data_dir: DataDirOption = DEFAULT_DATA_DIR) -> N
         manifest = restore(file, settings, show)
     taken = output.moment(iso(manifest.taken_at))
     output.say(f"Restored {manifest.events:,} events, the catalog and its secrets, as of {taken}.")
-    output.say(f"Stop the old server, then run: wakeline up --data-dir {settings.data_dir}")
+    auth = " --auth" * (settings.data_dir / ROOT_TOKEN_FILE).exists()
+    output.say(f"Stop the old server, then run: wakeline up --data-dir {settings.data_dir}{auth}")
 
 
 def _secret_files(data_dir: Path) -> dict[str, str]:

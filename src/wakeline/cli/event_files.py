@@ -17,7 +17,7 @@ from wakeline.cli import output
 from wakeline.cli.commands import SourcesOption, split_commas, with_client
 from wakeline.cli.events import time_or_age
 from wakeline.cli.transfers import new_file, progress
-from wakeline.model.documents import parse_items
+from wakeline.model.documents import MAX_VALUES, parse_items
 from wakeline.model.errors import Invalid, Unavailable, WakelineError
 from wakeline.model.settings import MIB
 
@@ -45,6 +45,8 @@ def export(
     until: Annotated[str | None, typer.Option(help="And before this one.")] = None,
 ) -> None:
     """Write events with their payloads to a file, in order of arrival. - is standard output."""
+    if {".csv", ".tsv", ".xlsx", ".zip", ".zst"} & set(map(str.lower, file.suffixes[-2:])):
+        raise Invalid(f"{file.name} names a format that is not written; use .ndjson or .parquet")
     pieces = client.download(
         "GET",
         "/api/events/export",
@@ -139,7 +141,7 @@ def _batches(text: IO[str]) -> Iterator[tuple[int, list[str]]]:
     first = 1
     while lines := text.readlines(MIB):
         if first == 1 and "".join(lines).lstrip().partition("\n")[0].rstrip().endswith(_UNFINISHED):
-            items = parse_items("".join(lines) + text.read())
+            items = parse_items("".join(lines) + text.read(), MAX_VALUES)
             lines = [item.raw.replace("\n", "") + "\n" for item in items]
         for start in range(0, len(lines), _LINES_A_REQUEST):
             yield first + start, lines[start : start + _LINES_A_REQUEST]

@@ -49,6 +49,7 @@ def start_log() -> LogFormatter:
     handler.setFormatter(formatter)
     logging.basicConfig(handlers=[handler])
     log.setLevel(level)  # libraries' debug lines can hold secrets
+    logging.raiseExceptions = False  # on a full disk it would print the record unmasked
     logging.captureWarnings(True)
     threading.excepthook = lambda crash: log.error("a thread failed", exc_info=crash.exc_value)
     return formatter

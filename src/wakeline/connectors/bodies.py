@@ -7,9 +7,9 @@ from urllib.parse import parse_qsl, unquote_plus
 import msgspec
 
 from wakeline.connectors.base import Push
-from wakeline.model.documents import Document, decode_text, parse_items
+from wakeline.model.documents import MAX_VALUES, Document, decode_text, parse_items
 from wakeline.model.durations import Micros
-from wakeline.model.errors import Invalid
+from wakeline.model.errors import Invalid, TooLarge
 from wakeline.model.paths import MISSING, follow
 from wakeline.model.problems import Problems
 from wakeline.model.settings import MIB
@@ -29,6 +29,8 @@ def posted_items(push: Push) -> list[Document]:
     # `curl -d` calls everything a form, so JSON is known by its first character.
     if not is_form or text.lstrip()[:1] in ("", "{", "["):
         return parse_items(text)
+    if text.count("%") > MAX_VALUES:  # decoding takes sixty times the room of each
+        raise TooLarge(f"the form holds over {MAX_VALUES:,} escapes; send it as JSON")
     try:
         if text[:3].upper() in ("%7B", "%5B"):
             return parse_items(unquote_plus(text.rstrip().removesuffix("="), errors="strict"))

@@ -12,6 +12,7 @@ from wakeline.connectors.base import Push, PushConnector
 from wakeline.ingest.mapping import Mapper
 from wakeline.ingest.room import Claim, Room
 from wakeline.model.clock import Clock
+from wakeline.model.documents import refuse_over
 from wakeline.model.durations import MINUTE, Micros, format_duration
 from wakeline.model.errors import Invalid, TooLarge, Unauthorized
 from wakeline.model.events import Event
@@ -21,7 +22,6 @@ from wakeline.model.times import iso
 from wakeline.model.workers import Threads
 
 MAX_BODY_BYTES = 25 * MIB  # GitHub's largest; also the limit after decompression
-MAX_EVENTS_A_REQUEST = 100_000
 TOO_LARGE = f"the body is over the limit of {MAX_BODY_BYTES // MIB} MiB; send it in several parts"
 
 # Up to this size, a hand-over to a thread costs more than the work.
@@ -63,8 +63,7 @@ class Intake:
 
         def read() -> list[Event]:
             records = connector.records(push, problems)
-            if len(records) > MAX_EVENTS_A_REQUEST:
-                raise TooLarge(f"the body holds over {MAX_EVENTS_A_REQUEST:,} events; split it")
+            refuse_over(len(records))
             return mapper.events(records, problems, self._clock.now())
 
         is_small = len(body) <= (_BULK_ON_THE_LOOP if claim.is_bulk else _READ_ON_THE_LOOP)

@@ -48,7 +48,9 @@ class Condition(Spec):
     predicate: str | None = Field(None, description="`>`, `>=`, `<`, `<=` or `==`, and a number.")
     window: PositiveDuration | None = Field(None, description="How much event time is judged.")
     group_by: Names = Field(["key_value"], description="The fields that tell entities apart.")
-    of: list[Filter] = Field([], description="For `ratio`: the share of events that pass these.")
+    of: list[Filter] = Field(
+        [], max_length=100, description="For `ratio`: the share of events that pass these."
+    )
     over: str | None = Field(
         None, description="For `ratio`: the sum of `field` over the sum of this number."
     )

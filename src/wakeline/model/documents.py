@@ -12,6 +12,7 @@ from wakeline.model.paths import MISSING, follow, readings
 
 MAX_DEPTH = 100
 MAX_VALUES = 2_000_000
+MAX_ITEMS = 100_000
 
 _decode = msgspec.json.Decoder(float_hook=float).decode  # the hook lets 1e999 through
 _split_array = msgspec.json.Decoder(list[msgspec.Raw]).decode
@@ -53,10 +54,11 @@ class Document(NamedTuple):
                 return Document(str(raw, "utf-8"), value)
         return None
 
-    def items(self) -> list["Document"]:
+    def items(self, most: int = MAX_ITEMS) -> list["Document"]:
         """One object for each entry of a list, or this alone. Others become `{"value": x}`."""
         if not isinstance(self.value, list):
             return [_item(self.raw, self.value)]
+        refuse_over(len(self.value), most)
         entries = zip(_split_array(self.raw), self.value, strict=True)
         return [_item(str(raw, "utf-8"), value) for raw, value in entries]
 
@@ -91,21 +93,28 @@ def parse_document(text: str) -> Document:
         raise Invalid(f"not valid JSON: {_explained(text, error)}") from None
 
 
-def parse_items(text: str) -> list[Document]:
+def parse_items(text: str, most: int = MAX_ITEMS) -> list[Document]:
     """The objects in one JSON value, or in NDJSON. A blank text has none."""
     try:
-        return parse_document(text).items() if text.strip() else []
+        return parse_document(text).items(most) if text.strip() else []
     except Invalid as error:
         if "trailing characters" not in error.message:
             raise
     items = []
     for number, line in enumerate(_LINE_END.split(text), start=1):
         try:
-            items += parse_document(line).items() if line.strip() else []
+            items += parse_document(line).items(most) if line.strip() else []
         except Invalid as error:
             advice = "; put each value on one line" if "truncated" in error.message else ""
-            raise Invalid(f"line {number}: {error.message}{advice}") from None
+            raise type(error)(f"line {number}: {error.message}{advice}") from None
+        refuse_over(len(items), most)
     return items
+
+
+def refuse_over(count: int, most: int = MAX_ITEMS) -> None:
+    """As an event, the smallest item takes hundreds of times the room of its text."""
+    if count > most:
+        raise TooLarge(f"the body holds over {most:,} events; split it")
 
 
 def _explained(text: str, error: msgspec.DecodeError) -> str:
@@ -122,12 +131,12 @@ def _explained(text: str, error: msgspec.DecodeError) -> str:
 
 def _refuse_too_many_values(text: str) -> None:
     # Parsed, the smallest values take over twenty times the room of their text.
-    if len(text) > MAX_VALUES and _separators(text) > MAX_VALUES:
+    if len(text) > MAX_VALUES and _rough_count(text) > MAX_VALUES:
         raise TooLarge(f"the JSON holds over {MAX_VALUES:,} values; send it in several parts")
 
 
-def _separators(text: str) -> int:
-    return text.count(",") + max(text.count("\n"), text.count("\r"))
+def _rough_count(text: str) -> int:
+    return sum(map(text.count, ",[{")) + max(text.count("\n"), text.count("\r"))
 
 
 def _item(raw: str, value: Any) -> Document:

@@ -16,6 +16,7 @@ from pydantic import (
 )
 
 from wakeline.model.errors import Invalid
+from wakeline.model.paths import LONGEST_NAME
 from wakeline.model.spec import Spec, lower_case
 from wakeline.model.values import as_number, as_text
 
@@ -50,7 +51,9 @@ class Label(Spec):
     model_config = ConfigDict(extra="forbid")
 
     name: str = Field(description="Letters, digits and `_`.")
-    field: str | None = Field(None, description="The payload field to read; dots reach inside.")
+    field: str | None = Field(
+        None, max_length=LONGEST_NAME, description="The payload field to read; dots reach inside."
+    )
     const: str | None = Field(None, description="A fixed value, in place of `field`.")
     primary: bool = Field(False, description="Makes the value the event's key: its entity.")
     type: Annotated[Literal["string", "number"], BeforeValidator(lower_case)] = Field(

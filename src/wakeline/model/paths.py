@@ -6,17 +6,22 @@ from functools import lru_cache
 from typing import Any
 
 MISSING: Any = object()
+LONGEST_NAME = 1024  # a longer one is read only as a literal key
 # A name of n parts has 2^(n-1) readings; past this many parts only the likely ones are tried.
 _PARTS_READ_EVERY_WAY = 5
 _is_index = re.compile(r"[0-9]{1,9}").fullmatch
 
 
-@lru_cache(maxsize=4096)
 def readings(name: str) -> tuple[tuple[str, ...], ...]:
     """The chains of keys that a dotted name can mean, as a key may itself hold dots.
 
     The literal key comes first. Ingest and the store both follow this order.
     """
+    return _readings(name) if len(name) <= LONGEST_NAME else ((name,),)
+
+
+@lru_cache(maxsize=4096)
+def _readings(name: str) -> tuple[tuple[str, ...], ...]:
     parts = name.split(".")
     if len(parts) > _PARTS_READ_EVERY_WAY:
         return tuple((*parts[:cut], ".".join(parts[cut:])) for cut in range(len(parts)))

@@ -8,9 +8,11 @@ from typing import Annotated, Any
 from pydantic import AfterValidator
 
 from wakeline.model.errors import Invalid
+from wakeline.model.events import MAX_TEXT_LENGTH
 from wakeline.model.paths import MISSING, getter
 from wakeline.model.values import as_number, as_text, plain_number
 
+_LONGEST = 10_000
 _INDEX = re.compile(r"\[([^\]]*)\]")
 _UNSAFE_FORMAT = re.compile(r"\d{4}|\{")  # a huge width, or one taken from the payload
 
@@ -19,6 +21,8 @@ class Template:
     """`{a}`, `{a.b}`, `{a[b]}`, `{v:.1f}` and `{{`. A value is never expanded again."""
 
     def __init__(self, source: str) -> None:
+        if len(source) > _LONGEST:
+            raise Invalid(f"is longer than {_LONGEST:,} characters")
         self.fields: list[str] = []
         self._parts: list[tuple[str, Callable[[dict[str, Any]], Any] | None, str]] = []
         try:
@@ -47,7 +51,8 @@ class Template:
                 value = get(item)
                 if value is MISSING:
                     return None
-                text += _formatted(value, spec) if spec else as_text(value)
+                if len(text) <= MAX_TEXT_LENGTH:  # the rest would be cut, and can be huge
+                    text += _formatted(value, spec) if spec else as_text(value)
         return text
 
 

@@ -49,7 +49,9 @@ class Storm(Spec):
 class TriggerSpec(Spec):
     name: Name = Field(description="Unique among triggers.")
     sources: Names = Field(min_length=1, description="The sources to watch.")
-    filters: list[Filter] = Field([], description="An event counts only if all of these hold.")
+    filters: list[Filter] = Field(
+        [], max_length=100, description="An event counts only if all of these hold."
+    )
     key_field: str = Field("", description="The label that names the entity in summaries.")
     condition: Condition = Field(description="When to fire.")
     emit: Emit = Field(default_factory=Emit, description="What the dispatch holds.")

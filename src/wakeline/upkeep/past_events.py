@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 from wakeline.catalog.catalog import Catalog
 from wakeline.catalog.entries import Source
 from wakeline.connectors.base import Push, PushConnector, Record
-from wakeline.ingest.intake import MAX_EVENTS_A_REQUEST
 from wakeline.ingest.mapping import Mapper
-from wakeline.model.documents import Document, parse_items
+from wakeline.model.documents import MAX_ITEMS, Document, parse_items, refuse_over
 from wakeline.model.durations import Micros
 from wakeline.model.errors import Invalid, NotFound, TooLarge
 from wakeline.model.events import Event, Position, identity_of, parse_event_id
@@ -38,14 +37,15 @@ class PastReader:
 
     def read(self, text: str, first_line: int) -> dict[str, list[Past]]:
         """By source."""
-        if text.count("\n") > MAX_EVENTS_A_REQUEST:
-            raise TooLarge(f"the body holds over {MAX_EVENTS_A_REQUEST:,} lines; split it")
+        if text.count("\n") > MAX_ITEMS:
+            raise TooLarge(f"the body holds over {MAX_ITEMS:,} lines; split it")
         found = defaultdict(list)
         for number, line in enumerate(text.split("\n"), first_line):
             try:
                 for index, item in enumerate(parse_items(line)):
                     for past in self._events(item, f"{number} {index}"):
                         found[past.event.source].append(past)
+                refuse_over(sum(map(len, found.values())))
             except (Invalid, NotFound) as error:
                 raise Invalid(f"line {number}: {error}") from None
         return found

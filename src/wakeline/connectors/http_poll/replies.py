@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from wakeline.connectors.http_poll.config import HttpPollConfig
-from wakeline.model.documents import Document, decode_text, parse_document, parse_items
+from wakeline.model.documents import Document, decode_text, parse_document, parse_items, refuse_over
 from wakeline.model.errors import Invalid, RemoteError, TooLarge
 from wakeline.model.paths import getter, leaves
 from wakeline.model.secrets import MASK, scrub, spellings
@@ -21,6 +21,10 @@ _NOT_FINITE = re.compile(rf"({_STRING})|(NaN|-?Infinity)")
 _OFTEN_PLAIN = re.compile(
     r"(?!.*(api|app|access|auth|license|pass|private|secret|subscription))(.*[-_.])?(key|code)",
     re.I,
+)
+_MOST_ITEMS = 250_000
+_TOO_MANY = (
+    f"the reply holds too many values, or over {_MOST_ITEMS:,} items; ask for less at a time"
 )
 _LONGEST_PLAIN = 15
 _KEYS_SHOWN = 20
@@ -39,7 +43,7 @@ class ReplyReader:
                 text = _NOT_FINITE.sub(lambda match: match[1] or f'"{match[2]}"', text)
             return _parse(text)
         except TooLarge:
-            raise RemoteError("the reply holds too many values; ask for less at a time") from None
+            raise RemoteError(_TOO_MANY) from None
         except Invalid as error:
             kind = reply.headers.get("content-type", "").partition(";")[0] or "no content type"
             cause = error.message.removeprefix("not valid JSON: ").partition("; send")[0]
@@ -56,8 +60,13 @@ class ReplyReader:
             payload = document.at(payload_key) if payload_key else document
             if payload is None:
                 raise RemoteError(self._missing(payload_key or "", document))
+            if payload.value is None:
+                continue
             try:
-                items += [] if payload.value is None else self.without_secrets(payload).items()
+                items += self.without_secrets(payload).items(_MOST_ITEMS)
+                refuse_over(len(items), _MOST_ITEMS)
+            except TooLarge:
+                raise RemoteError(_TOO_MANY) from None
             except Invalid as error:
                 raise RemoteError(f"the reply cannot be stored: {error.message}") from None
         return items
@@ -103,7 +112,7 @@ def _parse(text: str) -> list[Document]:
     except Invalid as error:
         if "trailing characters" not in error.message:
             raise
-    return parse_items(text)
+    return parse_items(text, _MOST_ITEMS)
 
 
 def _described(value: Any) -> str:
