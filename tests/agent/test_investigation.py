@@ -222,6 +222,7 @@ async def test_an_event_cannot_make_the_agent_change_or_send_anything(server, ki
 
     [run] = await ended_runs(server)
     assert model.tools() == {
+        *("list_incidents", "get_incident", "why"),
         *("read", "search", "get_events", "stats", "catalog_list", "catalog_describe"),
         *("source_fields", "list_firings", "get_firing", "list_findings", "get_skill", "conclude"),
     }

@@ -103,7 +103,8 @@ async def test_the_list_is_short_and_keeps_the_tools_and_arguments_of_tares(serv
         assert schema.get("required", []) == [a[:-1] for a in arguments.split() if "*" in a]
     assert all(tool["description"] for tool in tools.values())
     assert [n for n, t in tools.items() if t["annotations"]["destructiveHint"]] == [
-        "update_trigger"
+        "update_trigger",
+        *("acknowledge_incident", "resolve_incident", "create_silence", "delete_silence"),
     ]
 
 
@@ -123,6 +124,10 @@ async def test_only_a_key_that_may_write_changes_anything(secured):
         "join_project": {"url": remote.url},
         "record_finding": {"entity": "checkout", "finding": "the cache"},
         "remember": {"key": "checkout", "content": "has a cache"},
+        "acknowledge_incident": {"incident_id": "inc_1"},
+        "resolve_incident": {"incident_id": "inc_1"},
+        "create_silence": {"trigger": "spike", "duration": "1h", "reason": "told to"},
+        "delete_silence": {"name": "nightly"},
     }
 
     async def key(*scopes, **project):

@@ -73,6 +73,17 @@ class Client:
         with self._reply(method, path, None, headers or {}, query) as reply:
             yield from reply.iter_bytes()
 
+    def updates(self, path: str, body: object, **query: object) -> Iterator[Any]:
+        """Post, and give each line of the reply as it comes. The last may report a failure."""
+        with self._reply("POST", path, body, {}, query) as reply:
+            pending = b""
+            for chunk in reply.iter_bytes():  # `iter_lines` would also split at U+2028
+                *lines, pending = (pending + chunk).split(b"\n")
+                for update in map(msgspec.json.decode, lines):
+                    if "detail" in update:
+                        raise WakelineError(update["detail"])
+                    yield update
+
     @contextmanager
     def _reply(
         self,

@@ -64,7 +64,11 @@ class ListsByDefault(TyperGroup):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         if not args or (args[0].startswith("-") and args[0] != "--help"):
             args = ["list", *args]
-        elif args[0].isalnum() and args[0] not in self.commands and "show" in self.commands:
+        elif (
+            args[0].replace("_", "").isalnum()
+            and args[0] not in self.commands
+            and "show" in self.commands
+        ):
             args = ["show", *args]
         return super().parse_args(ctx, args)
 

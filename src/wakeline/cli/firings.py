@@ -36,10 +36,14 @@ def list_firings(
         output.note("No firings.")
     else:
         output.table(
-            ["FIRED", "ID", "TRIGGER", "KEY", "DELIVERY"],
+            ["FIRED", "ID", "TRIGGER", "KEY", "INCIDENT", "DELIVERY"],
             [
-                (output.moment(f["fired_at"]), f["dispatch_id"], f["trigger"], f["key"], _fate(f))
-                for f in firings
+                (
+                    output.moment(one["fired_at"]),
+                    *(one[name] for name in ("dispatch_id", "trigger", "key", "incident_id")),
+                    fate(one),
+                )
+                for one in firings
             ],
         )
 
@@ -52,8 +56,11 @@ def show(client: "Client", dispatch_id: IdArgument, json: JsonOption = False) ->
     if json:
         output.as_json(firing)
         return
-    fired = f"{firing['trigger']} fired for {firing['key']} at {output.moment(firing['fired_at'])}"
-    output.say(output.one_line(f"{fired}: {_fate(firing)[0]}"), "bold")
+    did = f"sent a {firing['notice']} notice" if firing["notice"] else "fired"
+    fired = f"{firing['trigger']} {did} for {firing['key']} at {output.moment(firing['fired_at'])}"
+    if firing["incident_id"]:
+        fired += f", in {firing['incident_id']}"
+    output.say(output.one_line(f"{fired}: {fate(firing)[0]}"), "bold")
     for delivery in firing["deliveries"]:
         _print_delivery(delivery)
     output.say()
@@ -82,7 +89,7 @@ def _path_of(dispatch_id: str) -> str:
     return f"{_PATH}/{path_part(dispatch_id)}"
 
 
-def _fate(firing: dict[str, Any]) -> tuple[str, str]:
+def fate(firing: dict[str, Any]) -> tuple[str, str]:
     states = [state for state in _STATE_STYLES if firing[state]]
     if not states:
         return "no subscribers", "dim"

@@ -14,16 +14,19 @@ from wakeline import __version__
 from wakeline.cli import (
     ask,
     audit,
+    backtest,
     backups,
     catalog,
     event_files,
     events,
     firings,
     from_tares,
+    incidents,
     keys,
     mcp,
     migrate,
     output,
+    silences,
     status,
     up,
 )
@@ -45,6 +48,8 @@ for command in (
     events.read,
     events.brief,
     events.tail,
+    backtest.backtest,
+    incidents.why,
     audit.audit,
     backups.backup,
     backups.restore,
@@ -56,6 +61,8 @@ for command in (
     app.command()(command)
 app.add_typer(event_files.app, name="events")
 app.add_typer(firings.app, name="firings")
+app.add_typer(incidents.app, name="incidents")
+app.add_typer(silences.app, name="silences")
 app.add_typer(keys.app, name="keys")
 
 

@@ -21,8 +21,11 @@ _LOOKS = {
     "triggers": "/api/triggers",
     "subscriptions": "/api/subscriptions",
     "firings": "/api/activity/dispatches",
+    "incidents": "/api/incidents",
+    "silences": "/api/silences",
     "slack": "/api/settings/slack-bot-token",
 }
+_QUERIES: dict[str, Json] = {"firings": {"limit": 1}, "incidents": {"state": "open", "limit": 10}}
 _OF_STORAGE = (
     *("max_bytes", "pct_used", "events", "reusable_bytes"),
     *("growth_bytes_per_day", "days_until_full", "history"),
@@ -31,7 +34,10 @@ _OF_STORAGE = (
 
 @with_client
 def status(client: "Client", json: JsonOption = False) -> None:
-    """Show the server, its sources, triggers and failing subscribers. Exits 1 if none answers."""
+    """Show the server, its sources, triggers, open incidents and failing subscribers.
+
+    Exits 1 if none answers.
+    """
     seen, trouble = _look(client)
     report = _report(client.url, seen) | {"error": trouble}
     if json:
@@ -54,7 +60,7 @@ def _look(client: "Client") -> tuple[Json, str | None]:
             raise RemoteError(f"{client.url} is not a Wakeline server; check --url")
         seen["health"] = health
         for name, path in _LOOKS.items():
-            seen[name] = client.get(path, limit=1 if name == "firings" else None)
+            seen[name] = client.get(path, **_QUERIES.get(name, {}))
     except WakelineError as error:
         return seen, str(error)
     return seen, None
@@ -93,6 +99,8 @@ def _report(url: str, seen: Json) -> Json:
             "last_fired_at": next((one["fired_at"] for one in seen.get("firings", [])), None),
             "list": [_trigger(trigger, subscriptions) for trigger in triggers],
         },
+        "incidents": {"open": usage.get("open_incidents"), "newest": seen.get("incidents", [])},
+        "silences": {"active": sum(one["state"] == "active" for one in seen.get("silences", []))},
         "slack": {"configured": seen.get("slack", {}).get("configured")},
         "subscribers": {
             "configured": len(subscriptions),

@@ -3,6 +3,7 @@
 from typing import Any
 
 from wakeline.cli import output
+from wakeline.cli.incidents import print_incidents
 from wakeline.model.conditions import Condition
 
 Json = dict[str, Any]
@@ -23,6 +24,7 @@ def print_report(report: Json) -> None:
     _print_upkeep(storage)
     _print_sources(report["sources"]["list"])
     _print_triggers(report["triggers"]["list"])
+    _print_incidents(report["incidents"], report["silences"]["active"])
     _print_failing(report["subscribers"]["failing"])
 
 
@@ -86,6 +88,16 @@ def _print_triggers(triggers: list[Json]) -> None:
             _print_trouble(trigger["name"], trigger["last_error"])
         if late := trigger["late_events"]:
             _print_trouble(trigger["name"], f"{late:,} events came too late to count", "yellow")
+
+
+def _print_incidents(incidents: Json, silences: int) -> None:
+    if newest := incidents["newest"]:
+        output.say()
+        print_incidents(newest)
+        if (more := incidents["open"] - len(newest)) > 0:
+            output.say(f"and {more:,} more; see `wakeline incidents --open`")
+    if silences:
+        output.say(f"Active silences: {silences}; see `wakeline silences`", "yellow")
 
 
 def _print_failing(subscriptions: list[Json]) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 from mcp import types
 from starlette.types import Receive, Scope, Send
 
-from wakeline.mcp import notes, sources, triggers
+from wakeline.mcp import incidents, notes, sources, triggers
 from wakeline.mcp.protocol import Context, answer_request, build_server, result
 from wakeline.model.errors import Forbidden, NotFound, WakelineError
 from wakeline.model.spec import choices
@@ -29,6 +29,10 @@ _HINTS = {
     triggers.update_trigger: _REPLACES,
     triggers.subscribe: _ADDS,
     triggers.join_project: _ADDS,
+    incidents.acknowledge_incident: _REPLACES,
+    incidents.resolve_incident: _REPLACES,
+    incidents.create_silence: _REPLACES,  # it swallows wakes
+    incidents.delete_silence: _REPLACES,
     notes.record_finding: _ADDS,
     notes.remember: _ADDS,
 }

@@ -1,6 +1,6 @@
 """Tools that set up a trigger, and subscribe to its firings."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -17,6 +17,8 @@ _CONDITION = (
     'e.g. {"aggregate":"max","field":"ms","predicate":"> 900","window":"5m"}, judged for each '
     'entity; count needs no field. A schedule: {"every":"1h"}'
 )
+_STORM = 'One wake for many entities, e.g. {"wait":"10s","by":["env"]}'
+_Hold = Annotated[str, Field(alias="for")]
 
 
 async def create_trigger(
@@ -30,6 +32,10 @@ async def create_trigger(
     cooldown: str = "5m",
     project: str = "",
     description: str = "",
+    hold: _Hold = "",
+    repeat: Annotated[str, Field(description="never, or e.g. 1h")] = "",
+    resolve_after: str = "",
+    storm: Annotated[Json | None, Field(description=_STORM)] = None,
 ) -> str:
     """Create a trigger. It fires once per entity and cooldown, on events that arrive from now."""
     spec = TriggerSpec(
@@ -42,6 +48,10 @@ async def create_trigger(
         cooldown=cooldown,
         project=project,
         description=description,
+        repeat=repeat,
+        resolve_after=resolve_after,
+        storm=storm,
+        **{"for": hold},  # so that an error names it as the caller did
     )
     return encode(await triggers.create_trigger(call, spec))
 
@@ -57,6 +67,11 @@ async def update_trigger(
     cooldown: str = "5m",
     project: str = "",
     description: str = "",
+    hold: _Hold = "",
+    repeat: str = "",
+    resolve_after: str = "",
+    storm: Json | None = None,
+    unset: list[Literal["for", "repeat", "resolve_after", "storm"]] = [],
 ) -> str:
     """Replace a trigger; arguments as for create_trigger. Omitted filters, emit and cooldown are
     reset, so get them from catalog_describe first."""
@@ -71,14 +86,19 @@ async def update_trigger(
         "project": project,
         "description": description,
     }
-    # What this tool has no argument for, such as the lateness, stays.
+    # What a client written for Tares does not know of, such as a storm or the lateness, stays.
+    timing = {"for": hold, "repeat": repeat, "resolve_after": resolve_after, "storm": storm}
+    given |= {field: value for field, value in timing.items() if value not in (None, "")}
+    given |= dict.fromkeys(unset)
     spec = TriggerSpec.model_validate(await triggers.get_trigger(call, name) | given)
     return encode(await triggers.update_trigger(call, name, spec))
 
 
-async def subscribe(call: Call, trigger: str, url: str) -> str:
+async def subscribe(call: Call, trigger: str, url: str, resolved: bool | None = None) -> str:
     """Have a trigger's firings posted to a URL, each with its briefing. Returns the id."""
-    subscribed = await _subscribe(call, SubscriptionSpec(trigger=trigger, url=url))
+    subscribed = await _subscribe(
+        call, SubscriptionSpec(trigger=trigger, url=url, resolved=resolved)
+    )
     return str(subscribed["subscription_id"])
 
 

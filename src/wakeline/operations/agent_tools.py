@@ -8,8 +8,9 @@ from wakeline.operations.context import Call, Parts
 from wakeline.operations.readouts import READOUTS
 from wakeline.operations.tools import Tool
 
-# Its instructions hold the skills and its project; each tool costs tokens in every request.
-_NOT_NEEDED = {"list_skills", "list_projects", "project_timeline"}
+# Each tool costs tokens in every request. Its instructions hold the skills and its project, and
+# tuning triggers is not its job.
+_NOT_NEEDED = {"list_skills", "list_projects", "project_timeline", "backtest", "list_silences"}
 
 
 def agent_tools(parts: Parts, project: str | None) -> list[AgentTool]:

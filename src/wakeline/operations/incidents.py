@@ -7,6 +7,7 @@ from wakeline.model.incidents import Incident
 from wakeline.model.times import iso, iso_or_none
 from wakeline.operations.context import Call, Json
 from wakeline.operations.firings import summarise_firing
+from wakeline.operations.triggers import readable_trigger
 from wakeline.store.control.incidents import State
 from wakeline.triggers.evaluator import Action
 
@@ -32,6 +33,8 @@ async def list_incidents(
         trigger=trigger,
         project=call.project_id(project),
     )
+    if trigger and not incidents and not before:
+        readable_trigger(call, trigger)  # a misspelt name must not read as "all is well"
     return [show_incident(incident) for incident in incidents]
 
 

@@ -59,6 +59,9 @@ async def usage(call: Call) -> Json:
             for name, total in totals
         ],
         "agent_runs": await asyncio.to_thread(parts.control.runs.count),
+        "open_incidents": sum(
+            (await asyncio.to_thread(parts.control.incidents.count_open)).values()
+        ),
         "dispatch_deliveries": sum(counts.total() for counts in deliveries.values()),
         "disk_total": used.disk_total,
         "disk_free": used.disk_free,

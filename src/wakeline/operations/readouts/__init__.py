@@ -9,6 +9,13 @@ from collections.abc import Awaitable, Callable
 from wakeline.operations.readouts.catalog import catalog_describe, catalog_list, source_fields
 from wakeline.operations.readouts.events import get_events, read, search, stats
 from wakeline.operations.readouts.firings import get_firing, list_firings
+from wakeline.operations.readouts.incidents import (
+    backtest,
+    get_incident,
+    list_incidents,
+    list_silences,
+    why,
+)
 from wakeline.operations.readouts.projects import (
     get_skill,
     list_findings,
@@ -27,6 +34,11 @@ READOUTS: tuple[Callable[..., Awaitable[str]], ...] = (
     source_fields,
     list_firings,
     get_firing,
+    list_incidents,
+    get_incident,
+    why,
+    backtest,
+    list_silences,
     list_findings,
     list_skills,
     get_skill,

@@ -13,10 +13,7 @@ Selector = Annotated[
     read.Selector, Field(description='Fields that must equal, e.g. {"service":"checkout"}')
 ]
 Window = Annotated[PositiveDuration, Field(description="e.g. 90s, 15m, 2h, 7d")]
-At = Annotated[
-    str,
-    AfterValidator(lambda at: "" if at.lower() == "now" else at),
-    Field(description="End of the window, ISO 8601; default now"),
-]
+Moment = Annotated[str, AfterValidator(lambda at: "" if at.lower() == "now" else at)]
+At = Annotated[Moment, Field(description="End of the window, ISO 8601; default now")]
 Limit = Annotated[int, Field(ge=1)]
 Offset = Annotated[int, Field(ge=0, le=10**9 - 1)]

@@ -1,0 +1,60 @@
+"""Incidents and silences, and what a trigger did or would do, for a model."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from wakeline.operations import backtest as backtests
+from wakeline.operations import incidents, silences
+from wakeline.operations import why as reasons
+from wakeline.operations.context import Call, Json
+from wakeline.operations.readouts.arguments import MOST_LISTED, Limit, Moment, Offset
+from wakeline.operations.readouts.replies import as_reply, encode, paged, paged_back
+
+
+async def list_incidents(
+    call: Call,
+    state: Literal["open", "resolved"] | None = None,
+    trigger: str = "",
+    limit: Limit = 20,
+    before: str = "",
+) -> str:
+    """Incidents, newest first."""
+    limit = min(limit, MOST_LISTED)
+    found = await incidents.list_incidents(
+        call, limit + 1, before=before or None, state=state, trigger=trigger or None
+    )
+    return encode(paged_back(found, limit, lambda incident: incident["incident_id"]))
+
+
+async def get_incident(call: Call, incident_id: str) -> str:
+    """An incident's entities, history and firings."""
+    incident = await incidents.get_incident(call, incident_id)
+    for firing in incident["firings"]:
+        del firing["payload"]
+    return as_reply(incident)
+
+
+async def why(call: Call, trigger: str, entity: str, at: Moment = "") -> str:
+    """Why a trigger did or did not wake anyone for an entity."""
+    return as_reply(await reasons.why(call, trigger, entity, at))
+
+
+async def backtest(
+    call: Call,
+    trigger: str = "",
+    draft: Annotated[Json | None, Field(description="Or create_trigger's arguments")] = None,
+    last: str = "24h",
+    until: Moment = "",
+    on_time: bool = False,
+) -> str:
+    """Replay a trigger on stored events, also at nearby thresholds. Sends nothing."""
+    request = backtests.BacktestRequest(
+        trigger=trigger, draft=draft or None, last=last, until=until, on_time=on_time
+    )
+    return as_reply(await backtests.backtest(call, request))
+
+
+async def list_silences(call: Call, offset: Offset = 0) -> str:
+    """Silences, active ones first."""
+    return encode(paged(await silences.list_silences(call), offset))

@@ -1,0 +1,70 @@
+import pytest
+
+from tests.support.server import SPIKE
+from wakeline.triggers import backtest
+
+
+@pytest.fixture(autouse=True)
+async def spiking(server):
+    await server.webhook()
+    await server.trigger(condition=SPIKE | {"predicate": "> 10"})
+    for value in (12, 30, 9):
+        await server.send({"service": "web\u2028\x1b[2J", "value": value})
+        await server.send({"service": "db", "value": value})
+        await server.after("10s")
+
+
+async def test_an_incident_is_listed_explained_acknowledged_and_resolved(wakeline):
+    [incident] = [one for one in (await wakeline("incidents", "--json")).json if one["key"] == "db"]
+    its_id = incident["incident_id"]
+    for command in (["incidents", "--open"], ["status"], ["firings"], ["why", "spike", "db"]):
+        out = (await wakeline(*command)).out
+        assert its_id in out and "\x1b" not in out
+    assert out.startswith("cooling_down: ")
+    early = await wakeline("why", "spike", "db", "--at", "2026-03-04 09:00", "--json")
+    assert early.json["answer"] == "no_events"
+    assert (
+        "acknowledged by ada"
+        in (await wakeline("incidents", "acknowledge", its_id, "--by", "ada")).out
+    )
+    assert (await wakeline("incidents", "resolve", its_id, "--json")).json["ending"] == "user"
+    assert "already resolved" in (await wakeline("incidents", "resolve", its_id, code=1)).err
+    shown = (await wakeline("incidents", its_id)).out
+    assert "cooling down until 2026-03-04T10:05:00Z x 2" in shown and "no subscribers" in shown
+    assert (await wakeline("status", "--json")).json["incidents"]["open"] == 1
+    assert "did you mean 'spike'" in (await wakeline("incidents", "--trigger", "spkie", code=1)).err
+
+
+async def test_silences_are_added_listed_and_removed(wakeline):
+    add = ("silences", "add", "--reason", "Upgrade")
+    made = (await wakeline(*add, "db", "--for", "2h", "--json")).json
+    assert (made["match"], made["state"]) == ({"key_value": "db"}, "active")
+    nightly = ("--between", "22:00-2:00", "--days", "Sat,sun", "--timezone", "Europe/Berlin")
+    assert "did you mean 'service'" in (await wakeline(*add, "servce=web", *nightly)).err
+    assert "sat,sun 22:00-02:00 Europe/Berlin" in (await wakeline("silences")).out
+    assert "Active silences: 1" in (await wakeline("status")).out
+    for wrong, advice in [
+        (["db"], "must end"),
+        (["--for", "1h"], "needs a subject"),
+        (["db", "--for", "1h", "--days", "sat"], "--between"),
+    ]:
+        assert advice in (await wakeline(*add, *wrong, code=1)).err
+    await wakeline("silences", "remove", made["name"])
+    assert [one["state"] for one in (await wakeline("silences", "--json")).json] == ["scheduled"]
+
+
+async def test_a_saved_trigger_and_a_draft_are_backtested(wakeline, tmp_path, monkeypatch):
+    monkeypatch.setattr(backtest, "_EVENTS_A_STEP", 2)
+    saved = await wakeline("backtest", "spike", "--last", "1h")
+    assert "2 wakes in 2 incidents, for 2 entities\nThe cooldown saved 4 wakes" in saved.out
+    assert "10 (its own)" in saved.out and "100%" in saved.err
+
+    draft = "{name: %s, sources: [hook], condition: {aggregate: max, field: value, "
+    draft += "predicate: '> %d', window: 1m}}"
+    file = tmp_path / "catalog.yaml"
+    file.write_text(f"\ufefftriggers:\r\n- {draft % ('spike', 50)}\r\n- {draft % ('low', 1)}\r\n")
+    assert "spike, low" in (await wakeline("backtest", file, code=1)).err
+    result = (await wakeline("backtest", "spike", "-f", file, "--json")).json
+    assert (result["wakes"], result["thresholds"][0]["wakes"]) == (0, 2)
+    file.write_text(draft.replace("hook", "hok") % ("one", 1))
+    assert "did you mean 'hook'" in (await wakeline("backtest", file, code=1)).err
