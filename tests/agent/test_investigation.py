@@ -16,7 +16,8 @@ async def waiting(server, times=1):
     async def failed():
         for run in await server.get("/api/runs"):
             run = await server.get(f"/api/runs/{run['id']}")
-            return sum("trying again" in step["text"] for step in run["steps"]) == times and run
+            waits = sum("trying again" in step["text"] for step in run["steps"])
+            return waits == times and run["next_try_at"] and run  # its steps are read after it
         return None
 
     return await eventually(failed)
