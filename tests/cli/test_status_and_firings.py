@@ -45,7 +45,15 @@ async def test_a_failed_firing_is_listed_shown_and_sent_again(wakeline, server):
     dispatch_id, agent = await failed_firing(server)
 
     _, row = (await wakeline("firings")).out.splitlines()
-    assert row.split()[1:] == [dispatch_id, "spike", "checkout", "1", "failed"]
+    [incident] = await server.get("/api/incidents")
+    assert row.split()[1:] == [
+        dispatch_id,
+        "spike",
+        "checkout",
+        incident["incident_id"],
+        "1",
+        "failed",
+    ]
     assert (await wakeline("firings", "--key", "search", "--json")).json == []
     shown = (await wakeline("firings", dispatch_id)).out
     assert "no thanks" in shown and agent.requests[0].json["payload"] in shown

@@ -87,9 +87,14 @@ async def create_project_key(
 
 @router.post(f"{_ONE}/subscribe")
 async def subscribe_to_a_project(
-    call: Caller, project: str, url: Annotated[str, Body(embed=True)]
+    call: Caller,
+    project: str,
+    url: Annotated[str, Body()],
+    resolved: Annotated[bool | None, Body()] = None,
 ) -> Json:
-    return await subscriptions.subscribe(call, SubscriptionSpec(project=project, url=url))
+    return await subscriptions.subscribe(
+        call, SubscriptionSpec(project=project, url=url, resolved=resolved)
+    )
 
 
 @router.delete(_ONE + "/subscribe/{subscription_id}")

@@ -11,7 +11,7 @@ from wakeline.store.control.audit import Change
 
 # What Wakeline keeps up by itself when something else changes.
 _BOOKKEEPING = {
-    *("created_at", "updated_at", "resumed_at", "after", "held"),
+    *("created_at", "updated_at", "resumed_at", "after", "began_at", "era", "held"),
     *("mapping", "relabelled", "old_ingest_key", "old_ingest_key_until"),
 }
 

@@ -34,7 +34,8 @@ def put_trigger(draft: Draft, spec: TriggerSpec) -> Trigger:
     after, began_at = draft.circumstances.head, draft.circumstances.now
     if stored and _watches(spec) in (None, _watches(stored.spec)):
         after, began_at = stored.after, stored.began_at
-    return draft.put(Trigger(name=spec.name, spec=spec, after=after, began_at=began_at))
+    era = stored.era + _loses_track(stored.spec, spec) if stored else 0
+    return draft.put(Trigger(name=spec.name, spec=spec, after=after, began_at=began_at, era=era))
 
 
 def drop_trigger(draft: Draft, name: str) -> None:
@@ -86,6 +87,15 @@ def _watches(spec: TriggerSpec) -> Literal["events", "absence"] | None:
     if spec.paused or spec.condition.every:
         return None
     return "absence" if spec.condition.absent else "events"
+
+
+def _loses_track(old: TriggerSpec, new: TriggerSpec) -> bool:
+    """Whether the new version could miss the end of an incident that the old one opened."""
+
+    def subject(spec: TriggerSpec) -> tuple[object, ...]:
+        return _watches(spec), spec.project, spec.condition.group_by, spec.storm and spec.storm.by
+
+    return subject(old) != subject(new) or not set(old.sources) <= set(new.sources)
 
 
 def _source(entries: Entries, name: str, place: Location) -> Source:

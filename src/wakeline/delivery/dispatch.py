@@ -17,6 +17,7 @@ _ENDINGS: dict[str | None, str] = {
     "clear": "The condition no longer holds.",
     "sender": "Its sender says that it has recovered.",
     "expired": "Nothing has been heard of it for long, so it may not have recovered.",
+    "trigger_changed": "Its trigger was paused or changed, so it may not have recovered.",
     "user": "A user closed it.",
 }
 

@@ -10,7 +10,9 @@ Group = tuple[str, ...]  # an entity's values for the trigger's `group_by`
 
 # Why a condition that held woke nobody.
 Obstacle = Literal["gathering", "acknowledged", "already_woken", "cooling_down", "silenced"]
-Ending = Literal["clear", "sender", "expired", "superseded", "user", "trigger_removed"]
+Ending = Literal[
+    "clear", "sender", "expired", "superseded", "user", "trigger_changed", "trigger_removed"
+]
 
 _MOST_NOTES = 200
 
@@ -73,6 +75,10 @@ class Incident(msgspec.Struct):
     resolved_at: Micros | None = None
     ending: Ending | None = None
     notes: list[Note] = []
+
+    def end(self, at: Micros, ending: Ending, by: str = "") -> None:
+        self.resolved_at, self.ending, self.owed_at = at, ending, None
+        self.note(Note(at, "resolved", by or ending))
 
     def note(self, note: Note) -> None:
         last = self.notes[-1] if self.notes else None

@@ -5,14 +5,17 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from wakeline.catalog.catalog import Catalog
 from wakeline.catalog.entries import Trigger
 from wakeline.ingest.writer import Writer
 from wakeline.model.clock import Clock
-from wakeline.model.workers import Threads
+from wakeline.model.workers import Threads, to_the_end
 from wakeline.store.control.store import ControlStore
-from wakeline.store.control.triggers import Progress
+from wakeline.store.control.triggers import Progress, Step
 from wakeline.store.events.store import EventStore
+from wakeline.triggers import messages
 from wakeline.triggers.screen import Screen
 
 
@@ -35,7 +38,7 @@ class Duty(ABC):
     def __init__(self, trigger: Trigger, shared: Machinery) -> None:
         self.trigger = trigger
         self.nudge = asyncio.Event()
-        self.progress = Progress(trigger.name, trigger.after)
+        self.progress = Progress(trigger.name, trigger.after, era=trigger.era)
         self._shared = shared
 
     @property
@@ -49,6 +52,31 @@ class Duty(ABC):
     def notice(self) -> None:
         """One of its sources has new events."""
         self.nudge.set()
+
+    async def _begin_era(self) -> None:
+        """End the incidents of an earlier version, if this one cannot tell when they are over."""
+        shared, trigger = self._shared, self.trigger
+
+        def end_them() -> bool:
+            saved = shared.control.triggers.progress(trigger.name)
+            if saved.era >= trigger.era:
+                return False
+            incidents, entities = shared.control.incidents.in_progress(trigger.name)
+            for incident in incidents:
+                incident.end(shared.writer.now(), "trigger_changed")
+            subscribers = shared.catalog().subscribers(trigger)
+            notices = messages.resolved(trigger.spec, incidents, saved.position, subscribers)
+            waiting = [entity.key for entity in entities if not entity.incident]
+            progress = replace(saved, era=trigger.era)
+            shared.control.triggers.commit(Step(progress, notices, {}, incidents, (), waiting))
+            return bool(notices)
+
+        async def end_and_tell() -> None:
+            if await shared.threads.run(end_them):
+                shared.on_fired(trigger.name)
+
+        if trigger.era:
+            await to_the_end(end_and_tell())
 
     @property
     def _is_current(self) -> bool:

@@ -3,11 +3,13 @@
 import math
 import uuid
 
+from wakeline.catalog.entries import Subscription
 from wakeline.model.durations import Micros
 from wakeline.model.events import Position
 from wakeline.model.firings import Firing, Grounds
 from wakeline.model.incidents import Entity, Incident
 from wakeline.model.triggers import TriggerSpec
+from wakeline.store.control.firings import Message
 from wakeline.triggers.tracker import Wake
 
 _MOST_RANKED = 200
@@ -33,7 +35,18 @@ def woken(spec: TriggerSpec, wake: Wake, values: list[float | None], upto: Posit
     return _firing(spec, wake.incident.key, wake.at, grounds, wake.incident.id)
 
 
-def resolved(spec: TriggerSpec, incident: Incident, upto: Position) -> Firing:
+def resolved(
+    spec: TriggerSpec, incidents: list[Incident], upto: Position, subscribers: list[Subscription]
+) -> list[Message]:
+    curious = [one.recipient for one in subscribers if one.resolved]
+    return [
+        (_resolved(spec, incident, upto), curious)
+        for incident in incidents
+        if curious and incident.wakes and incident.ending != "superseded"
+    ]
+
+
+def _resolved(spec: TriggerSpec, incident: Incident, upto: Position) -> Firing:
     at = incident.resolved_at or 0
     grounds = Grounds(
         _declared(spec),

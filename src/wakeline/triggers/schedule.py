@@ -18,6 +18,7 @@ class Schedule(Duty):
 
     async def run(self) -> None:
         shared, name = self._shared, self.trigger.name
+        await self._begin_era()
         every = parse_duration(self.trigger.spec.condition.every or "")
         last = (await shared.threads.run(shared.control.triggers.cooling, name)).get(name)
         self.due = self.trigger.created_at + _FIRST_FIRING if last is None else last + every

@@ -115,8 +115,8 @@ class Tracker:
         self._note(incident, Note(at, "acknowledged", by))
 
     def resolve(self, incident: Incident, at: Micros, ending: Ending, by: str = "") -> None:
-        incident.resolved_at, incident.ending, incident.owed_at = at, ending, None
-        self._note(incident, Note(at, "resolved", by or ending))
+        incident.end(at, ending, by)
+        self.changes.incidents[incident.id], self.changes.is_news = incident, True
         del self.open[incident.id], self._by_key[incident.key]
         for entity in self._members.pop(incident.id):
             self._unlist_alerts(self.entities.pop(entity.key))

@@ -58,6 +58,7 @@ class Watch(Duty):
         shared = self._shared
         async with self._turn:
             self._tracker = self._save_at = None  # another node may have judged since the last run
+            await self._begin_era()
         try:
             while not self.trigger.spec.paused:
                 began = time.monotonic()
@@ -238,12 +239,7 @@ class Watch(Duty):
             (messages.woken(spec, wake, values, upto), everyone)
             for wake, values in zip(changes.wakes, self._judge.observed(changes.wakes), strict=True)
         ]
-        if curious := [one.recipient for one in subscribers if one.resolved]:
-            outgoing += [
-                (messages.resolved(spec, incident, upto), curious)
-                for incident in changes.resolved
-                if incident.wakes and incident.ending != "superseded"
-            ]
+        outgoing += messages.resolved(spec, changes.resolved, upto, subscribers)
         return sorted(outgoing, key=lambda message: message[0].fired_at)
 
     @property

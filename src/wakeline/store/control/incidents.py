@@ -7,7 +7,7 @@ import msgspec
 from sqlalchemy import Connection, Select, delete, exists, func, select, tuple_
 
 from wakeline.model.durations import Micros
-from wakeline.model.incidents import Entity, Incident, Note
+from wakeline.model.incidents import Entity, Incident
 from wakeline.store.control.database import Database, in_chunks, upsert
 from wakeline.store.control.schema import incident_entities as entities
 from wakeline.store.control.schema import incidents
@@ -111,8 +111,7 @@ def close_incidents(connection: Connection, trigger: str, now: Micros) -> None:
     )
     closing = [msgspec.convert(state, Incident) for state in states]
     for incident in closing:
-        incident.resolved_at, incident.ending = now, "trigger_removed"
-        incident.note(Note(now, "resolved", "trigger_removed"))
+        incident.end(now, "trigger_removed")
     save_incidents(connection, trigger, closing)
     connection.execute(delete(entities).filter_by(trigger=trigger, incident=""))
 

@@ -10,7 +10,7 @@ from wakeline.model.durations import Micros
 from wakeline.model.firings import Firing
 from wakeline.model.runs import Run
 from wakeline.store.control.database import Database, insert_new
-from wakeline.store.control.schema import firings, runs
+from wakeline.store.control.schema import firings, incident_entities, incidents, runs
 
 
 class RunRows:
@@ -86,9 +86,13 @@ class RunRows:
             return connection.scalar(select(func.count()).select_from(runs)) or 0
 
     def purge_project(self, project: str) -> int:
-        """Forget its runs and firings. Returns how many firings."""
+        """Forget its runs, firings and resolved incidents. Returns how many firings."""
         with self._database.write() as connection:
             connection.execute(delete(runs).filter_by(project=project))
+            over = (incidents.c.project == project) & incidents.c.resolved_at.is_not(None)
+            theirs = incident_entities.c.incident.in_(select(incidents.c.id).where(over))
+            connection.execute(delete(incident_entities).where(theirs))
+            connection.execute(delete(incidents).where(over))
             return connection.execute(delete(firings).filter_by(project=project)).rowcount
 
 

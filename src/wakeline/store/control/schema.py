@@ -152,6 +152,7 @@ trigger_progress = Table(
     Column("late_events", BigInteger, nullable=False),
     Column("turned_away", BigInteger, nullable=False),
     Column("clock", BigInteger, nullable=False),
+    Column("era", Integer, nullable=False),
 )
 
 cooldowns = Table(

@@ -4,15 +4,16 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import msgspec
-from sqlalchemy import delete, select
+from sqlalchemy import Connection, delete, select
 
 from wakeline.model.durations import Micros
+from wakeline.model.errors import Unavailable
 from wakeline.model.events import Position
 from wakeline.model.incidents import Entity, Incident
 from wakeline.store.control.database import Database, in_chunks, upsert
 from wakeline.store.control.firings import Message, queue
 from wakeline.store.control.incidents import save_incidents
-from wakeline.store.control.schema import cooldowns, trigger_progress
+from wakeline.store.control.schema import catalog, cooldowns, trigger_progress
 
 
 class Progress(msgspec.Struct, frozen=True):
@@ -21,6 +22,7 @@ class Progress(msgspec.Struct, frozen=True):
     late_events: int = 0
     turned_away: int = 0  # times that an entity crossed while too many were being followed
     clock: Micros = 0  # an absence has been looked for up to here
+    era: int = 0  # of the trigger, to which its open incidents belong
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,16 @@ class TriggerRows:
             {"trigger": trigger, "key": key, "since": at} for key, at in step.cooling.items()
         ]
         with self._database.write() as connection:
+            if step.incidents:
+                _require_trigger(connection, trigger)
             upsert(connection, trigger_progress, [msgspec.structs.asdict(step.progress)])
             upsert(connection, cooldowns, started)
             save_incidents(connection, trigger, step.incidents, step.entities, step.done_waiting)
             queue(connection, step.messages)
+
+
+def _require_trigger(connection: Connection, name: str) -> None:
+    """Its removal closes its incidents, and nothing would close one that is stored after that."""
+    declared = select(catalog.c.name).filter_by(kind="trigger", name=name)
+    if connection.scalar(declared.with_for_update(read=True)) is None:
+        raise Unavailable("the trigger has been removed")
