@@ -182,6 +182,18 @@ async def test_a_row_nested_too_deeply_is_kept_as_text(database):
     assert source.problems["refused_body"].count == 2
 
 
+async def test_a_huge_row_is_stored_without_its_long_columns(database):
+    database.sql(f"""{ORDERS}; ALTER TABLE orders ADD scan text;
+        INSERT INTO orders (status, scan)
+        VALUES ('huge', repeat('x', 27000000)), ('long', repeat('x', 20000))""")
+    source = Source(database)
+    await source.poll()
+    huge, long = (event.item.value for event in source.events)
+    assert (huge["status"], huge["scan"]) == ("huge", "[left out: the row is over 25 MiB]")
+    assert len(long["scan"]) == 20000
+    assert source.problems["left_out"].count == 1
+
+
 async def test_a_label_on_no_column_shows_in_health(database):
     database.sql(ORDERS)
     source = Source(database, labels=[{"name": "tenant", "field": "tenent"}])

@@ -16,6 +16,14 @@ from wakeline.connectors.postgres.table import Column, Table
 from wakeline.model.durations import Micros
 
 MOST_COUNTED = 10_000
+TOO_LARGE = "[left out: the row is over 25 MiB]"
+# Cut in Postgres, as reading a row takes nine times its size. A table has up to 1,600 columns.
+_BOUNDED = SQL("""
+    CASE WHEN octet_length(j::text) <= 25 * 1024 * 1024 THEN j::text ELSE (
+        SELECT json_object_agg(
+            key, CASE WHEN octet_length(value::text) <= 16384 THEN value ELSE to_json({}::text) END
+        )::text FROM json_each(j)) END
+""").format(TOO_LARGE)
 
 # As ranges, which an index can serve. NaN sorts above infinity.
 _FINITE = {
@@ -61,10 +69,13 @@ class Queries:
         ]
         time = aliases[self.selected.index(self.time.name)] if self.time else SQL("NULL")
         return SQL("""
-            SELECT (SELECT to_json(r.*)::text FROM (SELECT {named}) r), digest, copy,
+            SELECT (SELECT {bounded}
+                    FROM (SELECT to_json(r.*) AS j FROM (SELECT {named}) r OFFSET 0) whole),
+                   digest, copy,
                    {event_time}, {cursor_time}, cursor::text AS value, ARRAY[{tie}]::text[]
             FROM ({stretch} ORDER BY {order} LIMIT {most}) page ORDER BY {order}
         """).format(
+            bounded=_BOUNDED,
             named=_list(named),
             event_time=self._instant(time, self.time) if self.time else time,
             cursor_time=self._cursor_instant(),

@@ -5,7 +5,7 @@ import msgspec
 from wakeline.connectors.base import Record
 from wakeline.connectors.postgres.config import PostgresConfig
 from wakeline.connectors.postgres.names import without_schema
-from wakeline.connectors.postgres.queries import Row
+from wakeline.connectors.postgres.queries import TOO_LARGE, Row
 from wakeline.connectors.postgres.table import Column, Table
 from wakeline.model.documents import Document, parse_document
 from wakeline.model.errors import Invalid
@@ -53,6 +53,8 @@ class RowReader:
 
     def record(self, row: Row, identity: Identity, problems: Problems) -> Record:
         item = _document(row.payload, problems)
+        if TOO_LARGE in row.payload:
+            problems.note("left_out", "the long columns of a row of over 25 MiB")
         text = self._template.render(item.value) if self._template else None
         return Record(
             item=item,
