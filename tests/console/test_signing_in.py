@@ -4,6 +4,8 @@ from tests.support.server import TOKEN
 from wakeline.console.app import ROUTES
 from wakeline.operations.sessions import link_code
 
+COUNT = {"aggregate": "count", "predicate": "> 0", "window": "1m"}
+
 
 async def key_for(server, *scopes, **more):
     return await server.post("/api/keys", {"name": "pager", "scopes": scopes, **more})
@@ -159,5 +161,11 @@ async def test_a_project_key_sees_only_its_project(secured, open_tab):
     assert "elsewhere" not in await tab.open("/firings")
     await tab.open(f"/firings/{firing['dispatch_id']}", 404)
     await tab.open("/events/e1", 404)
+    await tab.open(f"/incidents/{firing['incident_id']}", 404)
+    await secured.trigger("ours", ["own"], COUNT, project="shop")
+    await secured.send({"note": "again"}, "own")
+    await secured.judged()
+    assert "elsewhere" not in await tab.open("/incidents")
+    assert "Opened" in await tab.follow("own") and not tab.has("a", "Why?")
     for path in ("/sources/hook", "/triggers/spike", "/projects/Default/activity"):
         await tab.open(path, 403)

@@ -19,6 +19,24 @@ async def test_a_trigger_is_made_with_filters_and_its_faults_are_placed(server, 
     assert sorted(await server.fired()) == ["a", "b"]
 
 
+async def test_a_trigger_on_alerts_starts_out_deaf_to_recoveries(server, tab):
+    await server.source("monitors", "datadog")
+    await tab.open("/sources/monitors")
+    await tab.follow("Add trigger")
+    await tab.press("Create", {"name": "alert"})
+    for state, service in (("Recovered", "a"), ("Triggered", "b")):
+        await server.send({"title": f"[{state} on {{service:{service}}}] Errors"}, "monitors")
+    assert await server.fired() == ["b"]
+
+
+async def test_wakeline_itself_is_watched_from_the_list_of_connectors(server, tab):
+    await tab.open("/add-source")
+    [tile] = (link for link in tab.page.all("a") if link.text.startswith("Wakeline itself"))
+    await tab.open(tile["href"])
+    assert "max(firing) > 0" in await tab.press("Create", {"name": "unwell"})
+    assert "Listening" in await tab.follow("wakeline") and "Ingest URL" not in tab.text
+
+
 async def test_a_schedule_is_made(server, tab):
     await server.webhook()
     await tab.open("/add-trigger")

@@ -1,5 +1,7 @@
 """Adding and editing a trigger."""
 
+from wakeline.connectors.conventions import FIRING
+from wakeline.connectors.self_watch import SELF_WATCH
 from wakeline.console.forms.form import Form
 from wakeline.console.forms.spelling import understood
 from wakeline.console.pages import backtests
@@ -16,6 +18,8 @@ _STARTING_POINTS = {
     "absence": {"absent": "5m"},
     "schedule": {"every": "10m"},
 }
+# Counting a sender's alerts would wake on their recoveries too.
+_ON_ALERTS = {"aggregate": "max", "field": FIRING, "predicate": "> 0", "window": "1m"}
 
 
 @pages.form("/add-trigger")
@@ -39,7 +43,12 @@ async def _trigger_form(visit: Visit, form: Form, trigger: Json | None) -> Answe
         source = visit.query("source") or (known[0] if len(known) == 1 else "")
         form["sources"].fill([source] if source else None)
         form["project"].fill(visit.query("project"))
-        form["condition"].fill(_STARTING_POINTS[kind])
+        is_alerting = source == SELF_WATCH or (
+            source in known and FIRING in explore.label_types(call, source)
+        )
+        form["condition"].fill(
+            _ON_ALERTS if is_alerting and kind == "condition" else _STARTING_POINTS[kind]
+        )
     options, pieces = backtests.options_form(visit), None
     with form.showing_errors():
         if form.is_sent and visit.field("action") == "backtest":
@@ -54,6 +63,7 @@ async def _trigger_form(visit: Visit, form: Form, trigger: Json | None) -> Answe
         trigger=trigger,
         kind=kind,
         sources=known,
+        self_watch=SELF_WATCH,
         labels=explore.label_types(call),
         projects=(await projects.list_projects(call))["projects"],
     ).continued_by(pieces)
