@@ -33,6 +33,7 @@ def test_datadogs_default_payload_gives_state_and_scope_from_its_title():
     [
         ("[Triggered] [TEST] [eu] Disk", "[eu] Disk", "critical"),
         ("[Warn on {host:a}] Disk", "Disk", "warning"),
+        ("[P3]&nbsp;[Warn\xa0on {host:a}]  Disk", "Disk", "warning"),
         ("[P3] [No data] Disk", "Disk", "warning"),
         ("[Re-Triggered on {url:https://a.test/[x]}] Disk", "Disk", "critical"),
     ],

@@ -134,6 +134,7 @@ def _is_filled(value: object) -> bool:
 
 
 def _title(text: str) -> _Title:
+    text = " ".join(text.split())
     match = _TITLE.fullmatch(text)
     return _Title(*(part.strip() for part in (match.groups("") if match else ("", "", "", text))))
 
