@@ -13,7 +13,8 @@ async def by_holder(nodes, duty):
     """The node that holds the duty, and the other one."""
 
     def settled():
-        has_met = all(len(node.parts.peers.nodes()) == 2 for node in nodes)
+        shown = [[one["ready"] for one in node.parts.peers.nodes()] for node in nodes]
+        has_met = shown == [[True, True]] * 2
         return has_met and [node for node in nodes if node.parts.peers.holds(duty)]
 
     [holder] = await eventually(settled)
@@ -140,4 +141,4 @@ async def test_any_key_wakes_an_agent_once_and_its_history_is_pruned(start_nodes
     parts = other.parts
     await prune_history(parts.control.history, parts.evaluator, parts.settings, clock.now())
     history = (await other.get("/api/usage"))["history"]
-    assert set(history["rows"].values()) == {0} and history["pruned"]["firings"] == 1
+    assert set(history["rows"].values()) == {0} and history["pruned"]["runs"] == 1

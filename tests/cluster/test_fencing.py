@@ -3,6 +3,7 @@
 import asyncio
 import threading
 from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
 
 import psycopg
 import pytest
@@ -12,6 +13,7 @@ from tests.support.server import eventually
 from wakeline.cluster.leases import under
 from wakeline.model.errors import CannotStart, Unavailable
 from wakeline.model.events import Event
+from wakeline.store.control.sequence import SequenceRows
 from wakeline.store.control.sources import Checkpoint
 from wakeline.store.control.triggers import Progress, Step
 
@@ -89,8 +91,8 @@ async def test_work_under_a_lost_lease_changes_nothing(start_server, new_cluster
     assert await node.fired() == ["db"]
 
 
-async def test_databases_that_do_not_match_lose_no_event(
-    start_server, new_cluster, clickhouse_server
+async def test_a_node_or_database_that_does_not_match_the_rest_loses_no_event(
+    start_server, new_cluster, clickhouse_server, monkeypatch
 ):
     settings = new_cluster()
     node = await start_server(**settings)
@@ -100,6 +102,9 @@ async def test_databases_that_do_not_match_lose_no_event(
         await start_server(**settings | {"events_url": empty})
     with pytest.raises(CannotStart, match="another key"):
         await start_server(**settings | {"secret_key": "another"})
+    with monkeypatch.context() as patch, pytest.raises(Unavailable, match="clock is over 30 s"):
+        patch.setattr(SequenceRows, "time", lambda _: datetime.now(UTC) - timedelta(hours=1))
+        await start_server(**settings)
 
     # As if Postgres were restored from a backup that is older than the events.
     sql(node, "UPDATE sequence SET reserved = 0, head = 0, turn = 0; DELETE FROM source_totals")

@@ -172,7 +172,7 @@ async def _start(stack: AsyncExitStack, parts: Parts) -> None:
     stack.push_async_callback(parts.running_totals.stop)
     await keep_running_totals(parts)
     parts.peers.reporters[FAILURES] = partial(own_failures, parts)
-    stack.callback(parts.peers.withdraw)
+    stack.enter_context(parts.peers.at_work())
 
 
 def _investigator(parts: Parts) -> Investigator:

@@ -110,7 +110,8 @@ class ClusterPeers(Peers):
 
     async def _beat(self) -> None:
         reports = {topic: report() for topic, report in self.reporters.items()}
-        has_freed = await self._leases.beat(self._writer.is_fit, reports, self._writer.look)
+        is_fit = self._is_at_work and self._writer.is_fit
+        has_freed = await self._leases.beat(is_fit, reports, self._writer.look)
         earlier, self._fit = self._fit, {one.id for one in self._leases.members if one.is_fit}
         if earlier - self._fit:
             self._is_bereft.set()

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, closing, suppress
+from datetime import UTC, datetime, timedelta
 
 from wakeline.cluster.batches import Batches, Undecided
 from wakeline.cluster.loops import Routine, repeating
@@ -29,6 +30,7 @@ _WRITE_WITHIN_SECONDS = 30
 _VISIBLE_WITHIN_SECONDS = 1
 _UNFIT_AFTER_SECONDS = 5
 _FORGET_SECONDS = 60
+_MOST_AHEAD = timedelta(seconds=30)
 _NO_ANSWER = "ClickHouse or Postgres does not answer in time; try again"
 
 
@@ -51,12 +53,13 @@ class SharedWriter(Writer):
         self._threads = Threads("sequence", 3)
         self._view = View(-1, 0, 0, 0, 0, {})
         self._reserved: Position = 0
-        self._has_open_batch = False
+        self._has_open_batch = self._was_unwell = False
         self._well_at = time.monotonic()
         self._next_commit = 0.0
         self._changed, self._has_moved, self._wants_check, self._wants_time = (
             asyncio.Event() for _ in range(4)
         )
+        self._check_clock()
         self._adopt(rows.view(-1))
 
     @asynccontextmanager
@@ -193,15 +196,24 @@ class SharedWriter(Writer):
                 await self._threads.run(self._gauge.look)
                 await self._threads.run(self._batches.void_abandoned, own_too=own_too)
         except Exception as error:
-            self._fail(Unavailable(_NO_ANSWER) if isinstance(error, TimeoutError) else error)
+            if self._was_unwell:  # one slow answer is no reason to refuse events
+                self._fail(Unavailable(_NO_ANSWER) if isinstance(error, TimeoutError) else error)
+            self._was_unwell = True
             self._wake_waiters()
             return
+        self._was_unwell = False
         if own_too or not self._has_open_batch:
             self._has_open_batch, self.failure, self._well_at = False, None, time.monotonic()
 
     async def _pass_time(self) -> None:
+        await self._threads.run(self._check_clock)
         await self._threads.run(self._rows.pass_time, self._clock.now())
         await self.look()
+
+    def _check_clock(self) -> None:
+        """Arrival times never go back, so one fast clock would make all later events late."""
+        if datetime.now(UTC) - self._rows.time() > _MOST_AHEAD:
+            raise Unavailable("this node's clock is over 30 s ahead of Postgres' clock; set it")
 
     async def _forget_old_ids(self) -> None:
         for source in list(self.stored_since_start):

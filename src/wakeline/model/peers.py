@@ -4,7 +4,8 @@ A single machine has none, so here it holds every duty and answers its own quest
 `cluster` does the same among several nodes.
 """
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
@@ -21,6 +22,7 @@ def duty(role: str, name: str) -> str:
 
 class Peers:
     def __init__(self) -> None:
+        self._is_at_work = False
         self.failures: dict[str, str] = {}
         self.refreshers: list[Job] = []  # take over what another node has changed
         self.heirs: list[Job] = []  # take over what a node has left undone
@@ -28,10 +30,16 @@ class Peers:
         self.listeners: dict[str, Callable[[str], None]] = {}  # by topic
         self.reporters: dict[str, Callable[[], Any]] = {}  # by topic
 
-    def withdraw(self) -> None:
-        """Take nothing more over, as the parts are about to stop."""
-        self.refreshers.clear()
-        self.heirs.clear()
+    @contextmanager
+    def at_work(self) -> Iterator[None]:
+        """While all parts run. Before and after, duties go to other nodes if there are any."""
+        self._is_at_work = True
+        try:
+            yield
+        finally:
+            self._is_at_work = False
+            self.refreshers.clear()
+            self.heirs.clear()
 
     async def hold(self, duty: str, job: Job) -> None:
         """Run `job` on one node at a time. It starts afresh whenever the duty comes here."""

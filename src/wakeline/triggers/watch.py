@@ -52,7 +52,7 @@ class Watch(Duty):
         if self._tracker is None or self._turn.locked() or self._has_new_events:
             return True
         due = self._next_decision()
-        return due is not None and due <= self._shared.writer.horizon()
+        return due is not None and due <= self._shared.writer.now()
 
     async def run(self) -> None:
         shared = self._shared

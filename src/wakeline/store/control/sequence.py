@@ -7,7 +7,7 @@ is voided in the event store first, and then settled as empty.
 
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from sqlalchemy import JSON, Connection, bindparam, delete, exists, func, select, text, update
@@ -123,6 +123,10 @@ class SequenceRows:
             raise Unavailable(WENT_BACK)
         changed = {source: SourceTotal(*figures) for source, figures in (totals or {}).items()}
         return View(turn, head, reserved, horizon, arrival, changed)
+
+    def time(self) -> datetime:
+        with self._database.read() as connection:
+            return connection.execute(select(func.now())).scalar_one()
 
     def pass_time(self, now: Micros) -> None:
         """From here on, no batch arrives before `now`."""

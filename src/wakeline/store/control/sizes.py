@@ -1,9 +1,9 @@
 """The size of the data at recent times."""
 
-from sqlalchemy import delete, insert, select
+from sqlalchemy import delete, select
 
 from wakeline.model.durations import Micros
-from wakeline.store.control.database import Database
+from wakeline.store.control.database import Database, upsert
 from wakeline.store.control.schema import sizes
 
 
@@ -18,4 +18,4 @@ class SizeRows:
     def replace(self, samples: list[tuple[Micros, int]]) -> None:
         with self._database.write() as connection:
             connection.execute(delete(sizes))
-            connection.execute(insert(sizes), [{"at": at, "bytes": size} for at, size in samples])
+            upsert(connection, sizes, [{"at": at, "bytes": size} for at, size in samples])
