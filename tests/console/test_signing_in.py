@@ -166,6 +166,6 @@ async def test_a_project_key_sees_only_its_project(secured, open_tab):
     await secured.send({"note": "again"}, "own")
     await secured.judged()
     assert "elsewhere" not in await tab.open("/incidents")
-    assert "Opened" in await tab.follow("own") and not tab.has("a", "Why?")
+    assert "Opened" in await tab.follow("unknown") and not tab.has("a", "Why?")
     for path in ("/sources/hook", "/triggers/spike", "/projects/Default/activity"):
         await tab.open(path, 403)
