@@ -76,6 +76,29 @@ async def test_a_silenced_entity_is_left_out_of_its_storm(server):
     assert (await subscriber.received(1))[0].json["entities"] == ["web"]
 
 
+@pytest.mark.parametrize("comes_first", [True, False])
+async def test_a_silenced_entity_does_not_keep_a_storm_open(server, comes_first):
+    await server.webhook()
+    await server.trigger(storm={}, repeat="never", cooldown="0s", resolve_after="1m")
+    subscriber = await server.subscriber()
+    await silence(server, match={"key_value": "db"}, duration="6m")
+    for name in ("db", "web") if comes_first else ("web", "db"):
+        await server.spike(name)
+        await server.after("10s")
+    answers = [await server.get(f"/api/triggers/spike/why?entity={key}") for key in ("db", "web")]
+    assert [one["answer"] == "silenced" for one in answers] == [True, False]
+    await server.restart()
+    for step in range(12):
+        await server.spike("db")
+        if step == 5:
+            await server.spike("cart")
+        await server.after("30s")
+    woken = sorted(
+        (one.json["fired_at"], one.json["entities"]) for one in await subscriber.received(3)
+    )
+    assert [entities for _, entities in woken] == [["web"], ["cart"], ["db"]]
+
+
 async def test_silences_round_trip_through_the_catalog(hook):
     catalog = """
         silences:
@@ -95,6 +118,8 @@ async def test_silences_round_trip_through_the_catalog(hook):
 async def test_a_silence_that_could_swallow_more_than_meant_is_refused(hook):
     cases = [
         ({}, "match"),
+        ({"match": {"service": ["db", "web"]}}, "match"),
+        ({"trigger": "spike", "starts": "2020-01-01"}, "starts"),
         ({"trigger": "spik"}, "trigger"),
         ({"trigger": "spike", "matches": {"a": "b"}}, "matches"),
         ({"trigger": "spike", "duration": None}, "ends"),

@@ -29,6 +29,8 @@ def put_silence(draft: Draft, spec: SilenceSpec, *, restart: bool = False) -> Si
         if restart:
             raise InvalidSpec.at("ends", message=f"must be after its start, {starts}")
         starts = ends  # a file may keep one that is over
+    if restart and ends and parse_time(ends) <= now:
+        raise InvalidSpec.at("starts", message=f"is so long ago that the silence ended at {ends}")
     author = spec.author or (stored.spec.author if stored else draft.caller.name)
     settled = {"name": name, "starts": starts, "ends": ends, "duration": None, "author": author}
     if restart:

@@ -131,7 +131,7 @@ def time_or_age(text: str | None, option: str) -> str | None:
 
     if age := _AGO.fullmatch((text or "").strip()):
         return str(datetime.now(UTC) - timedelta(microseconds=parse_duration(age[1], option)))
-    return text
+    return None if (text or "").strip().lower() == "now" else text
 
 
 def _request(

@@ -26,6 +26,7 @@ _LOOKS = {
     "slack": "/api/settings/slack-bot-token",
 }
 _QUERIES: dict[str, Json] = {"firings": {"limit": 1}, "incidents": {"state": "open", "limit": 10}}
+_OWN_CONNECTORS = ("finding", "wakeline")  # which only Wakeline writes to
 _OF_STORAGE = (
     *("max_bytes", "pct_used", "events", "reusable_bytes"),
     *("growth_bytes_per_day", "days_until_full", "history"),
@@ -114,7 +115,7 @@ def _report(url: str, seen: Json) -> Json:
 
 
 def _source(url: str, source: Json) -> Json:
-    is_open = source["health"]["status"] == "push"
+    is_open = source["health"]["status"] == "push" and source["connector"] not in _OWN_CONNECTORS
     return {
         "name": source["name"],
         "connector": source["connector"],

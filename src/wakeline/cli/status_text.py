@@ -125,4 +125,4 @@ def _next_try(health: Json) -> str:
 
 
 def _condition(trigger: Json) -> str:
-    return str(Condition.model_construct(**trigger["condition"]))
+    return str(Condition.model_validate(trigger["condition"]))

@@ -44,6 +44,7 @@ class Entity(msgspec.Struct):
     joined_at: Micros = 0
     alerts: list[str] = []
     sender_resolved: bool = False
+    hushed_by: str = ""  # a silence that has kept it out of every wake of its storm
     # Labels that all events of its window share, as of `described_at`; None for those that differ.
     labels: dict[str, str | None] = {}
     described_at: Micros = 0

@@ -88,7 +88,12 @@ class SilenceSpec(Spec):
     @field_validator("match", mode="before")
     @classmethod
     def _spell_values(cls, match: Any) -> Any:
-        return {k: as_text(v) for k, v in match.items()} if isinstance(match, dict) else match
+        if not isinstance(match, dict):
+            return match
+        for name, value in match.items():
+            if not str(name).strip() or value is None or isinstance(value, list | dict):
+                raise Invalid("needs one value for each label; for several, add a silence each")
+        return {name: as_text(value) for name, value in match.items()}
 
     @model_validator(mode="after")
     def _is_bounded(self) -> Self:

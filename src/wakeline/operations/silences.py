@@ -35,6 +35,11 @@ async def create_silence(call: Call, spec: SilenceSpec) -> Json:
             for name in spec.match
             if name not in known and name not in BUILT_IN_FIELDS
         ]
+        warnings += [
+            f"{value!r} is compared as it is; a silence has no wildcards"
+            for value in spec.match.values()
+            if "*" in value
+        ]
         return _show(silence, draft.circumstances.now) | {"warnings": warnings}
 
     return await call.change(create)

@@ -165,6 +165,9 @@ class Inquiry:
         if not seen.holds and reading.events < rule.min_count:
             text = f"Its window held {reading.events} events, and min_count is {rule.min_count}."
             return Reason("too_few_events", text, facts)
+        if not seen.holds and reading.value is None and rule.change:
+            text = f"At {iso(arrival)} the window before gave nothing to compare with."
+            return Reason("below_threshold", text, facts)
         if not seen.holds:
             text = f"At {iso(arrival)} the value was {value}, so `{condition}` did not hold."
             return Reason("below_threshold", text, facts)
@@ -196,6 +199,10 @@ class Inquiry:
         return Reason("not_judged", text, {"last_seen": iso(last)})
 
     def _recorded(self, incident: Incident) -> Reason:
+        member = self._control.incidents.member(incident, self.key)
+        silence = member and self._catalog.all(Silence).get(member.hushed_by)
+        if silence and (until := silence.ends_if_active(self._at)):
+            return self._held_back(incident, Note(self._at, "silenced", silence.name, until))
         decisions = [
             note
             for note in incident.notes

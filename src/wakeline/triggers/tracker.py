@@ -4,11 +4,12 @@ It knows only the times that it is given, so the live run, its replay after a cr
 all decide the same.
 """
 
-import copy
 import secrets
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+
+from msgspec.structs import replace
 
 from wakeline.model.durations import Micros
 from wakeline.model.incidents import Ending, Entity, Group, Incident, Note, Obstacle, Sighting
@@ -213,6 +214,9 @@ class Tracker:
                 self._join(entity, key, at)
         if self.hush.silences:
             self.hush.covering(entities, at)  # describes them all with one query
+            if self.policy.storm_wait:
+                for entity, cover in zip(newcomers, self.hush.covering(newcomers, at), strict=True):
+                    entity.hushed_by = cover[0].name if cover else ""
         crossing: dict[str, list[Entity]] = {}
         for entity in entities:
             crossing.setdefault(entity.incident, []).append(entity)
@@ -285,16 +289,24 @@ class Tracker:
     def _wake(self, incident: Incident, crossing: list[Entity], at: Micros) -> None:
         keys = {entity.key for entity in crossing}
         members = [one for one in self._members[incident.id] if one.until > at or one.key in keys]
-        if self.hush.silences:
-            covers = self.hush.covering(members, at)
-            members = [one for one, cover in zip(members, covers, strict=True) if not cover]
+        members = self._unsilenced(incident, members, at)
         incident.wakes, incident.woke_at, incident.owed_at = incident.wakes + 1, at, None
         self.cooling.pop(incident.key, None)
         self.cooling[incident.key] = self.changes.cooling[incident.key] = at
-        self.changes.wakes.append(Wake(at, incident, [copy.copy(one) for one in members]))
+        self.changes.wakes.append(Wake(at, incident, [replace(one) for one in members]))
         self._note(incident, Note(at, "woke"))
+        if self.policy.storm_wait:  # from now on, it may resolve without its silenced entities
+            self.agenda.add(at, "incident", incident.key)
         if self.policy.repeat:  # after downtime, one reminder and not all that were missed
             self._owe(incident, max(at, self._started_at) + self.policy.repeat)
+
+    def _unsilenced(self, incident: Incident, members: list[Entity], at: Micros) -> list[Entity]:
+        covers = self.hush.covering(members, at) if self.hush.silences else [None] * len(members)
+        for entity, cover in zip(members, covers, strict=True):
+            if entity.hushed_by or (cover and not incident.wakes):
+                entity.hushed_by = cover[0].name if cover else ""
+                self.changes.entities[entity.key, incident.id] = entity
+        return [one for one, cover in zip(members, covers, strict=True) if not cover]
 
     def _review(self, incident: Incident, at: Micros) -> None:
         members = self._members[incident.id]
@@ -306,12 +318,25 @@ class Tracker:
             if crossing:
                 self._try_to_wake(incident, crossing, at)
         if not incident.gathering and at >= self._resolves_at(incident):
-            self.resolve(incident, at, self._ending(members))
+            self.resolve(incident, at, self._ending(self._heard_of(incident)))
+            self._carry_over([one for one in members if one.hushed_by and one.until > at], at)
         else:
             self._plan(incident)
 
+    def _heard_of(self, incident: Incident) -> list[Entity]:
+        """Were a silenced entity to keep a storm open, the next outage would join it unheard."""
+        return [one for one in self._members[incident.id] if not (one.hushed_by and incident.wakes)]
+
+    def _carry_over(self, entities: list[Entity], at: Micros) -> None:
+        """Into a new incident, which still owes them a wake."""
+        heirs = [replace(entity, incident="", hushed_by="") for entity in entities]
+        for heir in heirs:
+            self.entities[heir.key] = heir
+            self._set_alerts(heir, heir.alerts)
+        self._cross(heirs, at)
+
     def _resolves_at(self, incident: Incident) -> Micros:
-        members = self._members[incident.id]
+        members = self._heard_of(incident)
         patience = self._patience(members)
         due = max((one.until for one in members), default=incident.opened_at) + patience
         # No events come in while the server is down, which says nothing about the condition.

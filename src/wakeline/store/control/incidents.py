@@ -53,6 +53,10 @@ class IncidentRows:
             query.order_by(entities.c.joined_at, entities.c.key).limit(limit), Entity
         )
 
+    def member(self, incident: Incident, key: str) -> Entity | None:
+        address = {"trigger": incident.trigger, "key": key, "incident": incident.id}
+        return next(iter(self._fetch(select(entities.c.state).filter_by(**address), Entity)), None)
+
     def latest_of(self, trigger: str, key: str, at: Micros) -> Incident | None:
         """The last incident that the entity had joined by then."""
         query = (
