@@ -12,8 +12,7 @@ from wakeline.catalog.secrets import stored_config, validate_config
 from wakeline.catalog.specs import SourceSpec
 from wakeline.catalog.triggers import drop_trigger
 from wakeline.connectors.base import Connector, PollConnector, PushConnector
-from wakeline.connectors.registry import connector_class
-from wakeline.connectors.self_watch import SELF_WATCH
+from wakeline.connectors.registry import SELF_WATCH, connector_class
 from wakeline.model.durations import SECOND, Micros, format_duration, parse_duration
 from wakeline.model.errors import Conflict, Invalid, NotFound
 from wakeline.model.runs import FINDINGS_SOURCE

@@ -13,6 +13,7 @@ from wakeline.model.spec import choices
 from wakeline.model.values import one_line
 
 ENTRY_POINT_GROUP = "wakeline.connectors"
+SELF_WATCH = "wakeline"  # the connector's name, and that of the source which a trigger creates
 
 _BUILT_IN = {
     "webhook": "wakeline.connectors.webhook:Webhook",
@@ -32,7 +33,7 @@ _BUILT_IN = {
     "vercel": "wakeline.connectors.vercel:Vercel",
     "memory": "wakeline.connectors.memory:Memory",
     "finding": "wakeline.connectors.finding:Findings",
-    "wakeline": "wakeline.connectors.self_watch:SelfWatch",
+    SELF_WATCH: "wakeline.connectors.self_watch:SelfWatch",
 }
 
 

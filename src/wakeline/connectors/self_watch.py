@@ -5,8 +5,6 @@ from wakeline.connectors.conventions import ALERT_ID, FIRING, STATUS
 from wakeline.model.errors import Invalid
 from wakeline.model.problems import Problems
 
-SELF_WATCH = "wakeline"  # the connector's name, and that of the source which a trigger creates
-
 
 class SelfWatchConfig(ConnectorConfig):
     pass

@@ -7,19 +7,22 @@ would count the same increase several times.
 import asyncio
 from collections.abc import Mapping
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import msgspec
 
 from wakeline.catalog.catalog import Catalog
 from wakeline.catalog.entries import Source
-from wakeline.connectors.otlp.connector import Otlp
+from wakeline.connectors.base import PushConnector
 from wakeline.connectors.otlp.transport import SIGNAL_HEADER
 from wakeline.ingest.room import Claim
 from wakeline.model.errors import NotFound
 from wakeline.model.problems import Problem, Problems
 from wakeline.operations.context import Parts
 from wakeline.operations.ingest import BodyReader, take_in
+
+if TYPE_CHECKING:
+    from wakeline.connectors.otlp.connector import Otlp
 
 _EXPORT = "export metrics"
 _HEADERS = (SIGNAL_HEADER, "content-type", "content-encoding")  # and so no credential
@@ -29,9 +32,9 @@ async def keep_running_totals(parts: Parts) -> None:
     async def follow(catalog: Catalog) -> None:
         await parts.running_totals.keep(
             {
-                name: (source.connector, partial(_keep, source.connector))
+                name: (connector, partial(_keep, connector))
                 for name, source in catalog.all(Source).items()
-                if isinstance(source.connector, Otlp)
+                if (connector := _otlp_of(source))
             }
         )
 
@@ -51,7 +54,13 @@ async def forward(
     return Problem(**rejected) if rejected else None
 
 
-async def _keep(connector: Otlp) -> None:
+def _otlp_of(source: Source) -> "Otlp | None":
+    """By its name, so that a server with no such source does not load the connector."""
+    is_otlp = source.connector_name == "otlp" and isinstance(source.connector, PushConnector)
+    return cast("Otlp", source.connector) if is_otlp else None
+
+
+async def _keep(connector: "Otlp") -> None:
     try:
         await asyncio.Event().wait()
     finally:
@@ -64,7 +73,7 @@ async def _take_forwarded(parts: Parts, name: str, headers: dict[str, str], body
         return body
 
     source, problems = parts.keeper.current.get(Source, name), Problems()
-    if not isinstance(source.connector, Otlp):
+    if not (connector := _otlp_of(source)):
         raise NotFound(f"there is no otlp source {name!r} any more")
-    await take_in(parts, source, source.connector, headers, read_body, problems)
+    await take_in(parts, source, connector, headers, read_body, problems)
     return msgspec.to_builtins(problems.get("rejected_item"))

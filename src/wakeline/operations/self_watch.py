@@ -7,7 +7,7 @@ from contextlib import suppress
 from wakeline.catalog.entries import Source, Trigger
 from wakeline.connectors.base import Record
 from wakeline.connectors.conventions import ALERT_ID, FIRING, IS_FIRING, IS_RESOLVED, STATUS
-from wakeline.connectors.self_watch import SELF_WATCH
+from wakeline.connectors.registry import SELF_WATCH
 from wakeline.ingest.mapping import Mapper
 from wakeline.model.documents import Document
 from wakeline.model.durations import MINUTE

@@ -1,7 +1,7 @@
 """Adding and editing a trigger."""
 
 from wakeline.connectors.conventions import FIRING
-from wakeline.connectors.self_watch import SELF_WATCH
+from wakeline.connectors.registry import SELF_WATCH
 from wakeline.console.forms.form import Form
 from wakeline.console.forms.spelling import understood
 from wakeline.console.pages import backtests
