@@ -2,6 +2,7 @@ import os
 import shutil
 
 import pytest
+import pytest_asyncio
 
 from tests.console.tab import Tab
 
@@ -30,23 +31,29 @@ def tab(server, open_tab):
     return open_tab(server)
 
 
-@pytest.fixture
-async def page():
-    """A page in Chromium. What it complains of, or asks of another host, fails the test."""
+@pytest_asyncio.fixture(scope="module", loop_scope="module")
+async def browser():
     from playwright.async_api import async_playwright
 
     names = (os.environ.get("CHROMIUM", ""), "chromium", "chromium-browser", "google-chrome")
     program = next(filter(None, map(shutil.which, names)), None)
     if program is None:
         pytest.skip("Chromium is not on PATH, and CHROMIUM does not name it")
-    complaints = []
     async with async_playwright() as playwright:
         browser = await playwright.chromium.launch(executable_path=program, args=_QUIET)
-        page = await browser.new_page(permissions=["clipboard-read", "clipboard-write"])
-        page.set_default_timeout(60_000)
-        page.on("console", lambda m: m.type in ("error", "warning") and complaints.append(m.text))
-        page.on("pageerror", lambda error: complaints.append(str(error)))
-        page.on("request", lambda r: "//127.0.0.1:" in r.url or complaints.append(r.url))
-        yield page
+        yield browser
         await browser.close()
+
+
+@pytest_asyncio.fixture(loop_scope="module")
+async def page(browser):
+    """A page in Chromium. What it complains of, or asks of another host, fails the test."""
+    complaints = []
+    page = await browser.new_page(permissions=["clipboard-read", "clipboard-write"])
+    page.set_default_timeout(60_000)
+    page.on("console", lambda m: m.type in ("error", "warning") and complaints.append(m.text))
+    page.on("pageerror", lambda error: complaints.append(str(error)))
+    page.on("request", lambda r: "//127.0.0.1:" in r.url or complaints.append(r.url))
+    yield page
+    await page.close()
     assert complaints == []

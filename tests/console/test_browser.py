@@ -1,13 +1,18 @@
 """The guides' console steps in Chromium, each from an empty server to a firing."""
 
 import json
+import re
 
+import pytest
+import pytest_asyncio
 from axe_playwright_python.async_playwright import Axe
 from playwright.async_api import expect
 
 from tests.console.scene import stage
-from tests.support.server import TOKEN
+from tests.support.server import TOKEN, Wakeline
 
+# The tests share one Chromium, and so one event loop.
+pytestmark = pytest.mark.asyncio(loop_scope="module")
 expect.set_options(timeout=60_000)
 AXE = Axe()
 # Findings of axe-core's, of any weight, and anything wider than the window.
@@ -19,8 +24,20 @@ FAULTS = """async () => {
 }"""
 # In place of a navigation, after which axe-core would take longer to load than to run.
 SHOW = "async (path) => document.body.replaceWith((await fetchPage(path)).body)"
-# Pages that are laid out as another is.
-ALIKE = ("/edit", "/rotate", "/revoke", "/add-skill", "/add-project", "/prometheus", "/sre/delete")
+# Pages that are laid out as another is, or that a guide's test checks.
+ALIKE = re.compile(
+    r"/add-(project|agent|silence|source/(?!webhook).*)|/(explore|firings|projects|sources/down)"
+    r"|/(projects|agents|triggers)/.*/(delete|add-skill)|.*/(edit|rotate|revoke|skills/.*)"
+    r"|/triggers/[^/?]*|.*view=briefing"
+)
+
+
+@pytest_asyncio.fixture(loop_scope="module")
+async def server(tmp_path, clock):
+    running = await Wakeline(tmp_path, clock).start()
+    yield running
+    await running.close()
+    await running.stop()
 
 
 async def check(page):
@@ -55,8 +72,9 @@ async def add_trigger(page, server, name, **condition):
     return agent
 
 
-async def test_datadog_guide_with_auth_on(secured, page):
-    await page.goto(secured.url)
+async def test_datadog_guide_with_auth_on(server, page):
+    await server.restart(root_token=TOKEN)
+    await page.goto(server.url)
     await check(page)
     await page.get_by_label("Root token or API key").fill(TOKEN)
     await press(page, "Sign in")
@@ -74,21 +92,21 @@ async def test_datadog_guide_with_auth_on(secured, page):
     await page.get_by_role("button", name="Copy the ingest URL").click()
     await expect(page.get_by_text("Copied")).to_be_visible()
     ingest_url = await page.evaluate("navigator.clipboard.readText()")
-    await secured.post(ingest_url, {"action": "deploy", "sender": "ci", "pipeline": "web"})
+    await server.post(ingest_url, {"action": "deploy", "sender": "ci", "pipeline": "web"})
     events = page.get_by_role("region", name="Recent events")
     await events.get_by_text('"sender":"ci"').click()  # it appears with no reload
     await expect(events.get_by_text('"pipeline": "web"')).to_be_visible()
     await go(page, "Fields")
     await expect(page.get_by_role("row", name="pipeline")).to_contain_text("100%")
 
-    agent = await add_trigger(page, secured, "error_spike", Field="value", Cooldown="5m")
+    agent = await add_trigger(page, server, "error_spike", Field="value", Cooldown="5m")
     for _ in range(3):
-        await secured.post(ingest_url, {"service": "checkout", "value": 12})
+        await server.post(ingest_url, {"service": "checkout", "value": 12})
     [dispatch] = await agent.received(1)
     await go(page, "Projects", "Default", "Activity", "error_spike fired for checkout")
     await expect(page.get_by_text("Delivered").first).to_be_visible()
     assert page.url.endswith(dispatch.json["dispatch_id"])
-    assert await secured.fired() == ["checkout"]
+    assert await server.fired() == ["checkout"]
 
 
 async def test_json_api_guide(server, page):
@@ -187,9 +205,9 @@ async def test_an_incident_from_its_backtest_to_its_end(server, page):
     assert len(agent.requests) == 2
 
 
-async def test_every_page_is_accessible(server, page):
+async def test_every_layout_is_accessible(server, page):
     """Neighbours take turns in light on a desk and in dark on a phone, which halves the time."""
-    paths = [path for path in await stage(server) if not path.endswith(ALIKE)]
+    paths = [path for path in await stage(server) if not ALIKE.fullmatch(path)]
     await page.goto(f"{server.url}/add-project")
     await page.evaluate(AXE.axe_script)
     for turn, (scheme, width) in enumerate([("light", 1280), ("dark", 390)]):
