@@ -17,6 +17,7 @@ from pathlib import Path
 
 from wakeline.app.parts import idle_parts
 from wakeline.catalog.importing import import_catalog
+from wakeline.cli.serving import run_server
 from wakeline.model.access import ROOT
 from wakeline.model.clock import Clock
 from wakeline.model.durations import DAY, HOUR, MINUTE
@@ -93,10 +94,15 @@ def fill(path: Path, began: int) -> None:
             store.log.append(events, start + 1, events[-1].event_time)
 
 
+async def declare(directory: Path) -> None:
+    """Before the events, or their labels would be read from the payloads."""
+    async with idle_parts(Settings(directory), Clock()) as parts:
+        await parts.keeper.change(ROOT, lambda draft: import_catalog(draft, CATALOG, "merge", None))
+
+
 async def measure(directory: Path) -> None:
     async with idle_parts(Settings(directory), Clock()) as parts:
         call = Call(parts, ROOT)
-        await call.change(lambda draft: import_catalog(draft, CATALOG, "merge", None))
         print(f"{'median of three, in seconds':40}{'wall':>8}{'CPU':>8}{'wakes':>8}")
         for name, (trigger, incidents) in TRIGGERS.items():
             for on_time in (False, True):
@@ -117,5 +123,6 @@ async def measure(directory: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as directory:
+        asyncio.run(declare(Path(directory)))
         fill(DataDir(Path(directory)).events, parse_time(UNTIL) - DAY)
-        asyncio.run(measure(Path(directory)))
+        run_server(measure(Path(directory)))

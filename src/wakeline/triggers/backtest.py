@@ -14,6 +14,7 @@ from wakeline.store.events.rules import Slice
 from wakeline.store.events.store import EventStore
 from wakeline.triggers.judge import Judge
 from wakeline.triggers.messages import by_severity
+from wakeline.triggers.thinning import thinned
 from wakeline.triggers.tracker import Changes, Tracker
 
 _EVENTS_A_STEP = 150_000
@@ -117,7 +118,7 @@ class Backtest:
                 return
             self.late += late
             for tracker, seen in zip(trackers, sightings, strict=True):
-                tracker.see(seen)
+                tracker.see(thinned(tracker, seen))
         for tracker in trackers:
             tracker.advance(until)
         own, *_ = [trial.collect() for trial in self.trials]

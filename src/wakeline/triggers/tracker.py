@@ -213,7 +213,8 @@ class Tracker:
             for entity, key in zip(newcomers, self._incident_keys(newcomers, at), strict=True):
                 self._join(entity, key, at)
         if self.hush.silences:
-            self.hush.covering(entities, at)  # describes them all with one query
+            free = [one for one in entities if not self.obstacle(self.open[one.incident], at)[0]]
+            self.hush.covering(free, at)  # describes them all with one query
             if self.policy.storm_wait:
                 for entity, cover in zip(newcomers, self.hush.covering(newcomers, at), strict=True):
                     entity.hushed_by = cover[0].name if cover else ""
@@ -253,7 +254,7 @@ class Tracker:
         self.agenda.add(entity.until + self._patience([entity]), "incident", key)
 
     def _try_to_wake(self, incident: Incident, entities: list[Entity], at: Micros) -> None:
-        obstacle, until, detail = self._obstacle(incident, at)
+        obstacle, until, detail = self.obstacle(incident, at)
         if obstacle is None and self.hush.silences:
             covers = self.hush.covering(entities, at)
             if cover := covers[0] if all(covers) else None:
@@ -270,9 +271,10 @@ class Tracker:
         if until and is_owed:
             self._owe(incident, min(until, at + LOOK_AGAIN) if obstacle == "silenced" else until)
 
-    def _obstacle(
+    def obstacle(
         self, incident: Incident, at: Micros
     ) -> tuple[Obstacle | None, Micros | None, str]:
+        """What keeps it from waking, silences aside; until when; and who is behind that."""
         policy = self.policy
         if incident.acknowledged_at is not None:
             return "acknowledged", None, incident.acknowledged_by or ""

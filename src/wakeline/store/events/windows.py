@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from wakeline.model.durations import Micros
 from wakeline.model.incidents import Group, Sighting
 from wakeline.store.events import measures
@@ -62,14 +64,21 @@ class EventWindows:
             return Verdict([[] for _ in thresholds], late, slack)
         floor = max(holding.get(group, 0) for group in groups)
         rows = self._judge(rule, events, news, groups, thresholds, floor)
-        sightings = [
-            [
-                Sighting(at, tuple(group), bool(held & bit), bool(still & bit), end, newest)
-                for at, held, still, end, newest, group in rows
-            ]
-            for bit in (1 << index for index in range(len(thresholds)))
+        own = [
+            Sighting(at, tuple(group), bool(held & 1), bool(still & 1), end, newest)
+            for at, held, still, end, newest, group in rows
         ]
-        return Verdict(sightings, late, slack)
+        agreed = (0, (1 << len(thresholds)) - 1)  # as most are, so they can be shared
+        others = [
+            [
+                one
+                if row[1] in agreed and row[2] in agreed
+                else replace(one, holds=bool(row[1] & bit), still=bool(row[2] & bit))
+                for one, row in zip(own, rows, strict=True)
+            ]
+            for bit in (1 << index for index in range(1, len(thresholds)))
+        ]
+        return Verdict([own, *others], late, slack)
 
     def _news(self, rule: Rule, events: Slice) -> tuple[_News | None, int]:
         query = query_of(rule, after=events.after, upto=events.upto)
