@@ -32,9 +32,11 @@ class Layout(NamedTuple):
     read: str  # the columns of the events
     written: str  # what a file has of them, in DuckDB's SQL
     options: str
+    order: str = ""
 
     def copy(self, rows: str, path: Path) -> str:
-        return f"COPY (SELECT {self.written} FROM ({rows})) TO {literal(path)} ({self.options})"
+        written = f"SELECT {self.written} FROM ({rows}) {self.order}"
+        return f"COPY ({written}) TO {literal(path)} ({self.options})"
 
 
 _PARQUET = Layout(STORED, "*", "FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE 8192")
@@ -42,6 +44,7 @@ _LINES = Layout(
     "position, source, key, event_type, text, event_time, arrival, labels, numbers, payload",
     _LINE,
     "FORMAT csv, HEADER false, QUOTE '', ESCAPE '', DELIMITER '\x01'",
+    "ORDER BY position",
 )
 
 
@@ -72,7 +75,7 @@ class EventCopies(ABC):
     def _copy(
         self, events: str, parameters: Sequence[Any], stretch: range, layout: Layout, path: Path
     ) -> Iterator[int]:
-        rows = f"SELECT {layout.read} FROM {events} WHERE {within(stretch)} ORDER BY position"
+        rows = f"SELECT {layout.read} FROM {events} WHERE {within(stretch)}"
         try:
             count = self._write(rows, parameters, layout, path)
         except QueryTooCostly:

@@ -93,17 +93,20 @@ class ClickHouseLog(EventLog):
 
     def delete(self, doomed: Doomed, stretch: range) -> int:
         test = f"{doomed.test} AND {within(stretch)}"
-        [(count,)] = self._database.rows(
-            f"SELECT count(*) FROM events WHERE {test}", [doomed.source], SURVEY_SECONDS
+        days = self._database.rows(
+            f"SELECT stored_on, count(*) FROM events WHERE {test} GROUP BY stored_on",
+            [doomed.source],
+            SURVEY_SECONDS,
         )
-        if count:
+        for day, _ in days:
             self.retire(doomed.upto)
             self._database.command(
-                f"DELETE FROM events WHERE {test.replace('$1', '{source:String}')}",
+                f"""DELETE FROM events IN PARTITION '{day:%Y-%m-%d}'
+                    WHERE {test.replace("$1", "{source:String}")}""",
                 {"source": doomed.source},
                 seconds=_DELETE_SECONDS,
             )
-        return int(count)
+        return sum(count for _, count in days)
 
     def stretches(self, doomed: Doomed) -> list[range]:
         """A deletion costs by the part and not by the event, so a stretch is a whole day."""

@@ -10,7 +10,9 @@ from wakeline.store.events.log import SHAPE
 
 _OLDEST_SERVER = "25.8"
 _PATIENCE = 30
-_DURABLE = "fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1"
+# Merges are synced too, so the many small parts that they replace need not be kept for long.
+_DURABLE = """SETTINGS fsync_after_insert = 1, fsync_part_directory = 1,
+              min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 60"""
 _RISING = "CODEC(Delta, ZSTD)"
 
 # `batch` is the first position of the insert that brought the event. All of an insert has one
@@ -18,8 +20,9 @@ _RISING = "CODEC(Delta, ZSTD)"
 # with position nearly enough for the two indexes to skip all but a window's granules. Values in
 # the maps are Nullable so that a missing key reads as NULL.
 _TABLES = {
-    "format": "(version UInt32, last_deleted_position Int64) ENGINE = {engine} ORDER BY version",
-    "voids": "(batch Int64) ENGINE = {engine} ORDER BY batch",
+    "format": f"""(version UInt32, last_deleted_position Int64)
+                  ENGINE = {{engine}} ORDER BY version {_DURABLE}""",
+    "voids": f"(batch Int64) ENGINE = {{engine}} ORDER BY batch {_DURABLE}",
     "events": f"""(
         position Int64 {_RISING},
         source LowCardinality(String),
@@ -39,9 +42,9 @@ _TABLES = {
         stored_on Date CODEC(ZSTD),
         INDEX by_time event_time TYPE minmax GRANULARITY 1,
         INDEX by_arrival arrival TYPE minmax GRANULARITY 1
-    ) ENGINE = {{engine}} PARTITION BY stored_on ORDER BY (source, position)""",
+    ) ENGINE = {{engine}} PARTITION BY stored_on ORDER BY (source, position)
+    {_DURABLE}, non_replicated_deduplication_window = 10000""",
 }
-_SETTINGS = f"{_DURABLE}, non_replicated_deduplication_window = 10000, old_parts_lifetime = 60"
 
 # What a majority of replicas has is acknowledged, and a replica that lacks it refuses to answer.
 _ON_REPLICAS = {
@@ -79,10 +82,7 @@ def prepare(connection: Connection) -> dict[str, Any]:
             raise CannotStart(f"the ClickHouse database {name} is not Wakeline's; name another")
         for table, definition in _TABLES.items():
             if table not in existing:
-                client.command(
-                    f"CREATE TABLE IF NOT EXISTS {table} {definition.format(**filling)} "
-                    f"SETTINGS {_SETTINGS}"
-                )
+                client.command(f"CREATE TABLE IF NOT EXISTS {table} {definition.format(**filling)}")
         if not version:
             client.command(
                 f"INSERT INTO format SELECT {FORMAT_VERSION}, 0", settings={"async_insert": 0}
