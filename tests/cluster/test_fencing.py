@@ -114,3 +114,6 @@ async def test_a_node_or_database_that_does_not_match_the_rest_loses_no_event(
     await node.send({"n": 3})
     assert await node.texts() == ["1", "2", "3"]
     assert (await node.health())["events_total"] == 3
+
+    await node.restart(max_data_bytes=1)
+    assert "size limit" in (await node.http.post("/ingest/hook", json={"n": 4})).text

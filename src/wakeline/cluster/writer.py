@@ -26,6 +26,7 @@ _BURST_SECONDS = 5  # the commits of so much idle time can be made up for at onc
 _CHECK_SECONDS = 1
 _CHECK_WITHIN_SECONDS = 10
 _WRITE_WITHIN_SECONDS = 30
+_RECOVER_WITHIN_SECONDS = 2
 # Stored events are safe, so their sender does not wait long for another node's open batch.
 _VISIBLE_WITHIN_SECONDS = 1
 _UNFIT_AFTER_SECONDS = 5
@@ -137,7 +138,7 @@ class SharedWriter(Writer):
 
     async def _write(self, events: list[Event], skip_repeats: bool, even_if_full: bool) -> int:
         while True:
-            self._require_health()
+            await self._require_recovery()
             with suppress(Undecided):
                 stored = await super().write(
                     events, skip_repeats=skip_repeats, even_if_full=even_if_full
@@ -157,6 +158,15 @@ class SharedWriter(Writer):
             self._require_health()
             await self._changed.wait()
 
+    async def _require_recovery(self) -> None:
+        """One failed batch is no outage, so the next wait a moment for the check that follows."""
+        if self._has_open_batch:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_RECOVER_WITHIN_SECONDS):
+                    while self._has_open_batch and not self._was_unwell:
+                        await self._changed.wait()
+        self._require_health()
+
     def _require_health(self) -> None:
         if self.failure:
             raise Unavailable(self.failure)
@@ -167,7 +177,7 @@ class SharedWriter(Writer):
             await asyncio.sleep(rest)
 
     async def _commit(self, batch: list[Request]) -> Sequence[int | Unavailable]:
-        self._require_health()
+        await self._require_recovery()
         if not batch[0].even_if_full and self._gauge.usage().full:
             return [Unavailable(FULL) for _ in batch]
         if not any(request.events for request in batch):
@@ -204,6 +214,7 @@ class SharedWriter(Writer):
         self._was_unwell = False
         if own_too or not self._has_open_batch:
             self._has_open_batch, self.failure, self._well_at = False, None, time.monotonic()
+            self._wake_waiters()
 
     async def _pass_time(self) -> None:
         await self._threads.run(self._check_clock)
