@@ -2,6 +2,7 @@
 
 import json
 import re
+import threading
 
 import pytest
 import pytest_asyncio
@@ -10,6 +11,7 @@ from playwright.async_api import expect
 
 from tests.console.scene import stage
 from tests.support.server import TOKEN, Wakeline
+from wakeline.triggers.backtest import Backtest
 
 # The tests share one Chromium, and so one event loop.
 pytestmark = pytest.mark.asyncio(loop_scope="module")
@@ -168,12 +170,22 @@ async def test_postgres_guide(server, database, page):
     assert "private" not in json.dumps(await server.get("/api/sources/orders/fields"))
 
 
-async def test_an_incident_from_its_backtest_to_its_end(server, page):
+async def test_an_incident_from_its_backtest_to_its_end(server, page, monkeypatch):
+    progress_is_seen, steps = threading.Event(), Backtest.steps
+
+    def held_up(replay):
+        yield 0.4
+        progress_is_seen.wait(60)
+        yield from steps(replay)
+
+    monkeypatch.setattr(Backtest, "steps", held_up)
     await server.webhook()
     await server.spike("checkout")
     await page.goto(f"{server.url}/add-trigger")
     await fill(page, Name="errors", Repeat="never")
-    await press(page, "Backtest")
+    await page.get_by_role("button", name="Backtest").click()
+    await expect(page.get_by_text("40%")).to_be_visible()
+    progress_is_seen.set()
     await expect(page.get_by_role("row", name="checkout")).to_be_visible()
     await expect(page.get_by_role("progressbar")).to_have_count(0)
     await press(page, "Create")
