@@ -15,7 +15,7 @@ from wakeline.model.selection import Selection, SourceView
 from wakeline.store.events.log import Doomed, SourceTotal
 
 T = 20_000 * DAY
-ODD = 'it\'s \\ "$1" {p0:String} %s \n\t\0 ; -- \\N é🔥'
+ODD = "it's \\ \"$1\" {p0:String} %s \n\t\0 ; -- \\N \\' \u00a0\u2028 é🔥"
 EXACT = '{"id": 123456789012345678901234567890, "price": 0.10000000000000000001,\r\n "a": [1]}'
 DECLARED = (Label(name="tier", field="tier"), Label(name="ms", field="ms", type="number"))
 APP = SourceView("app", DECLARED)
@@ -132,19 +132,20 @@ def test_a_query_past_its_deadline_is_stopped(filled):
     assert positions(filled) == [1, 2, 3]
 
 
-def test_an_event_comes_back_as_it_went_in(store):
+@pytest.mark.parametrize("others", [0, 4000], ids=["in a small batch", "in a large one"])
+def test_an_event_comes_back_as_it_went_in(store, others):
     assert (store.log.last_position(), store.log.totals()) == (0, {})
     labels, numbers = {"z": ODD, ODD: ""}, {"tiny": 5e-324, "third": 1 / 3}
     sent = [
         Event(ODD, T + 1, ODD, ODD, ODD, labels, numbers, EXACT),
         event(ODD, time=-DAY, arrival=T - DAY, waited=None),
     ]
-    store.log.append(sent, 7, T)
+    store.log.append([*sent, *[Event("other", T, "", "", "", {}, {}, EXACT)] * others], 7, T)
     assert store.reads.at(Selection((SourceView(ODD),)), [7, 8, 9], payloads=True) == [
         StoredEvent(7, ODD, T, T, ODD, ODD, ODD, labels, numbers, EXACT),
         StoredEvent(8, ODD, -DAY, T - DAY, "log", "web", "", {}, {}, "{}"),
     ]
-    assert store.log.last_position() == 8
+    assert store.log.last_position() == 8 + others
     store.close()
     with pytest.raises(Unavailable):
         store.log.totals()

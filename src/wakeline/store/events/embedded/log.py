@@ -12,21 +12,55 @@ from wakeline.store.events.log import SHAPE, Doomed, EventLog
 from wakeline.store.events.stretches import within
 
 _TEXT, _INTEGER = DataType.large_string(), DataType.int64()
-_encode = msgspec.json.encode
+_encode, _encode_lines = msgspec.json.encode, msgspec.json.Encoder().encode_lines
 _INSERT = """
 INSERT INTO events SELECT
-    position, source, least(event_time, coalesce(arrival, {arrival})), coalesce(arrival, {arrival}),
-    waited, event_type, key, text, {shape},
-    labels::JSON::MAP(VARCHAR, VARCHAR), numbers::JSON::MAP(VARCHAR, DOUBLE),
-    identity, mapping, payload
+    position, source, least(event_time, coalesce(arrival, now)), coalesce(arrival, now),
+    waited, event_type, key, text, {shape}, labels, numbers, identity, mapping, payload
+FROM ({batch})
+"""
+_FROM_ARROW = """
+SELECT {arrival:d} AS now, * REPLACE (labels::JSON::MAP(VARCHAR, VARCHAR) AS labels,
+                                      numbers::JSON::MAP(VARCHAR, DOUBLE) AS numbers)
 FROM batch
 """
+_FIELDS = {
+    **dict.fromkeys(("source", "event_type", "key", "text", "payload"), "VARCHAR"),
+    **dict.fromkeys(("event_time", "arrival", "waited", "identity", "mapping"), "BIGINT"),
+    "labels": "MAP(VARCHAR, VARCHAR)",
+    "numbers": "MAP(VARCHAR, DOUBLE)",
+}
+# A parameter that is used twice would have the statement planned again at each run.
+_FROM_JSON = f"""
+SELECT now, position, unnest(from_json(line, '{_encode(_FIELDS).decode()}'))
+FROM (SELECT unnest(string_split($1::VARCHAR, chr(10))) AS line,
+             unnest(range($2::BIGINT, $3::BIGINT)) AS position, $4::BIGINT AS now)
+"""
+_PREPARE = "PREPARE append_few AS " + _INSERT.format(shape=SHAPE, batch=_FROM_JSON)
+# Up to this many characters of payloads, planning the insert would cost more than running it.
+_FEW = 256 * 1024
 
 
 class EmbeddedLog(EventLog):
     _database: EmbeddedDatabase
+    _prepared_on: object = None
 
     def append(self, events: Sequence[Event], first: Position, arrival: Micros) -> None:
+        if sum(len(event.payload) for event in events) <= _FEW:
+            self._append_few(events, first, arrival)
+        else:
+            self._append_many(events, first, arrival)
+
+    def _append_few(self, events: Sequence[Event], first: Position, arrival: Micros) -> None:
+        # EXECUTE takes no parameters. With each quote as a JSON escape, nothing can end the string.
+        lines = _encode_lines(events)[:-1].replace(b"'", rb"\u0027").decode()
+        numbers = ", ".join(f"{one:d}::BIGINT" for one in (first, first + len(events), arrival))
+        with self._database.connection() as connection:
+            if self._prepared_on is not connection:
+                self._prepared_on = connection.execute(_PREPARE)
+            connection.execute(f"EXECUTE append_few('{lines}', {numbers})")
+
+    def _append_many(self, events: Sequence[Event], first: Position, arrival: Micros) -> None:
         batch = Table.from_pydict(  # noqa: F841 - DuckDB finds it by its name
             {
                 "position": Array(list(range(first, first + len(events))), _INTEGER),
@@ -45,7 +79,8 @@ class EmbeddedLog(EventLog):
             }
         )
         with self._database.connection() as connection:
-            connection.execute(_INSERT.format(arrival=arrival, shape=SHAPE))
+            source = _FROM_ARROW.format(arrival=arrival)
+            connection.execute(_INSERT.format(shape=SHAPE, batch=source))
 
     def delete(self, doomed: Doomed, stretch: range) -> int:
         self.retire(doomed.upto)
