@@ -27,7 +27,7 @@ from wakeline.store.control.postgres import PostgresDatabase
 from wakeline.store.control.sequence import SequenceRows
 
 SECONDS = 10
-WAKES, WAKES_A_SECOND = 40, 2
+WAKES, WAKES_A_SECOND = 20, 1
 LOAD = 5000  # events a second, beside which wakes are timed again
 
 

@@ -6,7 +6,6 @@ import random
 from tests.support.model import add_agent, conclude, ended_runs, use_model
 from tests.support.otlp import export, metric
 from tests.support.server import TOKEN, eventually
-from wakeline.upkeep.history import prune_history
 
 
 async def by_holder(nodes, duty):
@@ -33,6 +32,11 @@ async def test_changes_to_catalog_and_keys_reach_all_nodes_and_none_is_lost(star
     spec = {"name": "same", "connector": "webhook"}
     replies = await asyncio.gather(*(node.http.post("/api/sources", json=spec) for node in nodes))
     assert sorted(reply.status_code for reply in replies) == [201, 409]
+
+    balanced = {"Host": "wakeline.example", "Authorization": ""}
+    signed_in = await one.http.post("/login", data={"key": TOKEN}, headers=balanced)
+    cookie = {"Cookie": signed_in.headers["set-cookie"].partition(";")[0]}
+    assert "hook_7" in (await other.http.get("/sources", headers=balanced | cookie)).text
 
     key = await one.post("/api/keys", {"name": "sender", "scopes": ["ingest"]})
 
@@ -138,7 +142,10 @@ async def test_any_key_wakes_an_agent_once_and_its_history_is_pruned(start_nodes
     [event] = await other.events()
     assert await other.fired() == [event["key"]] and len(event["key"]) == len(key)
     await other.after("100d")
-    parts = other.parts
-    await prune_history(parts.control.history, parts.evaluator, parts.settings, clock.now())
-    history = (await other.get("/api/usage"))["history"]
-    assert set(history["rows"].values()) == {0} and history["pruned"]["runs"] == 1
+
+    async def pruned():
+        clock.advance("10m")
+        history = (await other.get("/api/usage"))["history"]
+        return not any(history["rows"].values()) and history["pruned"]
+
+    assert (await eventually(pruned))["runs"] == 1

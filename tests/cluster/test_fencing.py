@@ -51,6 +51,7 @@ async def test_an_insert_that_lands_after_it_was_given_up_is_never_seen(start_no
     with stuck_before_its_insert(slow, monkeypatch) as is_stuck:
         first = asyncio.create_task(slow.http.post("/ingest/hook", json=alert | {"try": 1}))
         await eventually(is_stuck.is_set)
+        sql(other, "UPDATE batches SET deadline = now() + '1 hour'")
         retry = asyncio.create_task(other.send(alert | {"try": 2}))
         # It is acknowledged, as it is safe; but it lies beyond the open batch, so nobody sees it.
         assert await other.send({"id": "b", "try": 1}) == {"ingested": 1}
@@ -87,6 +88,7 @@ async def test_work_under_a_lost_lease_changes_nothing(start_server, new_cluster
     assert control.triggers.progress("other").position == 1
     assert control.sources.checkpoint("table").position == 1
     assert await node.texts() == ["row 1"]
+    await eventually(lambda: sql(node, "SELECT id FROM nodes"))  # it joins again by itself
     await node.spike("db")
     assert await node.fired() == ["db"]
 

@@ -76,7 +76,8 @@ class Pages:
 async def respond(
     request: Request, handler: Callable[..., Awaitable[Answer]], *, public: bool = False
 ) -> Response:
-    parts, session = request.scope["parts"], Session(request)
+    parts = request.scope["parts"]
+    session = Session(request, parts.keeper.vault.proof)
     visit = Visit(request, session, Call(parts, _NOBODY), FormData())
     try:
         if not public:

@@ -1,7 +1,6 @@
 """What a browser carries between requests: its ticket, a CSRF token, a notice, typed secrets."""
 
 import hmac
-import secrets
 from urllib.parse import quote, unquote
 
 from starlette.requests import Request
@@ -13,13 +12,13 @@ from wakeline.model.errors import CannotStart, Forbidden, Invalid
 from wakeline.model.values import one_line
 from wakeline.operations.sessions import SESSION_LIFE
 
-# Without auth there is no ticket to make a key from, and only one process to share it.
-_PROCESS_KEY = secrets.token_urlsafe(32)
 _LONGEST_NOTICE = 320  # characters; quoted, they must fit in a cookie
 
 
 class Session:
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: Request, server_key: str) -> None:
+        """`server_key` is for a browser with no ticket. Every node of a cluster has the same."""
+        self._server_key = server_key
         self._request = request
         # Cookies ignore the port, and two servers may share a host name.
         self._cookie = f"wakeline_{request.url.port or ''}".rstrip("_")
@@ -65,7 +64,7 @@ class Session:
         self._set(response, f"{self._cookie}_notice", quote(told, safe=""), 60)
 
     def _derived(self, purpose: str) -> str:
-        key = self.ticket or _PROCESS_KEY
+        key = self.ticket or self._server_key
         return hmac.new(key.encode(), purpose.encode(), "sha256").hexdigest()
 
     def _set(self, response: Response, name: str, value: str, seconds: int) -> None:

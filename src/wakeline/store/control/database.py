@@ -10,6 +10,7 @@ from sqlalchemy import Connection, Engine, Insert, Table, inspect, text
 from sqlalchemy.dialects import postgresql, sqlite
 
 from wakeline.model.errors import CannotStart
+from wakeline.store.control import cluster_schema  # noqa: F401 - adds its tables to `metadata`
 from wakeline.store.control.schema import REVISION, metadata
 
 T = TypeVar("T")

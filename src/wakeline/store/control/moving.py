@@ -3,8 +3,9 @@
 from sqlalchemy import Connection, Table, delete, func, insert, select, text
 
 from wakeline.model.errors import Unavailable
+from wakeline.store.control.cluster_schema import recent_ids, sequence
 from wakeline.store.control.database import Database, upsert
-from wakeline.store.control.schema import counters, metadata, recent_ids, sequence
+from wakeline.store.control.schema import counters, metadata
 
 _MARK = "migration"
 _ROWS_AT_ONCE = 500

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, delete, func, select, text
 
+from wakeline.store.control.cluster_schema import leases, nodes
 from wakeline.store.control.database import Database, insert_new
 from wakeline.store.control.postgres import CLIENT_PREFIX
-from wakeline.store.control.schema import leases, nodes
 
 LEASE_SECONDS = 8
 _WITHOUT_CONNECTION = timedelta(seconds=2)  # a process that was killed need not be waited for

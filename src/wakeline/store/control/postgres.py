@@ -14,8 +14,8 @@ from sqlalchemy import Connection, create_engine, exc, select, text
 from wakeline.model.errors import CannotStart, Conflict, Unavailable
 from wakeline.model.peers import current_lease
 from wakeline.model.settings import NO_BACKUP
+from wakeline.store.control.cluster_schema import leases
 from wakeline.store.control.database import Database, T
-from wakeline.store.control.schema import leases
 
 CHANNEL = "wakeline"
 CLIENT_PREFIX = "wakeline "  # with a node's id, the name of its connections

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import delete, func, insert, select, text, update
 
+from wakeline.store.control.cluster_schema import questions
 from wakeline.store.control.database import Database
 from wakeline.store.control.postgres import CHANNEL
-from wakeline.store.control.schema import questions
 
 _ORPHANED_AFTER = timedelta(seconds=30)  # whoever asked has died
 

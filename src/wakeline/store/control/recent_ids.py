@@ -9,8 +9,8 @@ from sqlalchemy import Connection, delete, select, text, tuple_
 
 from wakeline.model.durations import Micros
 from wakeline.model.events import Identity
+from wakeline.store.control.cluster_schema import recent_ids
 from wakeline.store.control.database import Database
-from wakeline.store.control.schema import recent_ids
 
 _ROWS_A_STEP = 10_000
 _LOCK = text("SELECT pg_advisory_xact_lock(hashtext('wakeline ids'), hashtext(:source))")

@@ -15,10 +15,10 @@ from sqlalchemy import JSON, Connection, bindparam, delete, exists, func, select
 from wakeline.model.durations import Micros
 from wakeline.model.errors import Unavailable
 from wakeline.model.events import Identity, Position
+from wakeline.store.control.cluster_schema import batches, nodes, sequence, source_totals
 from wakeline.store.control.database import Database, insert_new, upsert
 from wakeline.store.control.postgres import CHANNEL, keep_lease
 from wakeline.store.control.recent_ids import claim_ids, claimed_ids, release_ids
-from wakeline.store.control.schema import batches, nodes, sequence, source_totals
 from wakeline.store.events.log import SourceTotal
 
 HEAD_MOVED = "head"  # the payload of a notification
