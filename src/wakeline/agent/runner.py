@@ -19,7 +19,7 @@ from wakeline.model.errors import RemoteError, Unavailable, WakelineError
 from wakeline.model.peers import Peers
 from wakeline.model.retries import back_off
 from wakeline.model.runs import Finding, Run, Status, run_id_of
-from wakeline.model.workers import Workers
+from wakeline.model.workers import Workers, cancel_and_wait
 from wakeline.store.control.store import ControlStore
 
 log = logging.getLogger(__name__)
@@ -123,9 +123,7 @@ class Runner:
                     task.add_done_callback(lambda _: self._nudge.set())
                     working[run.run_id] = run.agent, task
         finally:
-            for _, task in working.values():
-                task.cancel()
-            await asyncio.gather(*(task for _, task in working.values()), return_exceptions=True)
+            await cancel_and_wait(*(task for _, task in working.values()))
 
     async def _admit(self, journal: Journal) -> Agent | None:
         """One run at a time, so that two cannot both take the day's last."""
@@ -180,8 +178,7 @@ class Runner:
             if task.done():
                 return task.result()
         finally:
-            task.cancel()
-            await asyncio.gather(task, return_exceptions=True)
+            await cancel_and_wait(task)
         raise Stopped("timeout", f"the run took longer than its timeout of {agent.spec.timeout}")
 
     async def _hand_off(self, agent: Agent, finding: Finding, journal: Journal) -> None:

@@ -12,7 +12,7 @@ from wakeline.delivery.dispatch import briefing_requests, dispatch_body, resolve
 from wakeline.model.clock import Clock
 from wakeline.model.durations import MINUTE, SECOND
 from wakeline.model.errors import Unavailable
-from wakeline.model.workers import Threads
+from wakeline.model.workers import Threads, cancel_and_wait
 from wakeline.store.control.firings import FiringRows
 
 log = logging.getLogger(__name__)
@@ -53,10 +53,7 @@ class Composer:
             self._tasks[trigger] = asyncio.create_task(self._drain(trigger), context=Context())
 
     async def stop(self) -> None:
-        tasks = list(self._tasks.values())
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        await cancel_and_wait(*self._tasks.values())
         self._threads.close()
 
     async def _drain(self, trigger: str) -> None:

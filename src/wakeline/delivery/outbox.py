@@ -16,7 +16,7 @@ from wakeline.model.errors import Invalid, RemoteError
 from wakeline.model.firings import Attempt, Delivery, DeliveryState
 from wakeline.model.peers import EVERYTHING, Peers
 from wakeline.model.retries import back_off
-from wakeline.model.workers import Workers
+from wakeline.model.workers import Workers, cancel_and_wait
 from wakeline.store.control.store import ControlStore
 
 log = logging.getLogger(__name__)
@@ -89,9 +89,7 @@ class Outbox:
                     in_flight[delivery.id] = task
                 await self._clock.wait(nudge, wake_at)
         finally:
-            for task in in_flight.values():
-                task.cancel()
-            await asyncio.gather(*in_flight.values(), return_exceptions=True)
+            await cancel_and_wait(*in_flight.values())
 
     async def _attempt(self, subscription: Subscription, delivery: Delivery) -> None:
         firing = await asyncio.to_thread(self._control.firings.get, delivery.dispatch_id)

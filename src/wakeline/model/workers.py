@@ -40,10 +40,7 @@ class Workers:
             for name, (version, _) in self._running.items()
             if name not in wanted or wanted[name][0] != version
         ]
-        ending = [self._running.pop(name)[1] for name in outdated]
-        for task in ending:
-            task.cancel()
-        await asyncio.gather(*ending, return_exceptions=True)
+        await cancel_and_wait(*(self._running.pop(name)[1] for name in outdated))
         for name, (version, job) in wanted.items():
             if name not in self._running:
                 holding = self._peers.hold(duty(self.role, name), partial(self._work, name, job))
@@ -97,6 +94,13 @@ class Threads:
 
     def close(self) -> None:
         self._executor.shutdown(cancel_futures=True)
+
+
+async def cancel_and_wait(*tasks: asyncio.Task[Any]) -> None:
+    """Returns once all have cleaned up after themselves. Their errors are dropped."""
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)
 
 
 async def to_the_end(work: Coroutine[Any, Any, T]) -> T:

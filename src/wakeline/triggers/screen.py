@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 from wakeline.ingest.writer import Writer
 from wakeline.model.errors import WakelineError
 from wakeline.model.events import Position
-from wakeline.model.workers import Threads
+from wakeline.model.workers import Threads, cancel_and_wait
 from wakeline.store.events.pressure import EventPressure, Pressure
 from wakeline.store.events.rules import Rule
 
@@ -53,10 +53,7 @@ class Screen:
             self._tasks[kin] = asyncio.create_task(self._drain(kin))
 
     async def stop(self) -> None:
-        tasks = list(self._tasks.values())
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        await cancel_and_wait(*self._tasks.values())
 
     async def _drain(self, kin: Hashable) -> None:
         while triggers := self._waiting.pop(kin, None):
