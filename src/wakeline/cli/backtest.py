@@ -10,6 +10,7 @@ from wakeline.cli.commands import JsonOption, with_client
 from wakeline.cli.events import time_or_age
 from wakeline.cli.transfers import progress
 from wakeline.model.errors import Invalid
+from wakeline.model.values import counted
 
 if TYPE_CHECKING:
     from wakeline.cli.client import Client
@@ -87,13 +88,13 @@ def _draft(path: Path, name: str | None) -> Json:
 def _print_summary(result: Json) -> None:
     output.say(output.one_line(f"{result['trigger']}: {result['condition']}"), "bold")
     span = f"from {output.moment(result['since'])} to {output.moment(result['until'])}"
-    output.say(f"{_counted(result['events'], 'event')} {span}")
+    output.say(f"{counted(result['events'], 'event')} {span}")
     entities = f"{result['entities']:,} {'entity' if result['entities'] == 1 else 'entities'}"
-    wakes, incidents = _counted(result["wakes"], "wake"), _counted(result["incidents"], "incident")
+    wakes, incidents = counted(result["wakes"], "wake"), counted(result["incidents"], "incident")
     output.say(f"{wakes} in {incidents}, for {entities}")
     for obstacle, saver in _SAVERS.items():
         if saved := result["held_back"].get(obstacle):
-            output.say(f"{saver} saved {_counted(saved, 'wake')}")
+            output.say(f"{saver} saved {counted(saved, 'wake')}")
 
 
 def _print_wakes(result: Json, limit: int) -> None:
@@ -130,7 +131,3 @@ def _print_thresholds(thresholds: list[Json]) -> None:
                 for one in thresholds
             ],
         )
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -7,6 +7,7 @@ import typer
 
 from wakeline.cli import output
 from wakeline.cli.commands import JsonOption, SourcesOption, split_commas, with_client
+from wakeline.model.values import counted
 
 if TYPE_CHECKING:
     from wakeline.cli.client import Client
@@ -41,11 +42,11 @@ def apply(
         output.say(f"{change['action']} {change['kind']} {change['name']}", "bold")
         for line in change["diff"].split("\n"):
             output.say(f"  {line}", _DIFF_STYLES.get(line[:1], ""))
-    counted = f"{len(changes)} change{'s' * (len(changes) != 1)}"
+    total = counted(len(changes), "change")
     if not changes:
         output.say("Nothing to change.")
     else:
-        output.say(f"Dry run: {counted} not applied." if dry_run else f"Applied {counted}.")
+        output.say(f"Dry run: {total} not applied." if dry_run else f"Applied {total}.")
 
 
 @with_client

@@ -6,6 +6,7 @@ import typer
 
 from wakeline.cli import output
 from wakeline.cli.commands import JsonOption, ListsByDefault, path_part, with_client
+from wakeline.model.values import counted
 
 if TYPE_CHECKING:
     from wakeline.cli.client import Client
@@ -82,7 +83,7 @@ def redeliver(
     if json:
         output.as_json(reply)
     else:
-        output.say(f"Queued for {reply['queued']} subscriber{'s' * (reply['queued'] != 1)}.")
+        output.say(f"Queued for {counted(reply['queued'], 'subscriber')}.")
 
 
 def _path_of(dispatch_id: str) -> str:

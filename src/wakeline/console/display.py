@@ -13,7 +13,7 @@ from wakeline.model.conditions import Condition
 from wakeline.model.durations import DAY, HOUR, MINUTE, SECOND, Micros, format_duration
 from wakeline.model.errors import Invalid
 from wakeline.model.times import iso, parse_time, to_datetime
-from wakeline.model.values import as_text, plain_number
+from wakeline.model.values import as_text, counted, plain_number
 
 _EVENT_ID = re.compile(r"(?<![\w.=/:-])(e[0-9]{1,18})(?![\w=/-])")
 _FENCE = re.compile(r"^ *```\w*$", re.MULTILINE)
@@ -59,10 +59,6 @@ def reading(value: float | None, in_percent: bool) -> str:
 
 def who(name: str) -> str:
     return "anonymous" if name == ANYONE.name else name
-
-
-def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
 def sentence(text: str) -> str:

@@ -32,6 +32,10 @@ def plain_number(number: float) -> int | float:
     return int(number) if number.is_integer() and abs(number) < 2**53 else number
 
 
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
 def one_line(text: str, limit: int) -> str:
     """Text that cannot start a line of its own, cut with a visible mark."""
     if len(text) > limit:

@@ -9,6 +9,7 @@ from wakeline.connectors.http_poll.paging import Pager, next_link
 from wakeline.connectors.http_poll.replies import ReplyReader
 from wakeline.model.errors import Invalid, RemoteError
 from wakeline.model.secrets import mask_embedded
+from wakeline.model.values import counted
 from wakeline.net.client import Http, Reply
 
 _SAMPLED_ITEMS = 200
@@ -66,7 +67,7 @@ def _summary(
     whole: Any,
 ) -> str:
     where = f" at {proposed['payload_key']}" if "payload_key" in proposed else ""
-    notes = [f"{_counted(count, 'item')}{where}, with {_counted(len(sample.columns), 'field')}"]
+    notes = [f"{counted(count, 'item')}{where}, with {counted(len(sample.columns), 'field')}"]
     if not count:
         notes.append("run Discover again when the API has data")
     elif "id_field" not in proposed:
@@ -82,10 +83,6 @@ def _summary(
     if config.body and config.method == "GET":
         notes.append("the body was not sent, as the method is GET")
     return "; ".join(notes)
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _given(config: HttpPollConfig) -> dict[str, Any]:
