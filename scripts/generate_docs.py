@@ -113,7 +113,7 @@ def _parameters(parameters: list[Any]) -> str:
         if one.param_type_name == "argument":
             names = [one.name.upper() + "..." * (one.nargs < 0)]
         elif one.metavar:
-            names[-1] += one.metavar
+            names[-1] += one.metavar if one.metavar.startswith("[") else f" {one.metavar}"
         default = "required" if one.required else _default(one.default or None)
         rows.append([", ".join(f"`{name}`" for name in names), default, one.help or ""])
     return _table(["Option", "Default", "Meaning"], rows)

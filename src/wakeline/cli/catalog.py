@@ -23,7 +23,11 @@ def apply(
         bool, typer.Option("--dry-run", help="Show the changes, and make none.")
     ] = False,
     replace: Annotated[
-        bool, typer.Option("--replace", help="Delete the sources and triggers that FILE lacks.")
+        bool,
+        typer.Option(
+            "--replace",
+            help="Delete the sources, triggers, agents and MCP servers that FILE lacks.",
+        ),
     ] = False,
     json: JsonOption = False,
 ) -> None:
