@@ -108,5 +108,6 @@ def measure() -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    for name, figure in measure().items():
-        print(f"{name:44}{figure:8,.0f}")
+    from rig import report  # only here, or its imports would count as a briefing's memory
+
+    report(measure())

@@ -8,11 +8,20 @@ case, as older ones are not read. They are request logs of 50 services, and 200 
 
 import itertools
 import random
-import statistics
 import tempfile
 import time
 
-from rig import BATCH, LOGS, STALLED, Subscriber, batches, report, request_log, running
+from rig import (
+    BATCH,
+    LOGS,
+    STALLED,
+    Subscriber,
+    batches,
+    median_milliseconds,
+    report,
+    request_log,
+    running,
+)
 
 EVENTS, FIRINGS = 1_000_000, 200
 FAILED = [{"field": "code", "op": "eq", "value": "503"}]
@@ -64,13 +73,7 @@ def fill(server):
 
 
 def milliseconds(server, path):
-    """The median of five."""
-    took = []
-    for _ in range(5):
-        began = time.monotonic()
-        server.http.get(path).raise_for_status()
-        took.append(1000 * (time.monotonic() - began))
-    return statistics.median(took)
+    return median_milliseconds(5 * [lambda: server.http.get(path).raise_for_status()])
 
 
 def measure():

@@ -6,7 +6,6 @@ Without a URL, ClickHouse is the tests' chdb. The events are those of the briefi
 """
 
 import random
-import statistics
 import sys
 import tempfile
 import time
@@ -14,7 +13,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from briefing import NOW, SOURCES, TRIGGER, WINDOW, request_log
-from rig import report
+from rig import median_milliseconds, report
 
 from wakeline.briefing.compose import Briefer
 from wakeline.briefing.request import BriefingRequest, Cause
@@ -35,12 +34,7 @@ RULE = Rule(
 
 
 def median_ms(work):
-    took = []
-    for _ in range(5):
-        began = time.perf_counter()
-        work()
-        took.append(1000 * (time.perf_counter() - began))
-    return statistics.median(took)
+    return median_milliseconds(5 * [work])
 
 
 def figures_of(store):

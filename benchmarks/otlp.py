@@ -8,17 +8,15 @@ import json
 import random
 import re
 import statistics
-import subprocess
-import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing
 from http.client import HTTPConnection
 from pathlib import Path
 
-import psutil
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
+from rig import report, running
 
 SECONDS = 8
 CONNECTIONS = 16
@@ -87,54 +85,42 @@ def _in_otlp_json(value):
     return str(value) if isinstance(value, int) and value > 100 else value
 
 
-@contextmanager
-def _server(data_dir):
-    command = [sys.executable, "-m", "wakeline", "up", "--port", "0", "--data-dir", data_dir]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            port = int(re.search(r"http://127.0.0.1:(\d+)", process.stdout.readline())[1])
-            yield port, psutil.Process(process.pid)
-        finally:
-            process.terminate()
-
-
-def _call(connection, path, body=None, content_type="application/json"):
-    connection.request("POST" if body else "GET", path, body, {"Content-Type": content_type})
+def _post(connection, path, body, content_type="application/json"):
+    connection.request("POST", path, body, {"Content-Type": content_type})
     reply = connection.getresponse()
     content = reply.read()
     assert reply.status < 300, content
-    return content
 
 
 def _flood(bodies, content_type):
     with tempfile.TemporaryDirectory() as data_dir:
         with (
-            _server(data_dir) as (port, process),
-            closing(HTTPConnection("127.0.0.1", port)) as control,
+            running(data_dir) as server,
+            closing(HTTPConnection("127.0.0.1", server.port)) as control,
             ThreadPoolExecutor(CONNECTIONS) as senders,
         ):
-            _call(control, "/api/sources", '{"name": "alerts", "connector": "webhook"}')
-            _call(control, "/v1/traces", bodies[0], content_type)  # loads the connector
-            cpu, began = sum(process.cpu_times()[:2]), time.monotonic()
+            server.call("/api/sources", {"name": "alerts", "connector": "webhook"})
+            _post(control, "/v1/traces", bodies[0], content_type)  # loads the connector
+            cpu, began = server.cpu_seconds(), time.monotonic()
 
             def send(first):
                 sent = 0
-                with closing(HTTPConnection("127.0.0.1", port)) as connection:
+                with closing(HTTPConnection("127.0.0.1", server.port)) as connection:
                     while time.monotonic() < began + SECONDS:
                         body = bodies[(first + sent * CONNECTIONS) % BODIES]
-                        _call(connection, "/v1/traces", body, content_type)
+                        _post(connection, "/v1/traces", body, content_type)
                         sent += 1
                 return sent * BATCH
 
             sending, waits = senders.map(send, range(CONNECTIONS)), []
             while (asked := time.monotonic()) < began + SECONDS:
-                _call(control, "/ingest/alerts", '{"alert": "down"}')
+                _post(control, "/ingest/alerts", '{"alert": "down"}')
                 waits.append(time.monotonic() - asked)
                 time.sleep(0.2)
             spans = sum(sending)
-            seconds, cpu = time.monotonic() - began, sum(process.cpu_times()[:2]) - cpu
-            memory = process.memory_info().rss
-            stored = json.loads(_call(control, "/api/sources/otlp"))["health"]["events_total"]
+            seconds, cpu = time.monotonic() - began, server.cpu_seconds() - cpu
+            memory = server.process.memory_info().rss
+            stored = server.stored("otlp")
             assert stored == spans + BATCH, f"{stored} of {spans + BATCH} spans were stored"
         disk = sum(file.stat().st_size for file in Path(data_dir).rglob("*"))
     return {
@@ -161,5 +147,4 @@ def measure() -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    for figure, value in measure().items():
-        print(f"{figure:45} {value:10,.1f}")
+    report(measure())

@@ -12,6 +12,7 @@ import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing, contextmanager
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from multiprocessing import get_context
 
@@ -186,14 +187,19 @@ def percentile(ordered, share):
     return ordered[math.ceil(share * len(ordered)) - 1]
 
 
+def median_milliseconds(calls):
+    took = []
+    for call in calls:
+        began = time.perf_counter()
+        call()
+        took.append(1000 * (time.perf_counter() - began))
+    return percentile(sorted(took), 0.5)
+
+
 def read_milliseconds(server, reads=30):
     """The median time of `POST /read` for an entity, with its briefing."""
-    took = []
-    for number in range(reads):
-        began = time.monotonic()
-        server.call("/read", {"selector": {"service": f"service-{number}"}})
-        took.append(1000 * (time.monotonic() - began))
-    return percentile(sorted(took), 0.5)
+    bodies = [{"selector": {"service": f"service-{number}"}} for number in range(reads)]
+    return median_milliseconds(partial(server.call, "/read", body) for body in bodies)
 
 
 def report(figures):
