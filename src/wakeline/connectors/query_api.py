@@ -49,6 +49,9 @@ class QueryApiConfig(ConnectorConfig):
     def destination(self) -> str:
         return origin(parse_url(self.url))
 
+    def server_and_tenant(self) -> str:
+        return f"{self.destination()} {self.tenant_id or ''}"
+
     def secrets(self) -> list[str]:
         credential = self.headers().get("Authorization", "").partition(" ")[2]
         return [*super().secrets(), *filter(None, [credential])]

@@ -43,7 +43,7 @@ class Loki(PollConnector[LokiConfig]):
 
     def stream(self) -> str:
         """Without the query, so that a changed filter goes on from the same time."""
-        return f"{self.config.destination()} {self.config.tenant_id or ''}"
+        return self.config.server_and_tenant()
 
     async def poll(self, poll: Poll) -> AsyncGenerator[Page]:
         """The cursor is the time before which nothing is read again."""

@@ -66,7 +66,7 @@ class PrometheusAlerts(PollConnector[AlertsConfig]):
     key_label = names.SERVICE
 
     def stream(self) -> str:
-        return f"{self.config.destination()} {self.config.tenant_id or ''}"
+        return self.config.server_and_tenant()
 
     async def poll(self, poll: Poll) -> AsyncGenerator[Page]:
         """The cursor holds the alerts that were last stored as active, by their fingerprints."""

@@ -36,7 +36,7 @@ class Prometheus(PollConnector[PrometheusConfig]):
         self.own_numbers = tuple(dict.fromkeys([names.VALUE, *(q.field for q in config.queries)]))
 
     def stream(self) -> str:
-        return f"{self.config.destination()} {self.config.tenant_id or ''}"
+        return self.config.server_and_tenant()
 
     async def poll(self, poll: Poll) -> AsyncGenerator[Page]:
         """The cursor holds the time at which each query was last evaluated."""
