@@ -23,7 +23,7 @@ from wakeline.model.durations import Micros
 from wakeline.model.errors import NotFound
 from wakeline.model.firings import AGENT_CHANNELS
 from wakeline.model.selection import SourceView
-from wakeline.model.spec import choices
+from wakeline.model.spec import InvalidSpec, choices
 
 E = TypeVar("E", bound=Entry)
 
@@ -51,6 +51,13 @@ class Entries:
         if name not in entries:
             raise NotFound(f"there is no {kind.kind} {name[:130]!r}; {choices(name, entries)}")
         return entries[name]
+
+    def named_at(self, kind: type[E], name: str, *place: str | int) -> E:
+        """The entry that the user's input names at `place`, which an error then points to."""
+        try:
+            return self.get(kind, name)
+        except NotFound as error:
+            raise InvalidSpec.at(*place, message=error.message) from None
 
     def project(self, name_or_id: str | None) -> Project:
         by_id = (project for project in self.all(Project).values() if project.id == name_or_id)

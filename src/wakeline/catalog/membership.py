@@ -112,7 +112,8 @@ def drop_project(draft: Draft, project: Project, sources: Collection[str]) -> Re
         raise Conflict(f"the project {DEFAULT_PROJECT} cannot be deleted")
     own = [one.name for one in members(draft, project.id) if isinstance(one, Source)]
     doomed = own if list(sources) == ["all"] else sources
-    for name in set(doomed) - set(own):
+    if strangers := [name for name in doomed if name not in own]:
+        name = strangers[0]
         raise Invalid(
             f"{name[:130]!r} is not in this project; {choices(name, own)}", field="delete_sources"
         )
@@ -128,13 +129,7 @@ def drop_project(draft: Draft, project: Project, sources: Collection[str]) -> Re
             drop_agent(draft, entry.name)
             removal.deleted.append(entry.handle)
     unwire(draft, project=project.id)
-    for server in (one for one in members(draft, project.id) if isinstance(one, McpServer)):
-        users = (one for one in draft.all(Agent).values() if server.name in one.spec.mcp_servers)
-        if user := next(users, None):
-            draft.amend(server, config=server.config | {"project": user.spec.project})
-        else:
-            draft.drop(server)
-        (removal.kept_shared if user else removal.deleted).append(server.handle)
+    _drop_mcp_servers(draft, project, removal)
     for source in (draft.get(Source, name) for name in own):
         if source.name in doomed and source.projects == [project.id] and not source.is_findings:
             drop_source(draft, source.name, cascade=False)
@@ -147,6 +142,17 @@ def drop_project(draft: Draft, project: Project, sources: Collection[str]) -> Re
             draft.drop(subscription)
     draft.drop(project)
     return removal
+
+
+def _drop_mcp_servers(draft: Draft, project: Project, removal: Removal) -> None:
+    """One that another project's agent uses moves to that project."""
+    for server in (one for one in members(draft, project.id) if isinstance(one, McpServer)):
+        users = (one for one in draft.all(Agent).values() if server.name in one.spec.mcp_servers)
+        if user := next(users, None):
+            draft.amend(server, config=server.config | {"project": user.spec.project})
+        else:
+            draft.drop(server)
+        (removal.kept_shared if user else removal.deleted).append(server.handle)
 
 
 def _needed_by(entries: Entries, project: str, source: str) -> list[str]:

@@ -3,7 +3,6 @@
 from wakeline.catalog.draft import Draft
 from wakeline.catalog.entries import Silence, Trigger
 from wakeline.model.durations import DAY, parse_duration
-from wakeline.model.errors import NotFound
 from wakeline.model.events import identity_of
 from wakeline.model.silences import SilenceSpec
 from wakeline.model.spec import InvalidSpec
@@ -16,10 +15,7 @@ def put_silence(draft: Draft, spec: SilenceSpec, *, restart: bool = False) -> Si
     """A `duration` counts from when the silence was first declared, or with `restart`, from now."""
     now = draft.circumstances.now
     if spec.trigger:
-        try:
-            draft.get(Trigger, spec.trigger)
-        except NotFound as error:
-            raise InvalidSpec.at("trigger", message=error.message) from None
+        draft.named_at(Trigger, spec.trigger, "trigger")
     # Named after its content, so that applying a file again adds nothing.
     name = spec.name or f"sil_{identity_of(spec.model_dump_json()) % 2**32:08x}"
     stored = None if restart else draft.base.all(Silence).get(name)

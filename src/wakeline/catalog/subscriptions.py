@@ -8,7 +8,7 @@ from wakeline.catalog.draft import Draft
 from wakeline.catalog.entries import Subscription, Trigger
 from wakeline.catalog.projects import project_id
 from wakeline.catalog.specs import SubscriptionSpec
-from wakeline.model.errors import Forbidden, Invalid, NotFound
+from wakeline.model.errors import Forbidden, Invalid
 from wakeline.model.secrets import MASK, mask_endpoint
 from wakeline.model.slack import SLACK_CHANNELS
 from wakeline.model.spec import InvalidSpec
@@ -20,10 +20,7 @@ _SHORTEST_SECRET = 16  # bytes
 def put_subscriptions(draft: Draft, spec: SubscriptionSpec) -> list[Subscription]:
     """Subscribe a URL, once. A masked URL stands for each stored one that it matches."""
     if spec.trigger:
-        try:
-            draft.get(Trigger, spec.trigger)
-        except NotFound as error:
-            raise InvalidSpec.at("trigger", message=error.message) from None
+        draft.named_at(Trigger, spec.trigger, "trigger")
     project = spec.project and project_id(draft, spec.project, "project")
     peers = [
         subscription

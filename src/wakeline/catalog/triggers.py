@@ -8,9 +8,8 @@ from wakeline.catalog.draft import Draft
 from wakeline.catalog.entries import Entry, Silence, Source, Subscription, Trigger
 from wakeline.catalog.projects import join_project, project_id
 from wakeline.model.conditions import Predicate
-from wakeline.model.errors import NotFound
 from wakeline.model.filters import BUILT_IN_FIELDS
-from wakeline.model.spec import InvalidSpec, Location, choices
+from wakeline.model.spec import InvalidSpec, choices
 from wakeline.model.triggers import TriggerSpec
 
 
@@ -57,10 +56,10 @@ def drop_orphans(draft: Draft) -> None:
 
 def check_trigger(entries: Entries, spec: TriggerSpec) -> None:
     for index, name in enumerate(spec.sources):
-        _source(entries, name, ("sources", index))
+        entries.named_at(Source, name, "sources", index)
     for index, name in enumerate(spec.emit.context_sources):
         place = ("emit", "context_sources", index)
-        if _source(entries, name, place).name not in entries.sources_of(spec.project):
+        if entries.named_at(Source, name, *place).name not in entries.sources_of(spec.project):
             project = entries.project(spec.project).name
             raise InvalidSpec.at(
                 *place, message=f"{name!r} is not in the project {project!r}; add it there first"
@@ -96,13 +95,6 @@ def _loses_track(old: TriggerSpec, new: TriggerSpec) -> bool:
         return _watches(spec), spec.project, spec.condition.group_by, spec.storm and spec.storm.by
 
     return subject(old) != subject(new) or not set(old.sources) <= set(new.sources)
-
-
-def _source(entries: Entries, name: str, place: Location) -> Source:
-    try:
-        return entries.get(Source, name)
-    except NotFound as error:
-        raise InvalidSpec.at(*place, message=error.message) from None
 
 
 def _check_count(predicate: Predicate) -> None:

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 
 from wakeline.catalog.catalog import Entries
-from wakeline.catalog.entries import Agent, Entry, McpServer, Trigger
-from wakeline.model.errors import NotFound
+from wakeline.catalog.entries import Agent, McpServer, Trigger
 from wakeline.model.runs import FINDINGS_SOURCE
 from wakeline.model.spec import InvalidSpec
 from wakeline.model.triggers import TriggerSpec
@@ -14,12 +13,12 @@ def check_agent(entries: Entries, agent: Agent) -> None:
     """For when every agent is in place, as they refer to each other."""
     spec = agent.spec
     for trigger in agent.wakes:
-        _require(entries, Trigger, trigger, "trigger")
+        entries.named_at(Trigger, trigger, "trigger")
     for index, name in enumerate(spec.mcp_servers):
-        _require(entries, McpServer, name, "mcp_servers", index)
+        entries.named_at(McpServer, name, "mcp_servers", index)
     declared = [one.verdict for one in spec.verdicts]
     for handoff in agent.handoffs():
-        _require(entries, Agent, handoff.agent, "handoffs")
+        entries.named_at(Agent, handoff.agent, "handoffs")
         if handoff.agent == agent.name:
             raise InvalidSpec.at("handoffs", message="an agent cannot hand off to itself")
         if declared and handoff.verdict not in (*declared, "inconclusive"):
@@ -40,13 +39,6 @@ def check_agent(entries: Entries, agent: Agent) -> None:
                 message=f"{trigger!r} watches the findings of {min(looping)!r}, which this "
                 "agent's own runs lead to, so it would wake itself",
             )
-
-
-def _require(entries: Entries, kind: type[Entry], name: str, *place: str | int) -> None:
-    try:
-        entries.get(kind, name)
-    except NotFound as error:
-        raise InvalidSpec.at(*place, message=error.message) from None
 
 
 def _writers_watched(trigger: TriggerSpec) -> set[str] | None:
