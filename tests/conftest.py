@@ -8,6 +8,7 @@ from tests.support.clock import ManualClock
 
 pytest_plugins = [
     "tests.support.postgres",
+    "tests.support.postgres_source",
     "tests.support.clickhouse",
     "tests.support.event_stores",
     "tests.support.cluster",

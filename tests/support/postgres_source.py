@@ -3,8 +3,11 @@
 import json
 from contextlib import aclosing
 
+import pytest
+
 from tests.support.clock import ManualClock
 from wakeline.connectors.base import Poll
+from wakeline.connectors.postgres import progress, scan
 from wakeline.connectors.postgres.config import PostgresConfig
 from wakeline.connectors.postgres.connector import Postgres
 from wakeline.model.clock import Clock
@@ -14,6 +17,26 @@ from wakeline.net.client import Http
 ORDERS = """
     CREATE TABLE orders (id bigserial PRIMARY KEY, tenant text DEFAULT 'acme', status text,
                          amount numeric, updated_at timestamptz DEFAULT now())"""
+KEYLESS = "CREATE TABLE orders (id int, status text, updated_at timestamp DEFAULT now())"
+
+
+@pytest.fixture
+def small_pages(monkeypatch):
+    """So that a few rows make many pages, and the floor moves."""
+    monkeypatch.setattr(scan, "PAGE_ROWS", 4)
+    monkeypatch.setattr(scan, "QUERY_ROWS", 10)
+    monkeypatch.setattr(progress, "WATCHED_ROWS", 3)
+    monkeypatch.setattr(progress, "MOST_SEGMENTS", 6)
+
+
+def insert(on, *statuses, at="DEFAULT"):
+    values = ", ".join(f"('{status}', {at})" for status in statuses)
+    run = on.sql if hasattr(on, "sql") else on.execute
+    run(f"INSERT INTO orders (status, updated_at) VALUES {values}")
+
+
+def numbered(count, start=0):
+    return [f"{number:04}" for number in range(start, start + count)]
 
 
 class Source:
