@@ -30,19 +30,21 @@ class Analysis:
     tables: dict[str, Changes]  # a schedule's counts, by label
 
 
+def survey_for(surveyor: Surveyor, request: BriefingRequest, deadline: Deadline) -> Survey:
+    # An agent's own conclusions are no evidence.
+    sources = tuple(source for source in request.sources if source.name != FINDINGS_SOURCE)
+    window = Selection(sources, request.at - request.window, request.at, upto=request.upto)
+    watched = request.cause.trigger.condition.field if request.cause else None
+    return surveyor.survey(window, watched, deadline)
+
+
 def analyse(
     store: EventStore,
-    surveyor: Surveyor,
+    surveyed: Survey,
     requests: Sequence[BriefingRequest],
     timelines: Sequence[Timeline],
     deadline: Deadline,
 ) -> list[Analysis]:
-    first = requests[0]
-    # An agent's own conclusions are no evidence.
-    sources = tuple(source for source in first.sources if source.name != FINDINGS_SOURCE)
-    window = Selection(sources, first.at - first.window, first.at, upto=first.upto)
-    watched = first.cause.trigger.condition.field if first.cause else None
-    surveyed = surveyor.survey(window, watched, deadline)
     labels = _behind_firing(store, surveyed, requests, timelines, deadline)
     views = []
     for request, timeline, own in zip(requests, timelines, labels, strict=True):
@@ -51,7 +53,7 @@ def analyse(
         views.append((timeline, focus, rank(surveyed, focus)))
     linked = links(store, surveyed.scope, views, deadline)
     earlier = findings(store, requests, deadline)
-    tables = _tables(store, first, deadline)
+    tables = _tables(store, requests[0], deadline)
     return [
         Analysis(surveyed, suspects, own_links, own_findings, tables)
         for (_, _, suspects), own_links, own_findings in zip(views, linked, earlier, strict=True)

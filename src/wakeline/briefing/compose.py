@@ -3,9 +3,10 @@
 import logging
 import threading
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-from wakeline.briefing.analysis import analyse
+from wakeline.briefing.analysis import analyse, survey_for
 from wakeline.briefing.deadline import Deadline
 from wakeline.briefing.page import Contents, lay_out
 from wakeline.briefing.request import Briefing, BriefingRequest
@@ -15,6 +16,7 @@ from wakeline.model.errors import QueryTooCostly, Unavailable
 from wakeline.store.events.store import EventStore
 
 SECONDS = 8.0
+_SURVEYS_AT_ONCE = 8  # more than there are callers, so that none waits for another
 _WIDENED = "the events that fired came late, so the window was widened to hold them."
 _TOO_COSTLY = "the search for what changed ran out of time or memory; this is the plain timeline."
 _FAILED = "the search for what changed failed; this is the plain timeline."
@@ -24,13 +26,14 @@ log = logging.getLogger(__name__)
 
 
 class Briefer:
-    """Safe to call from several threads. The timeline and the analysis each get `seconds`."""
+    """Safe to call from several threads. Timeline, survey and the rest each get `seconds`."""
 
     def __init__(self, store: EventStore, seconds: float = SECONDS) -> None:
         self._store = store
         self._surveyor = Surveyor(store)
         self._seconds = seconds
         self._closed = threading.Event()
+        self._surveys = ThreadPoolExecutor(_SURVEYS_AT_ONCE, "surveys")
 
     def compose(self, requests: Sequence[BriefingRequest]) -> list[Briefing]:
         """One briefing for each request. Firings that differ only in their entity share their
@@ -48,17 +51,18 @@ class Briefer:
     def close(self) -> None:
         """Briefings that are under way start no further query."""
         self._closed.set()
+        self._surveys.shutdown()
 
     def _gather(self, batch: list[BriefingRequest]) -> list[Contents]:
         try:
-            found = timelines(self._store, batch, Deadline(self._seconds, self._closed))
+            # Side by side, as each alone leaves a core idle for much of its time.
+            survey = self._surveys.submit(survey_for, self._surveyor, batch[0], self._deadline())
+            found = timelines(self._store, batch, self._deadline())
         except Exception as error:
             _complain("cannot read the timeline for a briefing", error)
             return [Contents(notices=[_UNREADABLE]) for _ in batch]
         try:
-            analyses = analyse(
-                self._store, self._surveyor, batch, found, Deadline(self._seconds, self._closed)
-            )
+            analyses = analyse(self._store, survey.result(), batch, found, self._deadline())
             return [Contents(*pair) for pair in zip(found, analyses, strict=True)]
         except QueryTooCostly as error:
             log.warning("a briefing goes without what changed: %s", error)
@@ -67,6 +71,9 @@ class Briefer:
             _complain("a briefing goes without what changed", error)
             notice = _FAILED
         return [Contents(timeline, notices=[notice]) for timeline in found]
+
+    def _deadline(self) -> Deadline:
+        return Deadline(self._seconds, self._closed)
 
 
 def _complain(what: str, error: Exception) -> None:
