@@ -43,6 +43,13 @@ def test_a_file_that_is_no_store_is_refused_untouched(tmp_path, store):
     assert path.read_bytes() == b"something else" * 1000
 
 
+def test_a_crash_while_the_event_store_is_first_made_leaves_nothing_in_the_way(tmp_path):
+    (tmp_path / "events.new").write_bytes(b"half a header")
+    with closing(EventStore(tmp_path / "events.duckdb")) as store:
+        assert store.log.last_position() == 0
+    assert [file.name for file in tmp_path.iterdir()] == ["events.duckdb"]
+
+
 def test_a_query_past_its_deadline_is_stopped(tmp_path):
     with closing(EmbeddedDatabase(tmp_path / "events")) as database:
         with pytest.raises(QueryTooCostly):

@@ -38,6 +38,7 @@ class EmbeddedDatabase:
         self._changed = threading.Condition()
         self._users = 0
         self._is_broken = False
+        self._is_closed = False
         try:
             self._root = self._open()
         except duckdb.Error as error:
@@ -79,6 +80,7 @@ class EmbeddedDatabase:
                 self._changed.notify_all()
 
     def close(self) -> None:
+        self._is_closed = True
         self._root.close()
 
     def _open(self) -> duckdb.DuckDBPyConnection:
@@ -93,6 +95,8 @@ class EmbeddedDatabase:
             path = literal(self.path)
             if self.path.exists():
                 self._check_format(root, path)
+            else:
+                self._create(root)
             root.execute(_ATTACH.format(path=path) + "; USE store")
             if not root.execute("SHOW TABLES").fetchall():
                 root.execute(_SCHEMA)
@@ -100,6 +104,13 @@ class EmbeddedDatabase:
             root.close()
             raise
         return root
+
+    def _create(self, root: duckdb.DuckDBPyConnection) -> None:
+        """Under another name, as a file whose headers a crash cut short can never be opened."""
+        unfinished = self.path.with_suffix(".new")
+        unfinished.unlink(missing_ok=True)
+        root.execute(_ATTACH.format(path=literal(unfinished)) + "; DETACH store")
+        unfinished.rename(self.path)
 
     def _check_format(self, root: duckdb.DuckDBPyConnection, path: str) -> None:
         """Read-only, so that a file from a newer release stays untouched."""
@@ -115,6 +126,8 @@ class EmbeddedDatabase:
         It cannot be closed under a running query, so those end first, and new ones wait.
         """
         with self._changed:
+            if self._is_closed:
+                raise Unavailable("the event store is closed")
             if not self._changed.wait_for(
                 lambda: not (self._is_broken and self._users), QUERY_SECONDS
             ):
