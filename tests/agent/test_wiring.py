@@ -96,10 +96,15 @@ async def test_a_providers_key_is_kept_encrypted_and_never_shown(server):
 async def test_a_key_in_the_environment_is_not_sent_to_another_provider(server, monkeypatch):
     for name in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"):
         monkeypatch.setenv(name, "meant-for-another")
+    for name in ("OPENAI_CUSTOM_HEADERS", "ANTHROPIC_CUSTOM_HEADERS"):
+        monkeypatch.setenv(name, "X-Gateway-Key: meant-for-another")
     for kind in ("anthropic", "openai_compatible"):
         model = await use_model(server, conclude(), kind=kind, api_key="")
         assert (await server.post("/api/settings/model/test"))["ok"]
         assert "meant-for-another" not in str(model.requests[0].headers)
+    monkeypatch.setenv("OPENAI_BASE_URL", model.url)
+    await server.post("/api/settings/model/test")
+    assert model.requests[1].headers["X-Gateway-Key"] == "meant-for-another"
 
 
 async def test_without_a_model_a_wake_is_skipped_and_the_status_says_what_to_set(server):

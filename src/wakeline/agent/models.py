@@ -1,7 +1,9 @@
 """One request to a model, through pydantic-ai. This takes seconds to import: see `loading`."""
 
 import logging
+import os
 from collections.abc import Sequence
+from typing import Any
 
 from pydantic_ai.direct import model_request
 from pydantic_ai.exceptions import AgentRunError, ModelAPIError, UserError
@@ -11,10 +13,11 @@ from pydantic_ai.settings import ModelSettings
 
 from wakeline.agent.providers import Choice
 from wakeline.agent.transport import GuardedTransport
+from wakeline.catalog.agent_specs import OWN_URLS, ProviderSpec
 from wakeline.model.errors import RemoteError
 from wakeline.model.redaction import redact
 from wakeline.model.retries import is_transient
-from wakeline.model.secrets import scrub
+from wakeline.model.secrets import origin_of, scrub
 from wakeline.model.values import one_line
 from wakeline.net.client import Http
 
@@ -61,12 +64,22 @@ class ModelClient:
         return RemoteError(f"the reply cannot be used: {reason}", transient=is_transient(status))
 
 
+def _without_headers_for_another(spec: ProviderSpec, sdk: str, omit: object) -> dict[str, Any]:
+    """An SDK sends the environment's headers, often a gateway's key, wherever it is pointed."""
+    meant_for = os.environ.get(f"{sdk}_base_url".upper(), "").strip() or OWN_URLS[sdk]
+    if origin_of(meant_for) == spec.destination():
+        return {}
+    lines = os.environ.get(f"{sdk}_custom_headers".upper(), "").split("\n")
+    return {line.partition(":")[0].strip(): omit for line in lines if ":" in line}
+
+
 def _build(choice: Choice, transport: GuardedTransport, seconds: float) -> Model:
     spec = choice.provider
     key = spec.api_key.get_secret_value() if spec.api_key else None
     token = spec.auth_token.get_secret_value() if spec.auth_token else None
     if spec.api == "anthropic":
         from anthropic import AsyncAnthropic
+        from anthropic import Omit as AnthropicOmit
         from pydantic_ai.models.anthropic import AnthropicModel
         from pydantic_ai.providers.anthropic import AnthropicProvider
 
@@ -75,13 +88,14 @@ def _build(choice: Choice, transport: GuardedTransport, seconds: float) -> Model
             auth_token=None if key else token,
             base_url=spec.url,
             http_client=transport.client(),
+            default_headers=_without_headers_for_another(spec, "anthropic", AnthropicOmit()),
             max_retries=0,  # retries are durable, and the runner's
             timeout=seconds,
         )
         provider = AnthropicProvider(anthropic_client=anthropic)
         return AnthropicModel(choice.model, provider=provider, settings={"cache": True})
 
-    from openai import AsyncOpenAI
+    from openai import AsyncOpenAI, Omit
     from pydantic_ai.models import openai as models
     from pydantic_ai.providers.openai import OpenAIProvider
     from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
@@ -90,6 +104,7 @@ def _build(choice: Choice, transport: GuardedTransport, seconds: float) -> Model
         api_key=key or token or _NO_KEY,
         base_url=spec.url,
         http_client=transport.client(),
+        default_headers=_without_headers_for_another(spec, "openai", Omit()),
         max_retries=0,
     )
     if spec.api == "openai":

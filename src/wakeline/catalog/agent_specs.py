@@ -15,7 +15,7 @@ from wakeline.model.spec import Names, Spec, lower_case
 from wakeline.net.urls import HttpUrl
 
 ProviderKind = Literal["anthropic", "openai", "openai_compatible"]
-_OWN_URLS = {"anthropic": "https://api.anthropic.com", "openai": "https://api.openai.com/v1"}
+OWN_URLS = {"anthropic": "https://api.anthropic.com", "openai": "https://api.openai.com/v1"}
 _USUAL_MODELS = {"anthropic": "claude-sonnet-4-6", "openai": "gpt-5.6-terra"}
 
 
@@ -155,7 +155,7 @@ class ProviderSpec(SecretSpec):
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
         # A mistyped name must not send a key, or a briefing, to a company that was not meant.
-        if not self.base_url and (self.kind or self.name) not in _OWN_URLS:
+        if not self.base_url and (self.kind or self.name) not in OWN_URLS:
             raise Invalid("is required, except for anthropic and openai", field="base_url")
         if (self.input_price is None) != (self.output_price is None):
             raise Invalid("give both prices, or neither", field="output_price")
@@ -167,12 +167,12 @@ class ProviderSpec(SecretSpec):
             return self.kind
         if self.name == "anthropic":
             return "anthropic"
-        is_openai = not self.base_url or origin_of(self.base_url) == origin_of(_OWN_URLS["openai"])
+        is_openai = not self.base_url or origin_of(self.base_url) == origin_of(OWN_URLS["openai"])
         return "openai" if is_openai else "openai_compatible"
 
     @property
     def url(self) -> str:
-        return (self.base_url or _OWN_URLS[self.api]).rstrip("/")
+        return (self.base_url or OWN_URLS[self.api]).rstrip("/")
 
     @property
     def usual_model(self) -> str | None:
