@@ -31,7 +31,15 @@ async def test_a_wrong_set_up_is_refused_with_the_fix(run, monkeypatch, argument
     assert advice in " ".join(said.split()) and "hunter2" not in said
 
 
-@pytest.mark.parametrize("url", [CONTROL[1], "postgresql://app:hunter2%zz@127.0.0.1/wakeline"])
+@pytest.mark.parametrize(
+    "url",
+    [
+        CONTROL[1],
+        "postgresql://app:hunter2%zz@127.0.0.1/wakeline",
+        "postgresql://app:x@127.0.0.1:hunter2@127.0.0.1:1/wakeline",
+        "postgresql://127.0.0.1:hunter2/x@127.0.0.1:1/wakeline",
+    ],
+)
 async def test_a_url_that_is_not_postgres_is_refused_without_its_password(start_server, url):
     with pytest.raises(CannotStart, match="must look like postgresql://") as refusal:
         await start_server(events_url=EVENTS[1], control_url=url, secret_key=SECRET_KEY)

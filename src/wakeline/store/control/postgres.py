@@ -131,8 +131,11 @@ class _TextLoader(TextLoader):
 
 
 def _options_of(url: str) -> dict[str, Any]:
+    login, _, rest = url.partition("://")[2].partition("@")
+    # libpq would take part of such a password for the host or port, and quote it in errors.
+    is_ambiguous = "@" in rest.partition("?")[0] or (rest and "/" in login.partition("?")[0])
     try:
-        if url.startswith(("postgresql://", "postgres://")):
+        if url.startswith(("postgresql://", "postgres://")) and not is_ambiguous:
             return _CONNECTING | conninfo_to_dict(url) | {"client_encoding": "utf8"}
     except psycopg.ProgrammingError:
         pass  # its message would show the password
