@@ -4,8 +4,8 @@ import pytest
 
 from tests.support.process import WAKELINE
 from wakeline.cli.serving import catalog_for_start
-from wakeline.cli.up import port_or_off
-from wakeline.model.errors import CannotStart
+from wakeline.cli.up import offline_settings, port_or_off
+from wakeline.model.errors import CannotStart, Invalid
 from wakeline.model.settings import Settings
 
 CATALOG = "sources: [{name: hook, connector: webhook}]"
@@ -52,3 +52,13 @@ def test_the_grpc_port_can_be_turned_off_in_each_of_tares_words():
     assert [*map(port_or_off, ["off", "None", "0", "", " 4317"])] == [None] * 4 + [4317]
     with pytest.raises(CannotStart, match="1 to 65535, or off"):
         port_or_off("65536")
+
+
+def test_a_size_is_read_as_tares_reads_it_and_never_in_part(monkeypatch, tmp_path):
+    for text, size in {"2G": 2 * 10**9, "10Gi": 10 * 2**30, "1.5 MiB": 3 * 2**19, "99": 99}.items():
+        monkeypatch.setenv("TARES_MAX_DB_SIZE", text)
+        assert offline_settings(tmp_path).max_data_bytes == size
+    for text in ("80%", "1,5GB"):
+        monkeypatch.setenv("TARES_MAX_DB_SIZE", text)
+        with pytest.raises(Invalid, match="TARES_MAX_DB_SIZE: write bytes"):
+            offline_settings(tmp_path)

@@ -75,7 +75,7 @@ async def test_the_api_page_has_exactly_the_routes_that_are_served(server):
 
 def test_the_settings_page_has_exactly_the_variables_that_are_read():
     source = "".join(path.read_text() for path in (ROOT / "src").rglob("*.py"))
-    read = re.findall(r"""(?:\b(?:variable|names)\(\s*["']|WAKELINE_)([A-Z_]+)""", source)
+    read = re.findall(r"""(?:\b(?:variable|names|size)\(\s*["']|WAKELINE_)([A-Z_]+)""", source)
     listed = re.findall(r"^\| `WAKELINE_(\w+)`", page("reference/settings.md"), re.MULTILINE)
     assert set(listed) == set(read)
 

@@ -13,6 +13,7 @@ from wakeline.cli.environment import (
     DEFAULT_PORT,
     DataDirOption,
     names,
+    size,
     variable,
 )
 from wakeline.model.errors import CannotStart
@@ -83,7 +84,7 @@ def offline_settings(data_dir: Path) -> Settings:
 def settings_from_environment(
     data_dir: Path, host: str, port: int, root_token: str | None
 ) -> Settings:
-    from pydantic import ByteSize, PositiveInt
+    from pydantic import PositiveInt
 
     from wakeline.model.durations import PositiveDuration, parse_duration
     from wakeline.model.slack import BotToken
@@ -99,10 +100,10 @@ def settings_from_environment(
         old_secret_key=variable("OLD_SECRET_KEY", str, None),
         allow_link_local=variable("ALLOW_LINK_LOCAL", bool, False),
         allow_private_subscribers=variable("WEBHOOK_ALLOW_PRIVATE", bool, False),
-        memory_limit=int(variable("DUCKDB_MEMORY_LIMIT", ByteSize, Settings.memory_limit)),
-        queue_bytes=int(variable("QUEUE_SIZE", ByteSize, Settings.queue_bytes)),
-        max_data_bytes=int(variable("MAX_DB_SIZE", ByteSize, 0)) or None,
-        free_disk_reserve=int(variable("DISK_RESERVE", ByteSize, Settings.free_disk_reserve)),
+        memory_limit=size("DUCKDB_MEMORY_LIMIT", Settings.memory_limit),
+        queue_bytes=size("QUEUE_SIZE", Settings.queue_bytes),
+        max_data_bytes=size("MAX_DB_SIZE", 0) or None,
+        free_disk_reserve=size("DISK_RESERVE", Settings.free_disk_reserve),
         history_age=parse_duration(history_age) if history_age else Settings.history_age,
         history_rows=variable("HISTORY_ROWS", PositiveInt, Settings.history_rows),
         agents=agent_settings(),
