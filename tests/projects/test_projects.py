@@ -184,3 +184,21 @@ async def test_activity_pages_through_firings_and_findings_of_the_same_instant(s
     assert sorted(seen) == list("abcde")
     found = await server.get(f"{SHOP}/timeline?outcome=finding")
     assert [thread["entity"] for thread in found["threads"]] == ["e", "d"]
+
+
+async def test_blanks_in_a_query_or_a_change_mean_not_given(server):
+    path = f"/api/projects/{(await server.post('/api/projects', {'name': 'ops'}))['id']}"
+    page = await server.get(f"{path}/timeline?limit=&before=&trigger=&agent=&outcome=&entity=")
+    assert page["threads"] == []
+    changed = await server.call("PUT", path, {"name": "", "goal": "Stay up"})
+    assert (changed["name"], changed["goal"]) == ("ops", "Stay up")
+
+
+async def test_a_name_may_have_a_slash_where_urls_go_by_an_id(server):
+    await server.apply("""
+        projects: [{name: Web / API}]
+        sources: [{name: hook, connector: webhook, projects: [Web / API]}]""")
+    [project] = (await server.get("/api/sources/hook"))["projects"]
+    assert (await server.post(f"/api/projects/{project}/keys", {"name": "ci/cd"}))["secret"]
+    reply = await server.http.post("/api/sources", json={"name": "a/b", "connector": "webhook"})
+    assert "no slash" in reply.json()["detail"]

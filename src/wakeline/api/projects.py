@@ -13,7 +13,7 @@ from wakeline.catalog.specs import (
     SubscriptionSpec,
 )
 from wakeline.model.runs import Outcome
-from wakeline.model.spec import Name
+from wakeline.model.spec import Name, Title
 from wakeline.operations import activity, findings, keys, projects, skills, subscriptions
 from wakeline.operations.context import Json
 
@@ -79,7 +79,7 @@ async def list_project_keys(call: Caller, project: str) -> Json:
 
 @router.post(f"{_ONE}/keys", status_code=201)
 async def create_project_key(
-    call: Caller, project: str, name: Annotated[Name, Body(embed=True)]
+    call: Caller, project: str, name: Annotated[Title, Body(embed=True)]
 ) -> Json:
     request = keys.KeyRequest(name=name, scopes=["findings", "read"], project=project)
     return await keys.create_key(call, request)

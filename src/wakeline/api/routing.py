@@ -103,6 +103,9 @@ class _JsonRoute(APIRoute):
                 raise Forbidden("a project key reaches only its own project; use an instance key")
             headers = [pair for pair in request.scope["headers"] if pair[0] != b"content-type"]
             request.scope["headers"] = [*headers, (b"content-type", b"application/json")]
+            # A client that fills in a URL's template leaves the unused parameters blank.
+            pairs = request.scope["query_string"].split(b"&")
+            request.scope["query_string"] = b"&".join(p for p in pairs if p.partition(b"=")[2])
             request = _JsonRequest(request.scope, request.receive)
             if self.body_field and await request.body():
                 await request.json()  # here, as FastAPI would hide what is wrong with it

@@ -6,7 +6,7 @@ from pydantic import BaseModel, BeforeValidator, Field, SecretStr, model_validat
 
 from wakeline.model.durations import PositiveDuration
 from wakeline.model.errors import Invalid
-from wakeline.model.spec import Name, Names, Spec, lower_case
+from wakeline.model.spec import Name, Names, Spec, Title, lower_case
 
 DEFAULT_PROJECT = "Default"
 
@@ -68,7 +68,7 @@ def _objects_out_of_params(data: Any) -> Any:
 
 
 class ProjectSpec(Spec):
-    name: Name = Field(description="Unique among projects.")
+    name: Title = Field(description="Unique among projects.")
     template: Annotated[str, BeforeValidator(lower_case)] = Field(
         "custom", description="`custom`, or `default` for the project Default."
     )
@@ -83,7 +83,9 @@ class ProjectSpec(Spec):
 class ProjectChange(BaseModel):
     """What is left out stays as it is."""
 
-    name: Name | None = Field(None, description="A new name.")
+    name: Annotated[Title | None, BeforeValidator(lambda name: name or None)] = Field(
+        None, description="A new name."
+    )
     goal: str | None = Field(None, max_length=200, description="An empty one clears it.")
     objects: list[ProjectObject] | None = Field(None, description="All that belongs to it.")
 

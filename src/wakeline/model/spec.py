@@ -55,7 +55,7 @@ def keys_of(model: type[BaseModel]) -> dict[str, FieldInfo]:
 def choices(wrong: str, known: Iterable[str]) -> str:
     """Advice for a name that is not one of `known`."""
     names = list(known)
-    if close := get_close_matches(wrong.lower(), names, n=1):
+    if close := get_close_matches(wrong[:200].lower(), names, n=1):
         return f"did you mean {close[0]!r}?"
     return f"use one of: {', '.join(names[:30])}" if names else "there are none yet"
 
@@ -107,14 +107,22 @@ class InvalidSpec(Invalid):
         return InvalidSpec([((*parent, *place), text) for place, text in self.faults])
 
 
+def _checked_title(title: str) -> str:
+    title = title.strip()
+    if not 0 < len(title) <= 128 or not title.isprintable():
+        raise Invalid("must be 1 to 128 printable characters on one line")
+    return title
+
+
 def _checked_name(name: str) -> str:
-    name = name.strip()
-    if not 0 < len(name) <= 128 or not name.isprintable() or "/" in name or not name.strip("."):
-        raise Invalid("must be 1 to 128 printable characters on one line, without a slash")
+    name = _checked_title(name)
+    if "/" in name or not name.strip("."):
+        raise Invalid("is part of a URL, so it must have no slash, and more than dots")
     return name
 
 
 Name = Annotated[str, AfterValidator(_checked_name)]
+Title = Annotated[str, AfterValidator(_checked_title)]  # the name of what has an id for URLs
 
 
 def lower_case(value: object) -> object:

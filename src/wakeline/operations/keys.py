@@ -11,7 +11,7 @@ from wakeline.catalog.keys import caller_id, prefix
 from wakeline.model.access import Scope
 from wakeline.model.durations import Duration, parse_duration
 from wakeline.model.errors import Invalid
-from wakeline.model.spec import Name, Spec, lower_case
+from wakeline.model.spec import Spec, Title, lower_case
 from wakeline.model.times import iso, iso_or_none
 from wakeline.operations.context import Call, Json
 
@@ -20,7 +20,7 @@ _PROJECT_SCOPES = ["findings", "read"]
 
 
 class KeyRequest(Spec):
-    name: Name
+    name: Title
     scopes: list[Annotated[Scope, BeforeValidator(lower_case)]] = Field(min_length=1)
     project: str | None = Field(None, description="Confines the key to one project.")
 
