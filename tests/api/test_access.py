@@ -2,8 +2,10 @@ import re
 
 import pytest
 
-from tests.support.server import SPIKE
+from tests.support.mock_http import Reply
+from tests.support.server import SPIKE, eventually
 from wakeline.model.errors import CannotStart
+from wakeline.model.secrets import MASK
 
 PUBLIC = {"/health", "/health/live", "/health/ready", "/metrics"}
 
@@ -98,6 +100,54 @@ async def test_a_project_key_reads_only_its_projects_sources(secured):
     trigger["emit"] = {"context_sources": ["theirs"]}
     reply = await secured.http.post("/api/triggers", json=trigger)
     assert "is not in the project 'shop'" in reply.json()["detail"]
+
+
+async def test_a_receivers_reply_does_not_give_its_path_away(secured):
+    await secured.webhook()
+    await secured.trigger()
+    receiver = secured.mock(Reply(404, "Cannot POST /hooks/x7k2"))
+    await secured.post("/subscribe", {"trigger": "spike", "url": f"{receiver.url}/hooks/x7k2"})
+    await secured.spike("web")
+
+    async def refusal():
+        return next((firing["error"] for firing in await secured.firings()), None)
+
+    assert await eventually(refusal) == f"HTTP 404 Not Found: Cannot POST {MASK}"
+
+
+async def test_only_an_admin_sees_what_may_be_a_token_in_a_sources_path(secured):
+    token = "bot1234567:AAHdqTcvCH1vGWJxfSeofSAs0K5"
+    api = secured.mock(Reply(404, f"no such bot: {token}"))
+    await secured.source("chat", "http_poll", url=f"{api.url}/{token}/getUpdates")
+    await secured.polled("chat", 1)
+    assert token in (await secured.get("/api/sources/chat"))["config"]["url"]
+    headers = (await key(secured, "read"))["headers"]
+    for path in ("/api/sources", "/catalog/source:chat"):
+        shown = (await secured.http.get(path, headers=headers)).text
+        assert "no such bot" in shown and token not in shown
+
+
+async def test_a_project_key_learns_no_other_project_and_no_ingest_key_from_a_source(secured):
+    await secured.apply("""
+        projects: [{name: shop}]
+        sources: [{name: shared, connector: webhook, projects: [Default, shop]}]""")
+    source = await secured.get("/api/sources/shared")
+    headers = (await key(secured, "read", project="shop"))["headers"]
+    shown = (await secured.http.get("/catalog/source:shared", headers=headers)).text
+    theirs, ours = source["projects"]
+    assert ours in shown and theirs not in shown and source["ingest_key"] not in shown
+
+
+@pytest.mark.parametrize(("allowed", "status"), [(False, 400), (True, 200)])
+async def test_a_project_key_is_told_at_once_that_a_private_url_is_refused(
+    secured, allowed, status
+):
+    await secured.restart(allow_private_subscribers=allowed)
+    headers = (await key(secured, "read", project="Default"))["headers"]
+    body = {"url": secured.mock().url}
+    reply = await secured.http.post("/api/projects/Default/subscribe", json=body, headers=headers)
+    assert reply.status_code == status
+    assert ("WAKELINE_WEBHOOK_ALLOW_PRIVATE" in reply.text) != allowed
 
 
 async def test_public_routes_name_nothing_when_auth_is_on(secured):

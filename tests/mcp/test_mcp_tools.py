@@ -149,6 +149,7 @@ async def test_only_a_key_that_may_write_changes_anything(secured):
         assert (await agent.json("remember", **writes["remember"]))["ingested"] == 1
         assert "needs the read scope" in await agent.error("search")
 
+    await secured.restart(allow_private_subscribers=True)
     await secured.post("/api/projects", {"name": "shop", "template": "custom"})
     await secured.post("/api/projects/Default/findings", {"entity": "a", "finding": "theirs"})
     async with over_http(secured.url, await key("read", "findings", project="shop")) as agent:

@@ -84,6 +84,7 @@ async def _build(stack: AsyncExitStack, settings: Settings, clock: Clock) -> Par
             head=writer.head,
             has_events=lambda source: source in writer.totals,
             check_subscriber=outbox.check_subscriber,
+            guard=http.guard,
             allow_private_subscribers=settings.allow_private_subscribers,
             obstacle=providers.obstacle,
             has_slack_token=bool(settings.slack_bot_token),

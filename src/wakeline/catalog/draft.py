@@ -11,6 +11,7 @@ from wakeline.model.access import Caller
 from wakeline.model.durations import Micros
 from wakeline.model.events import Position
 from wakeline.model.slack import NO_TOKEN
+from wakeline.net.guard import Guard
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Circumstances:
     head: Position
     has_events: Callable[[str], bool]
     check_subscriber: Callable[[str], str]  # gives the URL in its clean form, or raises Invalid
+    guard: Guard
     allow_private_subscribers: bool
     obstacle: Callable[[AgentSpec], tuple[str, str] | None]  # why it cannot run, and what to do
     has_slack_token: bool  # in the environment

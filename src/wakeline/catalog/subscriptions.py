@@ -46,6 +46,8 @@ def put_subscriptions(draft: Draft, spec: SubscriptionSpec) -> list[Subscription
             raise Forbidden("a project key cannot post as the server's Slack app")
         draft.warn_if_slack_is_not_set_up(url)
     distrusted = draft.caller.project and not draft.circumstances.allow_private_subscribers
+    if distrusted:
+        _check_is_public(draft, url)
     subscription = Subscription(
         name=f"sub_{secrets.token_hex(4)}",
         trigger=spec.trigger,
@@ -64,6 +66,17 @@ def _checked_url(draft: Draft, url: str) -> str:
         return draft.circumstances.check_subscriber(url)
     except Invalid as error:
         raise InvalidSpec.at("url", message=error.message) from None
+
+
+def _check_is_public(draft: Draft, url: str) -> None:
+    """Or every delivery would be refused, and its subscriber would never hear of that."""
+    try:
+        draft.circumstances.guard.check_literal(url, public_only=True)
+    except Invalid as error:
+        advice = "use an instance key, or start the server with WAKELINE_WEBHOOK_ALLOW_PRIVATE=1"
+        raise InvalidSpec.at(
+            "url", message=f"{error.message} with a project key; {advice}"
+        ) from None
 
 
 def _checked_secret(secret: str) -> str:

@@ -1,5 +1,7 @@
 """A dispatch as a signed POST."""
 
+from urllib.parse import urlsplit
+
 from standardwebhooks import Webhook
 
 from wakeline.catalog.entries import Subscription
@@ -64,6 +66,8 @@ async def post_json(
         truncate=True,
         public_only=public_only,
     )
+    # The path may be all that guards a receiver, and a framework's 404 page repeats it.
+    secrets = [*secrets, urlsplit(url).path]
     if error := reply.error(secrets):
         raise error
     return Receipt(reply.status, reply.excerpt(secrets))

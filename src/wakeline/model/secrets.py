@@ -84,7 +84,7 @@ def mask_endpoint(url: str) -> str:
 
 def endpoint_secrets(url: str) -> list[str]:
     """What `mask_endpoint` hides."""
-    return url_secrets(url) + _TOKEN_IN_PATH.findall(urlsplit(url).path)
+    return url_secrets(url) + _TOKEN_IN_PATH.findall(url.partition("://")[2])
 
 
 def origin_of(url: str) -> str:

@@ -16,7 +16,7 @@ import httpx
 from wakeline import __version__
 from wakeline.model.clock import Clock
 from wakeline.model.errors import Invalid, RemoteError
-from wakeline.model.secrets import url_secrets
+from wakeline.model.secrets import endpoint_secrets
 from wakeline.net.connections import Connections
 from wakeline.net.guard import Guard
 from wakeline.net.reply import Reply
@@ -100,7 +100,7 @@ class Http:
             if not (
                 follow_redirects and reply.status in _REDIRECTS and "location" in reply.headers
             ):
-                return replace(reply, url_secrets=tuple(url_secrets(url)))
+                return replace(reply, url_secrets=tuple(endpoint_secrets(url)))
             hop = _redirected(hop, reply)
         raise RemoteError(f"{origin(hop.url)} redirected more than {MAX_REDIRECTS} times")
 

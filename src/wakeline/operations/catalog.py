@@ -117,7 +117,7 @@ async def describe(call: Call, handle: str) -> Json:
 async def _describe_source(call: Call, name: str) -> Json:
     events = await recent_events(call, name, 200)
     source = call.catalog.get(Source, name)
-    entry = show_source(call.parts, source)
+    entry = show_source(call, source)
     newest = max((parse_time(event["event_time"]) for event in events), default=None)
     labels = {}
     for label, kind in source.view.types.items():

@@ -10,6 +10,7 @@ from wakeline.catalog.specs import SourceSpec
 from wakeline.connectors.base import PollConnector, modes_of
 from wakeline.connectors.unusable import Unusable
 from wakeline.model.errors import Conflict, Invalid, NotFound
+from wakeline.model.secrets import mask_endpoint
 from wakeline.model.times import iso, iso_or_none
 from wakeline.operations.context import Call, Json, Parts
 from wakeline.store.events.log import SourceTotal
@@ -17,7 +18,7 @@ from wakeline.store.events.log import SourceTotal
 
 async def list_sources(call: Call) -> list[Json]:
     call.caller.require("read")
-    return [show_source(call.parts, source) for source in call.catalog.all(Source).values()]
+    return [show_source(call, source) for source in call.catalog.all(Source).values()]
 
 
 async def get_source(call: Call, name: str, server_url: str | None = None) -> Json:
@@ -27,7 +28,7 @@ async def get_source(call: Call, name: str, server_url: str | None = None) -> Js
     setup = source.connector.setup
     if server_url:
         setup = source.connector.setup_for(f"{server_url.rstrip('/')}/ingest/{source.ingest_key}")
-    return show_source(call.parts, source) | {"setup": setup}
+    return show_source(call, source) | {"setup": setup}
 
 
 async def create_source(call: Call, spec: SourceSpec) -> Json:
@@ -84,7 +85,12 @@ async def poll_now(call: Call, name: str) -> Json:
     return {"ok": True}
 
 
-def show_source(parts: Parts, source: Source) -> Json:
+def show_source(call: Call, source: Source) -> Json:
+    config, own = public_config(source.connector.config), call.caller.project
+    if not call.caller.has("admin") and isinstance(config.get("url"), str):
+        # A token in a path looks like an id, which only whoever edits the source needs to see.
+        config["url"] = mask_endpoint(config["url"])
+    projects = [own] if own else source.projects
     return {
         "name": source.name,
         "type": source.connector.source_type,
@@ -92,15 +98,15 @@ def show_source(parts: Parts, source: Source) -> Json:
         "modes": modes_of(type(source.connector)),
         "poll": source.poll,
         "retention": source.retention,
-        "config": public_config(source.connector.config),
+        "config": config,
         "paused": source.paused,
         "created_at": iso(source.created_at),
         "updated_at": iso(source.updated_at),
-        "ingest_key": source.ingest_key,
-        "owned_by": source.projects[0],
+        "ingest_key": None if own else source.ingest_key,
+        "owned_by": projects[0],
         "customized": False,
-        "projects": source.projects,
-        "health": source_health(parts, source),
+        "projects": projects,
+        "health": source_health(call.parts, source),
     }
 
 
