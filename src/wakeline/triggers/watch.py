@@ -27,6 +27,7 @@ from wakeline.triggers.tracker import Changes, Tracker
 T = TypeVar("T")
 
 _EVENTS_A_TICK = 200_000
+_STEPS_A_SKIP = 500
 # Judging the same events again after a crash gives the same result, so a quiet step can wait.
 _SAVE_EVERY = 5 * SECOND
 _LONGEST_GRACE = 5 * MINUTE
@@ -70,10 +71,9 @@ class Watch(Duty):
                 times = filter(None, (self._next_decision(), self._save_at))
                 await shared.writer.wait(self.nudge, min(times, default=None))
         except asyncio.CancelledError:
-            # An edited trigger must not judge again what this version has judged.
-            if self._save_at and self.trigger.name in shared.catalog().all(Trigger):
-                self._save_at = shared.clock.now()
-                await self.act(lambda *_: None)
+            has_moved = self._save_at or self.progress.position < shared.writer.head
+            if has_moved and self.trigger.name in shared.catalog().all(Trigger):
+                await self.act(self._hand_over)
             raise
         finally:
             self._slack = None
@@ -85,7 +85,10 @@ class Watch(Duty):
             self.nudge.set()
 
     def question(self) -> Question | None:
-        return Question(self._judge.rule, self.progress.position) if self._slack else None
+        if self._slack and self._catalog is self._shared.catalog():
+            return Question(self._judge.rule, self.progress.position)
+        self.nudge.set()  # the events for which it was queued are now for it to look at
+        return None
 
     def answer(self, question: Question, upto: Position, pressure: Pressure | None) -> None:
         if self._turn.locked() or question != self.question():
@@ -134,7 +137,7 @@ class Watch(Duty):
 
     def _slack_left(self, pressure: Pressure | None) -> Slack | None:
         slack = self._slack
-        if not slack or not pressure or self._catalog is not self._shared.catalog():
+        if not slack or not pressure:
             return None
         if pressure.weight is None:
             return slack
@@ -177,13 +180,29 @@ class Watch(Duty):
         elif not self._slack or (tracker.agenda.next_time or horizon + 1) <= horizon:
             self._look(tracker, head, horizon)
 
+    def _hand_over(self, _: Tracker, head: Position, __: Micros) -> None:
+        """An edited trigger must not judge again what this version has, nor a new source's past."""
+        if not self._has_new_events:
+            self.progress = replace(self.progress, position=max(head, self.progress.position))
+        self._save_at = self._shared.clock.now()
+
+    def _skip_other_sources(self, head: Position) -> Position:
+        """Or a rare alert would wait while each stretch of the logs before it is looked at."""
+        after = self.progress.position
+        if head - after <= self._step:
+            return after
+        upto = min(head, after + _STEPS_A_SKIP * self._step)
+        first = self._shared.events.log.first_position(self.trigger.spec.sources, after, upto)
+        return first - 1 if first else upto
+
     def _look(self, tracker: Tracker, head: Position, horizon: Micros) -> None:
-        after, slack, self._slack = self.progress.position, self._slack, None
-        upto = min(head, after + self._step)
+        slack, self._slack = self._slack, None
         try:
+            after = self._skip_other_sources(head)
+            upto = min(head, after + self._step)
             [sightings], late, measured = self._judge.look(Slice(after, upto), [tracker])
         except QueryTooCostly:
-            self._step = max(1, (upto - after) // 4)
+            self._step = max(1, min(self._step, head - self.progress.position) // 4)
             raise
         tracker.see(sightings)
         self._step = min(2 * self._step, _EVENTS_A_TICK)

@@ -84,6 +84,16 @@ class EventLog(ABC):
         )
         return None if arrival is None else int(arrival)
 
+    def first_position(
+        self, sources: Sequence[str], after: Position, upto: Position
+    ) -> Position | None:
+        [(position,)] = self._database.rows(
+            "SELECT min(position) FROM events WHERE position > $1 AND position <= $2 "
+            "AND source IN $3",
+            [after, upto, list(sources)],
+        )
+        return None if position is None else int(position)
+
     def totals(self, after: Position = 0, upto: Position | None = None) -> dict[str, SourceTotal]:
         """Of the events with `after < position <= upto`."""
         bounds = f"position > {after:d}" + ("" if upto is None else f" AND position <= {upto:d}")
