@@ -1,4 +1,5 @@
 import base64
+import threading
 import time
 
 import pytest
@@ -6,7 +7,6 @@ from standardwebhooks import Webhook, WebhookVerificationError
 
 from tests.support.mock_http import HANG, HANG_UP, Reply
 from tests.support.server import eventually
-from wakeline.delivery import webhook
 from wakeline.delivery.outbox import IN_FLIGHT
 from wakeline.model.times import parse_time
 
@@ -80,13 +80,19 @@ async def test_a_firing_without_subscribers_is_logged_with_its_payload(watching)
 
 
 async def test_one_failing_subscriber_causes_no_repeats_for_the_others(watching, monkeypatch):
-    monkeypatch.setattr(webhook, "_SECONDS", 1.5)
     mocks = [
         await watching.subscriber(*replies)
-        for replies in ([], [Reply(503), Reply(503), {}], [Reply(400, "bad")], [HANG, {}])
+        for replies in ([], [Reply(503), Reply(503), {}], [Reply(400, "bad")], [HANG])
     ]
+    request, short = watching.parts.http.request, {mocks[3].url: {"seconds": 0.2}}
+
+    def hurried(method, url, **options):  # for all, a busy machine would time out the others too
+        return request(method, url, **options | short.pop(url, {}))
+
+    monkeypatch.setattr(watching.parts.http, "request", hurried)
     await watching.spike("web")
     await tried(watching, 1, 1, 1, 1)
+    mocks[3].script({})
     watching.clock.advance("2s")
     await tried(watching, 1, 2, 1, 2)
     watching.clock.advance("3s")
@@ -167,3 +173,31 @@ async def test_a_bad_subscription_is_refused(watching):
     ):
         assert (await watching.http.post("/subscribe", json=body)).status_code == status
     assert await watching.get("/api/subscriptions") == []
+
+
+async def test_a_firing_is_sent_at_once_after_the_clock_was_set_back(watching):
+    subscriber = await watching.subscriber()
+    await watching.send({"service": "web", "value": 0})
+    watching.clock.advance(-600 * 10**6)
+    await watching.spike("web")
+    await subscriber.received(1)
+    assert "the clock is 10m behind" in (await watching.get("/health"))["detail"]
+
+
+async def test_unsubscribing_while_a_firing_is_stored_leaves_nothing_pending(watching, monkeypatch):
+    subscriber = await watching.subscriber()
+    rows, has_fired, is_gone = watching.parts.control.triggers, threading.Event(), threading.Event()
+    commit = rows.commit
+
+    def slow_commit(step):
+        has_fired.set()
+        is_gone.wait(30)
+        commit(step)
+
+    monkeypatch.setattr(rows, "commit", slow_commit)
+    await watching.spike("web")
+    await eventually(has_fired.is_set)
+    await watching.post("/unsubscribe", subscriber.subscription)
+    is_gone.set()
+    [delivery] = await deliveries(watching)
+    assert (delivery["state"], delivery["error"]) == ("failed", "the subscription was removed")

@@ -174,7 +174,8 @@ class Runner:
         task = asyncio.create_task(self._investigator.investigate(agent, journal))
         task.add_done_callback(lambda _: ended.set())
         try:
-            await self._clock.wait(ended, deadline)
+            while not task.done() and self._clock.now() < deadline:
+                await self._clock.wait(ended, deadline)
             if task.done():
                 return task.result()
         finally:

@@ -84,7 +84,7 @@ class Composer:
         first = waiting[0]
         if first.notice:
             bodies = {one.dispatch_id: resolved_body(one) for one in waiting if one.notice}
-            return self._rows.set_bodies(bodies), True
+            return self._rows.set_bodies(bodies, self._clock.now()), True
         firings = list(
             takewhile(
                 lambda firing: (
@@ -101,4 +101,4 @@ class Composer:
             firing.dispatch_id: dispatch_body(firing, briefing, agents[firing.dispatch_id])
             for firing, briefing in zip(firings, briefings, strict=True)
         }
-        return self._rows.set_bodies(bodies), len(firings) < len(waiting)
+        return self._rows.set_bodies(bodies, self._clock.now()), len(firings) < len(waiting)

@@ -15,8 +15,12 @@ class Clock:
         return time.time_ns() // 1000
 
     async def wait(self, nudge: asyncio.Event, until: Micros | None = None) -> None:
-        """Return once `nudge` is set or the time `until` has come, and clear `nudge`."""
-        while not nudge.is_set() and (until is None or self.now() < until):
+        """Return once `nudge` is set or the time `until` has come, and clear `nudge`.
+
+        A clock that is set back ends the wait too, or every poll and chore would pause that long.
+        """
+        began = self.now()
+        while not nudge.is_set() and (until is None or began <= self.now() < until):
             nap = None if until is None else (until - self.now()) / SECOND
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(nap and min(nap, _LONGEST_NAP_SECONDS)):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from wakeline import __version__
 from wakeline.catalog.entries import Source
-from wakeline.model.durations import SECOND, format_duration
+from wakeline.model.durations import MINUTE, SECOND, format_duration
 from wakeline.model.errors import Unavailable
 from wakeline.operations.context import Call, Json, Parts
 from wakeline.store.control.history import LOGS
@@ -107,6 +107,11 @@ def storage_trouble(parts: Parts, *, named: bool = True) -> str | None:
 def _troubles(parts: Parts, named: bool) -> Iterator[str]:
     if trouble := storage_trouble(parts, named=named):
         yield trouble
+    if (behind := parts.writer.now() - parts.clock.now()) > MINUTE:
+        yield (
+            f"the clock is {format_duration(behind // MINUTE * MINUTE)} behind the last event's "
+            "arrival; windows and cooldowns stand still until it has caught up"
+        )
     for role, name, reason in failures(parts):
         yield f"{role} {name}: {reason}" if named else f"a {role} is failing"
 

@@ -6,10 +6,10 @@ from sqlalchemy import Connection, delete, select, update
 
 from wakeline.model.durations import Micros
 from wakeline.model.errors import Unavailable
-from wakeline.model.firings import AGENT_CHANNELS
 from wakeline.store.control import schema
 from wakeline.store.control.audit import Change, note
 from wakeline.store.control.database import Database, insert_new, upsert
+from wakeline.store.control.firings import fail_pending
 from wakeline.store.control.incidents import close_incidents
 
 Address = tuple[str, str]  # kind and name
@@ -66,10 +66,4 @@ def _drop_state(connection: Connection, kind: str, name: str, now: Micros) -> No
         connection.execute(delete(schema.cooldowns).filter_by(trigger=name))
         close_incidents(connection, name, now)
     elif kind in ("subscription", "agent"):
-        lanes = [name] if kind == "subscription" else [f"{one}:{name}" for one in AGENT_CHANNELS]
-        connection.execute(
-            update(schema.deliveries)
-            .filter_by(state="pending")
-            .where(schema.deliveries.c.subscription.in_(lanes))
-            .values(state="failed", next_try_at=None, error=f"the {kind} was removed")
-        )
+        fail_pending(connection, kind, name)
