@@ -49,8 +49,9 @@ async def test_silences_are_added_listed_and_removed(wakeline):
         (["db", "--for", "1h", "--days", "sat"], "--between"),
     ]:
         assert advice in (await wakeline(*add, *wrong, code=1)).err
-    await wakeline("silences", "remove", made["name"])
-    assert [one["state"] for one in (await wakeline("silences", "--json")).json] == ["scheduled"]
+    for left in (["scheduled", "over"], ["scheduled"]):
+        await wakeline("silences", "remove", made["name"])
+        assert [one["state"] for one in (await wakeline("silences", "--json")).json] == left
 
 
 async def test_a_saved_trigger_and_a_draft_are_backtested(wakeline, tmp_path, monkeypatch):

@@ -23,7 +23,7 @@ async def test_an_agent_tries_a_trigger_and_handles_its_incident(server):
         await server.after("6s")
         assert (await agent.json("why", trigger="spike", entity="web"))["answer"] == "silenced"
         await agent.json("delete_silence", name=silence["name"])
-        assert await agent.json("list_silences") == []
+        assert [one["state"] for one in await agent.json("list_silences")] == ["over"]
         await server.after("30s")
         [incident] = await agent.json("list_incidents", state="open")
         which = {"incident_id": incident["incident_id"]}

@@ -84,6 +84,9 @@ async def test_silenced_by_whom_and_why(hook):
     await hook.post("/api/silences", silence | {"name": "drill"})
     await hook.spike("web")
     await answers(hook, "silenced", "drill", "ops: a drill", hook.ago(-3600))
+    await hook.after("10s")
+    await hook.call("DELETE", "/api/silences/drill")
+    await answers(hook, "silenced", "ops: a drill", hook.ago(0))
 
 
 async def test_the_stages_of_an_incident(hook):

@@ -34,6 +34,15 @@ def put_silence(draft: Draft, spec: SilenceSpec, *, restart: bool = False) -> Si
     return draft.put(Silence(name=name, spec=spec.model_copy(update=settled)))
 
 
+def end_silence(draft: Draft, name: str) -> None:
+    """One that has begun is kept for "why?". One that is over, or has not begun, is removed."""
+    silence, now = draft.get(Silence, name), draft.circumstances.now
+    if now < silence.starts or (silence.ends is not None and silence.ends <= now):
+        draft.drop(silence)
+    else:
+        draft.amend(silence, spec=silence.spec.model_copy(update={"ends": iso(now)}))
+
+
 def _drop_long_over(draft: Draft) -> None:
     long_ago = draft.circumstances.now - _KEPT_AFTER_ITS_END
     for silence in list(draft.all(Silence).values()):

@@ -86,7 +86,7 @@ def remove(
     if json:
         output.as_json(reply)
     else:
-        output.say(output.one_line(f"Removed {name}."))
+        output.say(output.one_line(f"Ended {name}."))
 
 
 def _recurring(between: str | None, days: list[str] | None, timezone: str | None) -> Json | None:

@@ -4,7 +4,7 @@ import asyncio
 
 from wakeline.catalog.draft import Draft
 from wakeline.catalog.entries import Silence, Trigger
-from wakeline.catalog.silences import put_silence
+from wakeline.catalog.silences import end_silence, put_silence
 from wakeline.model.durations import Micros
 from wakeline.model.filters import BUILT_IN_FIELDS
 from wakeline.model.silences import SilenceSpec
@@ -47,7 +47,7 @@ async def create_silence(call: Call, spec: SilenceSpec) -> Json:
 
 async def delete_silence(call: Call, name: str) -> Json:
     call.caller.require("admin")
-    await call.change(lambda draft: draft.drop(draft.get(Silence, name)))
+    await call.change(lambda draft: end_silence(draft, name))
     return {"ok": True}
 
 

@@ -226,8 +226,11 @@ class Inquiry:
                 text = f"The condition held, but {note.detail} had acknowledged {incident.id}."
                 return Reason(note.what, text, {"by": note.detail})
             case "silenced":
+                silence = self._catalog.all(Silence).get(note.detail)
+                if silence and silence.ends and note.at <= silence.ends < (note.until or 0):
+                    until = facts["until"] = iso(silence.ends)  # it was ended early
                 text = f"The condition held, but the silence {note.detail} covered it until {until}"
-                if silence := self._catalog.all(Silence).get(note.detail):
+                if silence:
                     text += f" ({silence.spec.author}: {silence.spec.reason})"
                 return Reason(note.what, f"{text}.", facts | {"silence": note.detail})
         again = f"the next reminder is due at {until}" if until else "`repeat` is never"

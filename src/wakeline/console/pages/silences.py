@@ -50,7 +50,7 @@ async def add_silence(visit: Visit) -> Answer:
 @pages.post("/silences/{name}/end")
 async def end(visit: Visit, name: str) -> Answer:
     await silences.delete_silence(visit.call, name)
-    return Redirect(url("silences"), "The silence is gone.")
+    return Redirect(url("silences"), "The silence is over.")
 
 
 @cache
