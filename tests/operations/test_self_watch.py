@@ -166,3 +166,15 @@ async def test_the_source_is_there_only_while_it_is_wanted(server):
     assert (
         "no source 'wakeline'" in (await server.http.post("/api/catalog/import", json=request)).text
     )
+
+
+async def test_a_trouble_that_lasts_for_days_stays_one_open_incident(watched):
+    await watched.subscriber(Reply(400))
+    await watched.spike("web")
+    await settled(watched, 1)
+    for _ in range(8):
+        await look(watched)
+        await watched.after("6h")
+    assert [status for _, status in await told(watched)] == ["firing"] * 4
+    [incident] = await watched.get("/api/incidents?trigger=self")
+    assert (incident["state"], incident["wakes"]) == ("open", 1)

@@ -1,4 +1,4 @@
-"""Wakeline's own troubles as events: one when each begins, and one when it is over."""
+"""Wakeline's own troubles as events: when each begins, while it lasts, and when it is over."""
 
 import asyncio
 import secrets
@@ -20,6 +20,7 @@ from wakeline.operations.context import Parts
 from wakeline.operations.sources import source_health
 from wakeline.operations.status import AGENT_ROLES, failures, storage_trouble
 from wakeline.store.control.troubles import Trouble
+from wakeline.triggers.policy import ALERT_LASTS
 
 Subject = tuple[str, str]  # a part, and a name
 
@@ -27,6 +28,7 @@ _PARTS = {"source": "source", "trigger": "trigger", "subscription": "delivery"} 
 # These failures are kept in memory, so just after a start their absence says nothing.
 _SLOW_TO_SHOW = ("trigger", "server")
 _SETTLED_AFTER = MINUTE
+_REPEAT_AFTER = ALERT_LASTS // 2  # the incident of an alert that is not repeated expires
 
 
 async def watch_self(parts: Parts) -> None:
@@ -68,11 +70,14 @@ async def _tell(parts: Parts, source: Source, wrong: dict[Subject, str]) -> None
     """A change is noted before its event is written, so after a crash that is the same event."""
     rows = parts.control.troubles
     known = {(one.part, one.name): one for one in await asyncio.to_thread(rows.of, source.name)}
-    is_settled = parts.clock.now() >= parts.started_at + _SETTLED_AFTER
+    now = parts.clock.now()
+    is_settled = now >= parts.started_at + _SETTLED_AFTER
     for subject, trouble in known.items():
         is_over = subject not in wrong and (is_settled or trouble.part not in _SLOW_TO_SHOW)
         if is_over and trouble.is_told:
             trouble.is_over, trouble.is_told = True, False
+        elif subject in wrong and trouble.is_told and now >= trouble.told_at + _REPEAT_AFTER:
+            trouble.text, trouble.is_told = wrong[subject], False
     news = [one for one in known.values() if not one.is_told]
     news += [
         Trouble(source.name, *subject, secrets.token_hex(8), text)
@@ -86,7 +91,7 @@ async def _tell(parts: Parts, source: Source, wrong: dict[Subject, str]) -> None
     events = Mapper(source.view, source.mapping).events(records, Problems(), parts.writer.now())
     await parts.writer.write(events, skip_repeats=True, even_if_full=True)
     for trouble in news:
-        trouble.is_told = True
+        trouble.is_told, trouble.told_at = True, now
     await asyncio.to_thread(rows.save, news)
 
 
@@ -100,7 +105,7 @@ def _record(trouble: Trouble) -> Record:
         "alert",
         f"{key} has recovered" if trouble.is_over else f"{key}: {trouble.text}",
         key,
-        identity=identity_of(f"{trouble.alert_id} {status}"),
+        identity=identity_of(f"{trouble.alert_id} {status} {trouble.told_at}"),
         labels=labels,
         numbers={FIRING: float(not trouble.is_over)},
     )

@@ -124,6 +124,7 @@ troubles = Table(
     Column("text", Text, nullable=False),
     Column("is_over", Boolean, nullable=False),
     Column("is_told", Boolean, nullable=False),
+    Column("told_at", BigInteger, nullable=False),
 )
 
 sizes = Table(

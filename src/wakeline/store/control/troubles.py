@@ -26,6 +26,7 @@ class Trouble(msgspec.Struct):
     text: str
     is_over: bool = False
     is_told: bool = False  # whether the event for this state is stored
+    told_at: Micros = 0  # when its last event was
 
 
 class TroubleRows:
