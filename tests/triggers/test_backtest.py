@@ -1,6 +1,6 @@
 import json
 
-from tests.support.server import SPIKE
+from tests.support.server import SERVICE, SPIKE, VALUE
 from wakeline.triggers import backtest
 
 DRAFT = {"name": "draft", "sources": ["hook"], "condition": SPIKE | {"predicate": "> 100"}}
@@ -57,3 +57,24 @@ async def test_a_bad_request_is_refused_before_any_progress(server):
     ):
         reply = await server.http.post("/api/backtest?progress=true", json=body)
         assert (reply.status_code, reply.json()["field"]) == (status, field)
+
+
+async def test_a_silenced_entity_costs_no_query_while_its_labels_stay(server, monkeypatch):
+    await server.webhook(labels=[SERVICE, VALUE, {"name": "env", "field": "env"}])
+    for match in ({"env": "test"}, {"region": "eu"}):
+        await server.post("/api/silences", {"match": match, "duration": "1d", "reason": "r"})
+    for step in range(20):
+        server.clock.advance("30s")
+        envs = {"db": "test", "web": "prod" if step == 15 else "test"}
+        await server.send([{"service": one, "value": 200, "env": envs[one]} for one in envs])
+    probes, asked = server.parts.events.probes, set()
+    read = probes.read
+
+    def noting(rule, upto, some, *labels):
+        asked.update(probe.group for probe in some)
+        return read(rule, upto, some, *labels)
+
+    monkeypatch.setattr(probes, "read", noting)
+    result = await server.post("/api/backtest", {"draft": DRAFT})
+    assert [(one["at"], one["key"]) for one in result["firings"]] == [(server.ago(120), "web")]
+    assert asked == {("web",)}

@@ -17,6 +17,8 @@ from wakeline.triggers.policy import Policy
 from wakeline.triggers.rules import rule_of, two_polls
 from wakeline.triggers.tracker import Tracker, Wake
 
+Labels = dict[str, str | None]
+
 
 class Judge:
     def __init__(
@@ -28,12 +30,17 @@ class Judge:
         self.hush = Hush(catalog.silences_of(spec.name), self._describe)
         self.upto: Position = 0  # of the slice judged last
         self._store = store
+        self._replayed: tuple[Micros, Micros] | None = None  # a backtest's step, in event time
+        self._steady: dict[tuple[str, ...], dict[Group, Labels]] = {}  # in it, by their names
 
     def look(
         self, events: Slice, trackers: Sequence[Tracker], thresholds: Sequence[float] = ()
     ) -> Verdict:
         """What the events have to say to each tracker, which has a threshold of its own."""
         self.upto = events.upto
+        if events.since is not None and events.until is not None:
+            self._replayed = events.since - self.policy.lasts - self.rule.reach, events.until
+            self._steady = {}
         holding: dict[Group, Micros] = {}
         for tracker in trackers:
             for group, newest in tracker.holding().items():
@@ -69,11 +76,26 @@ class Judge:
         readings = iter(self._store.probes.read(self.rule, self.upto, probes))
         return [[next(readings).value for _ in wake.entities] for wake in wakes]
 
-    def _describe(
-        self, entities: Sequence[Entity], names: Sequence[str]
-    ) -> list[dict[str, str | None]]:
+    def _describe(self, entities: Sequence[Entity], names: Sequence[str]) -> list[Labels]:
         probes = [self._probe(entity) for entity in entities]
-        return [one.labels for one in self._store.probes.read(self.rule, self.upto, probes, names)]
+        known = {probe: self._steady_labels(probe, tuple(names)) for probe in probes}
+        rest = [probe for probe in probes if not known[probe]]
+        if rest:
+            readings = self._store.probes.read(self.rule, self.upto, rest, names)
+            known |= {probe: one.labels for probe, one in zip(rest, readings, strict=True)}
+        return [known[probe] for probe in probes]
+
+    def _steady_labels(self, probe: Probe, names: tuple[str, ...]) -> Labels:
+        """Labels that stay the same through a backtest's step need no query for each window."""
+        if self._replayed is None:
+            return {}
+        start, end = self._replayed
+        if not start + self.rule.reach <= probe.end <= end:
+            return {}
+        if names not in self._steady:
+            probes = self._store.probes
+            self._steady[names] = probes.steady_labels(self.rule, self.upto, start, end, names)
+        return self._steady[names].get(probe.group, {})
 
     def _probe(self, entity: Entity) -> Probe:
         group = tuple(entity.selector.get(name, "") for name in self.rule.group_by)

@@ -86,6 +86,25 @@ class EventProbes:
         }
         return [found.get(n, Reading(None, 0, dict.fromkeys(labels))) for n in range(len(probes))]
 
+    def steady_labels(
+        self, rule: Rule, upto: Position, start: Micros, end: Micros, labels: Sequence[str]
+    ) -> dict[Group, dict[str, str | None]]:
+        """Of the entities whose events in that time all have the same labels, or all lack them."""
+        query = query_of(rule, start=start, end=end, upto=upto)
+        extra = [f"{query.text(name)} AS label_{index}" for index, name in enumerate(labels)]
+        columns = [f"label_{index}" for index in range(len(labels))]
+        is_steady = " AND ".join(
+            f"(count({one}) = 0 OR (count({one}) = count(*) AND min({one}) = max({one})))"
+            for one in columns
+        )
+        rows = self._database.rows(
+            f"""SELECT [{rule.groups}], {", ".join(f"min({one})" for one in columns)}
+                FROM {candidates(query, rule, *extra)} WHERE timely
+                GROUP BY {rule.groups} HAVING {is_steady}""",
+            query.parameters,
+        )
+        return {tuple(group): dict(zip(labels, values, strict=True)) for group, *values in rows}
+
     def funnel(self, rule: Rule, entity: Sequence[Filter], since: Micros, until: Micros) -> Funnel:
         """Of the entity's events that arrived in `(since, until]`."""
         query = Query(replace(rule.selection, filters=tuple(entity)))
