@@ -180,3 +180,12 @@ async def test_a_tares_view_is_folded_into_its_trigger(server):
 async def test_a_masked_secret_that_is_not_stored_is_refused(server):
     catalog = with_api("http://127.0.0.1:1", f"credential: {MASK}")
     assert "credential: holds a masked secret" in await refusal(server, catalog)
+
+
+async def test_resolved_is_reset_by_a_file_that_lacks_it_but_not_by_subscribing_again(server):
+    await server.webhook()
+    await server.trigger()
+    url = (await server.subscriber(resolved=True)).url
+    await server.post("/subscribe", {"trigger": "spike", "url": url})
+    [change] = (await server.apply(f"subscriptions: [{{trigger: spike, url: '{url}'}}]"))["changes"]
+    assert "-resolved: true" in change["diff"]

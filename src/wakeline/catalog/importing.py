@@ -102,7 +102,9 @@ class _Import:
             if isinstance(entry, Subscription | Silence) and f"{entry.kind}s" in self._document:
                 draft.drop(entry)
         silenced = self._each("silences", silences, put_silence)
-        subscribed = self._each("subscriptions", subscriptions, put_subscriptions)
+        subscribed = self._each(
+            "subscriptions", subscriptions, partial(put_subscriptions, is_whole=True)
+        )
         return {
             "projects": [spec.name for spec in projects],
             "sources": [spec.name for spec in sources],

@@ -17,8 +17,13 @@ _PREFIX = "whsec_"
 _SHORTEST_SECRET = 16  # bytes
 
 
-def put_subscriptions(draft: Draft, spec: SubscriptionSpec) -> list[Subscription]:
-    """Subscribe a URL, once. A masked URL stands for each stored one that it matches."""
+def put_subscriptions(
+    draft: Draft, spec: SubscriptionSpec, *, is_whole: bool = False
+) -> list[Subscription]:
+    """Subscribe a URL, once. A masked URL stands for each stored one that it matches.
+
+    A stored one keeps what the spec leaves out; with `is_whole`, as from a file, only its secret.
+    """
     if spec.trigger:
         draft.named_at(Trigger, spec.trigger, "trigger")
     project = spec.project and project_id(draft, spec.project, "project")
@@ -38,7 +43,10 @@ def put_subscriptions(draft: Draft, spec: SubscriptionSpec) -> list[Subscription
         url = _checked_url(draft, spec.url)
         stored = [peer for peer in peers if peer.url == url]
     if stored:
-        given = {"secret": secret, "resolved": spec.resolved}
+        resolved = spec.resolved
+        if resolved is None and is_whole:
+            resolved = stored[0].channel == "slack"
+        given = {"secret": secret, "resolved": resolved}
         changes = {name: value for name, value in given.items() if value is not None}
         return [draft.amend(peer, **changes) for peer in stored]
     if is_slack := url.startswith(SLACK_CHANNELS):
