@@ -105,6 +105,17 @@ async def test_what_a_trigger_has_not_judged_stays_with_the_rest_of_its_window(s
     await eventually(lambda: server.parts.writer.totals["hook"].events == 0)
 
 
+async def test_the_window_before_stays_for_a_trigger_that_compares_with_it(server):
+    await kept_for(server, "1m", labels=[SERVICE, VALUE])
+    condition = {"aggregate": "count", "change": True, "predicate": "> 5", "window": "1h"}
+    await server.trigger(condition=condition, lateness="1m")
+    await server.spike("web")
+    await server.after("90m")
+    await server.restart()
+    await after(server, "1s")
+    assert len(await server.events()) == 1
+
+
 async def test_the_events_of_a_deleted_source_are_shown_and_can_be_purged(server):
     await server.webhook()
     await server.send([{}, {}])

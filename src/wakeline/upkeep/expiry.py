@@ -100,4 +100,4 @@ class Expiry:
         judged = max(self._control.triggers.progress(trigger.name).position, trigger.after)
         waiting_since = self._events.first_arrival(trigger.spec.sources, after=judged)
         rule = rule_of(trigger.spec, catalog)
-        return (waiting_since or now) - rule.lateness - rule.window
+        return (waiting_since or now) - rule.lateness - rule.reach
