@@ -177,3 +177,25 @@ async def test_a_row_with_a_time_in_the_databases_zone_fires(server, database, z
     health = await server.next_poll("orders")
     assert (health["events_total"], health["problems"]) == (1, {})
     assert await server.fired() == ["acme"]
+
+
+async def test_what_came_while_a_source_was_deleted_wakes_nobody(server):
+    api = server.mock([])
+    catalog = f"""
+        sources:
+          - name: api
+            connector: http_poll
+            config: {{url: "{api.url}", id_field: id, event_time_field: at}}
+        triggers:
+          - name: t
+            sources: [api]
+            condition: {{aggregate: count, predicate: "> 0", window: 1m}}"""
+    await server.apply(catalog)
+    await server.polled("api", 1)
+    await server.call("DELETE", "/api/triggers/t")
+    await server.call("DELETE", "/api/sources/api")
+    server.clock.advance("2d")
+    api.script([{"id": 1, "at": server.ago(86400)}])
+    await server.apply(catalog)
+    await server.polled("api", 1)
+    assert (len(await server.events("api")), await server.fired()) == (1, [])

@@ -127,8 +127,9 @@ class Poller:
         now = shared.clock.now()
         identities = {record.identity for record in page.records if record.identity is not None}
         records = unseen(page.records, await self._known(identities))
-        # Time without polls does not count against an event, unless the user paused the source.
-        unwatched_since = max(last.caught_up_at or began, self._source.resumed_at)
+        # Time without polls does not count against an event, unless the source was paused or gone.
+        wanted_since = max(self._source.resumed_at, self._source.created_at)
+        unwatched_since = max(last.caught_up_at or began, wanted_since)
         if records:
             events = await asyncio.to_thread(
                 self._mapper.events, records, problems, now, max(0, now - unwatched_since)
