@@ -176,7 +176,8 @@ class Subscriber(ThreadingHTTPServer):
             time.sleep(max(0, began + number / per_second - time.monotonic()))
             key = f"stalling-{began}-{number}"
             posted[key] = time.monotonic()
-            server.call("/ingest/logs", request_log(draw, 1) | {"service": key, "took_ms": 60000})
+            stall = {"service": key, "region": "elsewhere", "took_ms": 60000}
+            server.call("/ingest/logs", request_log(draw, 1) | stall)
         while not posted.keys() <= self.woken.keys():
             assert time.monotonic() < began + wakes / per_second + 120, "a wake is missing"
             time.sleep(0.05)

@@ -168,6 +168,11 @@ def test_answers_are_identical(stores, call):
     embedded, clustered = (getattr(getattr(one, part), method)(*CALLS[call]) for one in stores)
     if method == "alerts":
         embedded, clustered = (sorted(one, key=repr) for one in (embedded, clustered))
+    if method == "on":  # each engine numbers the lots by its own hash
+        embedded, clustered = (
+            [one._replace(weights=sorted(one.weights.values())) for one in pressures]
+            for pressures in (embedded, clustered)
+        )
     assert embedded and comparable(embedded) == comparable(clustered)
     if method == "judge":
         assert {one.holds for one in embedded.sightings[0]} == {True, False}

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import Counter
 from collections.abc import Callable, Collection
 from typing import TypeVar
 
@@ -44,6 +45,7 @@ class Watch(Duty):
         self._save_at: Micros | None = None
         self._grace_until: Micros = 0
         self._slack: Slack | None = None  # while it has some, it leaves new events to the screen
+        self._added: Counter[float] = Counter()  # weights, since the slack was measured
         self._kin = (trigger.spec.project, *trigger.spec.sources), self._judge.rule.group_by
 
     @property
@@ -139,11 +141,12 @@ class Watch(Duty):
         slack = self._slack
         if not slack or not pressure:
             return None
-        if pressure.weight is None:
+        if not pressure.counts:
             return slack
         is_timely = pressure.oldest >= slack.since and pressure.delay <= self._judge.rule.lateness
-        room = slack.room - pressure.weight
-        return slack._replace(room=room) if is_timely and room > 0 else None
+        self._added.update(pressure.weights)
+        heaviest = max((self._added[lot] for lot in pressure.weights), default=0)
+        return slack if is_timely and heaviest < slack.room else None
 
     def _load(self) -> Tracker:
         control, name, policy = self._shared.control, self.trigger.name, self._judge.policy
@@ -212,6 +215,8 @@ class Watch(Duty):
             tracker.advance(horizon)
             if not tracker.holding() and (measured is None or measured.room > 0):
                 self._slack = measured or slack or Slack()
+        if measured:
+            self._added.clear()
 
     def _look_for_absence(self, tracker: Tracker, head: Position, horizon: Micros) -> None:
         since, until = self.progress.clock, horizon - 1

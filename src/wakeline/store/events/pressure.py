@@ -13,11 +13,12 @@ from wakeline.store.events.rules import Rule, numbers_of
 from wakeline.store.events.sql import Query
 
 # Entities are weighed in this many lots. That bounds memory, and can only overstate a weight.
-_LOTS = 4096
+_LOTS = 1024
 
 
 class Pressure(NamedTuple):
-    weight: float | None  # the most that they add for one entity; None if none of them counts
+    counts: bool  # whether any of them passes the rule's filters and has its number
+    weights: dict[float, float]  # what they add, by lot of entities
     oldest: Micros
     delay: Micros  # of the latest of them
 
@@ -30,17 +31,26 @@ class EventPressure:
         """The rules have the same sources and `group_by`."""
         query = _ReadingOnce(replace(rules[0].selection, filters=(), after=after, upto=upto))
         entity = ", ".join(map(query.text, rules[0].group_by))
-        weights = ", ".join(f"sum({_weight(query, one)}) AS w{n}" for n, one in enumerate(rules))
-        [(oldest, delay, *heaviest)] = self._database.rows(
-            f"""SELECT min(oldest), max(delay),
-                       {", ".join(f"max(w{n})" for n in range(len(rules)))}
-                FROM (SELECT min(event_time) AS oldest, max(delay) AS delay, {weights}
-                      FROM (SELECT event_time, arrival - waited - event_time AS delay,
-                                   {query.columns()} FROM {query.events()})
-                      GROUP BY hash({entity}) % {_LOTS})""",
+        weights = ", ".join(f"sum({_weight(query, rule)})" for rule in rules)
+        rows = self._database.rows(
+            f"""WITH lots AS (
+                    SELECT (hash({entity}) % {_LOTS})::DOUBLE AS lot, [{weights}] AS weights,
+                           min(event_time) AS oldest, max(delay) AS delay
+                    FROM (SELECT event_time, arrival - waited - event_time AS delay,
+                                 {query.columns()} FROM {query.events()})
+                    GROUP BY lot
+                )
+                SELECT nth, list([lot, weight]) FILTER (weight > 0), min(oldest), max(delay)
+                FROM (SELECT *, weights[nth + 1] AS weight
+                      FROM (SELECT *, unnest(range({len(rules)})) AS nth FROM lots))
+                WHERE weight IS NOT NULL GROUP BY nth""",
             query.parameters,
         )
-        return [Pressure(weight, oldest or 0, delay or 0) for weight in heaviest]
+        found = {
+            nth: Pressure(True, dict(lots or ()), oldest, delay or 0)
+            for nth, lots, oldest, delay in rows
+        }
+        return [found.get(nth, Pressure(False, {}, 0, 0)) for nth in range(len(rules))]
 
 
 class _ReadingOnce(Query):
