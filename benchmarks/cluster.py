@@ -59,7 +59,10 @@ def measure(nodes, databases):
                 figures[f"wake {when}, {name}, ms"] = rig.percentile(took, share)
 
         subscriber.latencies(first, 3, WAKES_A_SECOND)  # loads the briefing's code
+        before = spent()
         time_wakes("when idle")
+        for name, cpu in spent().items():
+            figures[f"CPU of {name} meanwhile, ms a wake"] = (cpu - before[name]) / WAKES * 1e3
         seconds = WAKES / WAKES_A_SECOND
         load = sender.submit(rig.send, ports, batches, 6, seconds, LOAD / rig.BATCH)
         time_wakes(f"at {LOAD:,} events/s")
