@@ -135,6 +135,7 @@ FILTERED = replace(SUM, selection=replace(EVENTS, filters=(OVER_3,)))
 OTHER_CALLS = {
     "pressure.on": ([*RULES.values(), FILTERED], 30, LAST),
     "probes.funnel": (FILTERED, [Filter(field="key_value", op="eq", value="a")], START, END),
+    "probes.steady_labels": (SUM, LAST, START, END, ["source", "unset"]),
     "probes.arrivals": (replace(SUM, on_time=True), LAST, START, END, HOUR),
     "signals.absences": (SUM, START + HOUR, END, LAST, [GROUP]),
     "signals.last_arrival": (SUM, GROUP, END - HOUR),

@@ -15,8 +15,9 @@ from wakeline.briefing.lulls import drop, silence
 from wakeline.briefing.patterns import Pattern
 from wakeline.briefing.scope import Scope
 from wakeline.briefing.steps import MIN_BEFORE
-from wakeline.briefing.wording import counted, figure, safe
+from wakeline.briefing.wording import figure, safe
 from wakeline.model.durations import MINUTE
+from wakeline.model.values import counted
 from wakeline.store.events.fragments import Marking
 
 FEW = 3  # a pattern with fewer events is a rare event, not a trend

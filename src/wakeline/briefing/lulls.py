@@ -9,8 +9,9 @@ from wakeline.briefing.change import Change, Kind, Symptom
 from wakeline.briefing.counts import Setting, chart
 from wakeline.briefing.patterns import Pattern
 from wakeline.briefing.steps import MIN_BEFORE
-from wakeline.briefing.wording import counted, figure, safe
+from wakeline.briefing.wording import figure, safe
 from wakeline.model.durations import MINUTE, SECOND
+from wakeline.model.values import counted
 
 _SHORTEST_SILENCE = 30 * SECOND  # senders batch, and polls are 10 s apart or more
 _DROP = 4

@@ -9,8 +9,9 @@ from wakeline.briefing.deadline import Deadline
 from wakeline.briefing.frequency import FEW
 from wakeline.briefing.scope import BUSY, Scope, Surveyed
 from wakeline.briefing.steps import MIN_BEFORE
-from wakeline.briefing.wording import counted, pair, safe, safe_value
+from wakeline.briefing.wording import pair, safe, safe_value
 from wakeline.model.filters import equal_to
+from wakeline.model.values import counted
 from wakeline.store.events.fragments import Marking
 from wakeline.store.events.states import Held
 from wakeline.store.events.store import EventStore

@@ -50,10 +50,6 @@ def figure(number: float) -> str:
     return f"{number:,.0f}" if 100 <= abs(number) < 1e15 else f"{number:.3g}"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + "s" * (count != 1)
-
-
 def _visible(text: str) -> str:
     if not text.isprintable():
         # Format characters go without a trace, so that one cannot split a secret's name in two.

@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 
 from wakeline.model.peers import Job, current_lease
-from wakeline.model.workers import Threads
+from wakeline.model.workers import Threads, cancel_and_wait
 from wakeline.store.control.nodes import LEASE_SECONDS, Member, NodeRows
 
 log = logging.getLogger(__name__)
@@ -64,8 +64,7 @@ class Leases:
                 try:
                     await duty.changed.wait()
                 finally:
-                    task.cancel()
-                    await asyncio.gather(task, return_exceptions=True)
+                    await cancel_and_wait(task)
                     duty.working_under = None
         finally:
             del self._duties[name]

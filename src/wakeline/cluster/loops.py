@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager, suppress
 from typing import NamedTuple
 
 from wakeline.model.errors import Unavailable
+from wakeline.model.workers import cancel_and_wait
 
 log = logging.getLogger(__name__)
 
@@ -25,9 +26,7 @@ async def repeating(*routines: Routine) -> AsyncIterator[None]:
     try:
         yield
     finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        await cancel_and_wait(*tasks)
 
 
 async def _repeat(routine: Routine) -> None:

@@ -10,6 +10,7 @@ from msgspec import msgpack
 
 from wakeline.model import errors
 from wakeline.model.errors import Unavailable, WakelineError
+from wakeline.model.workers import cancel_and_wait
 from wakeline.store.control.questions import Question, QuestionRows
 
 log = logging.getLogger(__name__)
@@ -69,9 +70,7 @@ class Questions:
             task.add_done_callback(self._answering.discard)
 
     async def stop(self) -> None:
-        for task in self._answering:
-            task.cancel()
-        await asyncio.gather(*self._answering, return_exceptions=True)
+        await cancel_and_wait(*self._answering)
 
     async def _reply(self, asked: Question) -> None:
         arguments = msgpack.decode(asked.arguments)
