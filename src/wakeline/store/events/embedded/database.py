@@ -13,6 +13,8 @@ from wakeline.store.events.database import FORMAT_VERSION, QUERY_SECONDS, check_
 
 # A checkpoint compresses whole row groups while the writer waits, so small ones keep that short.
 _ATTACH = "ATTACH {path} AS store (STORAGE_VERSION 'v2.0.0', ROW_GROUP_SIZE 16384)"
+# It also merges part-filled row groups, as a bulk load leaves them. DuckDB's 100 take it 1.5 s.
+MERGES_A_CHECKPOINT = 2
 _SCHEMA = f"""
 BEGIN;
 CREATE TABLE format AS SELECT {FORMAT_VERSION} AS version, 0::BIGINT AS last_deleted_position;
@@ -89,6 +91,7 @@ class EmbeddedDatabase:
                 "memory_limit": self._memory_limit,
                 "temp_directory": f"{self.path}.tmp",
                 "autoinstall_known_extensions": False,
+                "max_vacuum_tasks": MERGES_A_CHECKPOINT,
             }
         )
         try:

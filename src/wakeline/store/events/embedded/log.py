@@ -7,7 +7,7 @@ from arro3.core import Array, DataType, Table
 
 from wakeline.model.durations import Micros
 from wakeline.model.events import Event, Position
-from wakeline.store.events.embedded.database import EmbeddedDatabase
+from wakeline.store.events.embedded.database import MERGES_A_CHECKPOINT, EmbeddedDatabase
 from wakeline.store.events.log import SHAPE, Doomed, EventLog
 from wakeline.store.events.stretches import within
 
@@ -39,6 +39,7 @@ FROM (SELECT unnest(string_split($1::VARCHAR, chr(10))) AS line,
 _PREPARE = "PREPARE append_few AS " + _INSERT.format(shape=SHAPE, batch=_FROM_JSON)
 # Up to this many characters of payloads, planning the insert would cost more than running it.
 _FEW = 256 * 1024
+_MERGES_TO_RECLAIM = 100
 
 
 class EmbeddedLog(EventLog):
@@ -99,7 +100,11 @@ class EmbeddedLog(EventLog):
 
     def reclaim(self) -> None:
         with self._database.connection() as connection:
-            connection.execute("CHECKPOINT")
+            connection.execute(f"SET max_vacuum_tasks = {_MERGES_TO_RECLAIM}")
+            try:
+                connection.execute("CHECKPOINT")
+            finally:
+                connection.execute(f"SET max_vacuum_tasks = {MERGES_A_CHECKPOINT}")
 
     def reusable_bytes(self) -> int:
         [(size,)] = self._database.rows(
