@@ -6,6 +6,7 @@ python benchmarks/polls.py
 import asyncio
 import itertools
 import json
+import os
 import tempfile
 import time
 from collections import defaultdict
@@ -59,5 +60,6 @@ async def _measure(server):
 
 
 if __name__ == "__main__":
+    os.environ["WAKELINE_LOG_LEVEL"] = "error"  # each poll that hangs is a warning
     with tempfile.TemporaryDirectory() as data_dir, rig.running(data_dir) as running:
         rig.report(asyncio.run(_measure(running)))

@@ -34,7 +34,7 @@ def _print_upkeep(storage: Json) -> None:
         output.say(f"Growing by {growth:,.1f} MB a day, with room for {days:,.0f} days")
     history = storage["history"]
     output.say(
-        f"{history['rows']['firings']:,} firings, kept for {history['kept_for']} "
+        f"{counted(history['rows']['firings'], 'firing')}, kept for {history['kept_for']} "
         f"and up to {history['most_rows']:,}"
     )
     for one in storage["of_deleted_sources"]:
