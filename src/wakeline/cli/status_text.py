@@ -5,6 +5,7 @@ from typing import Any
 from wakeline.cli import output
 from wakeline.cli.incidents import print_incidents
 from wakeline.model.conditions import Condition
+from wakeline.model.values import counted
 
 Json = dict[str, Any]
 
