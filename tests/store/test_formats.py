@@ -1,6 +1,6 @@
 import sqlite3
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
 
 import duckdb
@@ -89,3 +89,17 @@ def test_reopening_waits_for_a_query_in_another_thread(tmp_path):
         after_reopening = threads.submit(log.last_position)
         may_leave.set()
         assert (running.result(), after_reopening.result()) == ([(1,)], 1)
+
+
+def test_reclaiming_waits_for_whatever_else_holds_the_checkpoint_lock(tmp_path):
+    """A read of the store's size holds it for a moment; an open write, until it ends."""
+    with (
+        closing(EmbeddedDatabase(tmp_path / "events")) as database,
+        ThreadPoolExecutor() as threads,
+    ):
+        with database.connection() as connection:
+            connection.execute("BEGIN; UPDATE format SET last_deleted_position = 1")
+            reclaiming = threads.submit(EmbeddedLog(database).reclaim)
+            assert not wait([reclaiming], timeout=0.2).done
+            connection.execute("COMMIT")
+        reclaiming.result()

@@ -102,7 +102,8 @@ class EmbeddedLog(EventLog):
         with self._database.connection() as connection:
             connection.execute(f"SET max_vacuum_tasks = {_MERGES_TO_RECLAIM}")
             try:
-                connection.execute("CHECKPOINT")
+                # It waits for `reusable_bytes` in another thread, where a plain one would fail.
+                connection.execute("FORCE CHECKPOINT")
             finally:
                 connection.execute(f"SET max_vacuum_tasks = {MERGES_A_CHECKPOINT}")
 
