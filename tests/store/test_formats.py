@@ -103,3 +103,13 @@ def test_reclaiming_waits_for_whatever_else_holds_the_checkpoint_lock(tmp_path):
             assert not wait([reclaiming], timeout=0.2).done
             connection.execute("COMMIT")
         reclaiming.result()
+
+
+def test_closing_waits_for_a_query_in_another_thread(tmp_path):
+    database = EmbeddedDatabase(tmp_path / "events")
+    with ThreadPoolExecutor() as threads:
+        with database.connection() as connection:
+            closed = threads.submit(database.close)
+            assert not wait([closed], timeout=0.2).done
+            assert connection.execute("SELECT 1").fetchall() == [(1,)]
+        closed.result()

@@ -57,7 +57,8 @@ class EmbeddedDatabase:
         root, local = self._enter(), self._local
         try:
             if getattr(local, "root", None) is not root:
-                local.connection = root.cursor()
+                with self._changed:  # a connection refuses a second call at the same time
+                    local.connection = root.cursor()
                 local.connection.execute("USE store")
                 local.root, local.seconds = root, None
             if local.seconds != seconds:
@@ -82,7 +83,10 @@ class EmbeddedDatabase:
                 self._changed.notify_all()
 
     def close(self) -> None:
-        self._is_closed = True
+        """A cancelled task leaves its query running in a thread, and that has to end first."""
+        with self._changed:
+            self._is_closed = True
+            self._changed.wait_for(lambda: not self._users, QUERY_SECONDS)
         self._root.close()
 
     def _open(self) -> duckdb.DuckDBPyConnection:
