@@ -77,7 +77,7 @@ def brief(
     budget: Annotated[int | None, typer.Option(help="The most characters to print.")] = None,
     json: JsonOption = False,
 ) -> None:
-    """Print an entity's briefing, for now or any past moment."""
+    """Print an entity's briefing, as of the present or any past moment."""
     request = _request(entity, window, at, sources, project) | {"limit": 0, "budget": budget}
     reply = client.post("/read", request)
     if json:
