@@ -37,8 +37,8 @@ FROM (SELECT unnest(string_split($1::VARCHAR, chr(10))) AS line,
              unnest(range($2::BIGINT, $3::BIGINT)) AS position, $4::BIGINT AS now)
 """
 _PREPARE = "PREPARE append_few AS " + _INSERT.format(shape=SHAPE, batch=_FROM_JSON)
-# Up to this many characters of payloads, planning the insert would cost more than running it.
-_FEW = 256 * 1024
+# Up to both of these, planning the insert would cost more than running it.
+_FEW_EVENTS, _FEW_CHARACTERS = 1000, 256 * 1024
 _MERGES_TO_RECLAIM = 100
 
 
@@ -47,7 +47,8 @@ class EmbeddedLog(EventLog):
     _prepared_on: object = None
 
     def append(self, events: Sequence[Event], first: Position, arrival: Micros) -> None:
-        if sum(len(event.payload) for event in events) <= _FEW:
+        sizes = (len(event.payload) for event in events)
+        if len(events) <= _FEW_EVENTS and sum(sizes) <= _FEW_CHARACTERS:
             self._append_few(events, first, arrival)
         else:
             self._append_many(events, first, arrival)
