@@ -1,5 +1,6 @@
 """One thing that changed."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
@@ -53,6 +54,7 @@ class Change:
     example: StoredEvent | None = None  # the event at the first position
     marking: Marking | None = None  # selects the entity's slow or failing events
     details: dict[str, Any] = field(default_factory=dict)
+    chart: Callable[[], dict[str, Any]] = dict  # drawn only for the few changes that are shown
 
     def render(self, at: Micros, quote_length: int) -> tuple[str, dict[str, Any]]:
         when = offset(self.onset, at)
@@ -74,4 +76,5 @@ class Change:
             "until": iso(self.until) if self.until else None,
             "event_ids": ids,
             **self.details,
+            **self.chart(),
         }

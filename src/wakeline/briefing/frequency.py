@@ -7,6 +7,7 @@ number of lines.
 import math
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from itertools import accumulate
 
 from wakeline.briefing.change import Change, Kind, Symptom
@@ -148,7 +149,7 @@ def _risen(
         until=scope.grid.start_of(latest - 1) if ended else None,
         topic=f"{kind} {pattern.words}",
         positions=positions,
-        details=chart(pattern.counts, onset, span.length, scope),
+        chart=partial(chart, pattern.counts, onset, span.length, scope),
     )
     if pattern.shapes and (pattern.failing or kind is Kind.SURGE):
         change.marking = Marking((pattern.source,), scope.at - time + 1, shapes=pattern.shapes)
@@ -189,7 +190,7 @@ def _gone(pattern: Pattern, own: list[Pattern], setting: Setting) -> Change | No
         scope.grid.start_of(last - 1),
         topic=f"gone {pattern.words}",
         positions=[pattern.newest[0]],
-        details=chart(pattern.counts, last - 1, history, scope),
+        chart=partial(chart, pattern.counts, last - 1, history, scope),
     )
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from functools import partial
 from itertools import pairwise
 from statistics import median
 
@@ -44,7 +45,7 @@ def silence(own: list[Pattern], setting: Setting) -> Change | None:
         scope.grid.start_of(last - 1),
         topic="silence",
         positions=[newest.newest[0]],
-        details=chart(counts, last - 1, buckets[-1] + 1, scope),
+        chart=partial(chart, counts, last - 1, buckets[-1] + 1, scope),
     )
 
 
@@ -77,7 +78,7 @@ def drop(own: list[Pattern], setting: Setting) -> Change | None:
         min(setting.strength(evidence), math.log(usual / rate) / 2, 2) / 2,
         scope.grid.start_of(onset),
         topic=f"drop {source}",
-        details=chart(counts, onset, max(counts) + 1, scope),
+        chart=partial(chart, counts, onset, max(counts) + 1, scope),
     )
 
 

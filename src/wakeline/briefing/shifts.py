@@ -164,8 +164,8 @@ def _describe(shift: _Shift, scope: Scope) -> tuple[Change, Crossing]:
             "statistic": track.statistic,
             "before": before,
             "after": after,
-            "series": [[iso(time), value] for time, value in points],
         },
+        chart=lambda: {"series": [[iso(time), value] for time, value in points]},
     )
     if track.statistic == RATE:
         return change, Crossing(name, onset, 0, upward=True)
