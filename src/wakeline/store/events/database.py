@@ -18,6 +18,9 @@ class Database(Protocol):
     ) -> list[tuple[Any, ...]]:
         """Run a query that ends within `seconds`, or raises QueryTooCostly."""
 
+    def release_memory(self) -> None:
+        """Give back to the system what past queries have left in this process."""
+
     def close(self) -> None: ...
 
 

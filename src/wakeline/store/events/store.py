@@ -42,5 +42,8 @@ class EventStore:
         self.signals = EventSignals(self._database)
         self.probes = EventProbes(self._database)
 
+    def release_memory(self) -> None:
+        self._database.release_memory()
+
     def close(self) -> None:
         self._database.close()

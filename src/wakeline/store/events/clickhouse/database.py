@@ -89,6 +89,9 @@ class ClickHouseDatabase:
                     raise
                 time.sleep(_TURN_SECONDS)
 
+    def release_memory(self) -> None:
+        """Queries run in ClickHouse's process, and leave nothing in this one."""
+
     def close(self) -> None:
         self._connection.close()
 

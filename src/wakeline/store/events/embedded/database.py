@@ -26,6 +26,10 @@ CREATE TABLE events (
 );
 COMMIT;
 """
+_MEMORY = """SELECT sum(memory_usage_bytes) FILTER (tag = 'BASE_TABLE'), sum(memory_usage_bytes)
+             FROM duckdb_memory()"""
+CACHE_KEPT = 8 * 2**20
+_LULL_SECONDS = 2  # how long to wait for a moment with no query
 
 
 class EmbeddedDatabase:
@@ -81,6 +85,22 @@ class EmbeddedDatabase:
             with self._changed:
                 self._users -= 1
                 self._changed.notify_all()
+
+    def release_memory(self) -> None:
+        """DuckDB keeps each block that it has read or written, until its limit is reached.
+
+        The system caches the file too, so few are worth keeping. Only a lower limit drops them,
+        and setting any limit makes the allocators return their free pages.
+        """
+        with self.connection() as connection, self._changed:
+            try:
+                # Under the lower limit any other query would fail, so none may run or begin.
+                if self._changed.wait_for(lambda: self._users == 1, _LULL_SECONDS):
+                    [(cached, used)] = connection.execute(_MEMORY).fetchall()
+                    if cached > CACHE_KEPT:
+                        connection.execute(f"SET memory_limit = '{used - cached + CACHE_KEPT}B'")
+            finally:
+                connection.execute("SET memory_limit = $1", [self._memory_limit])
 
     def close(self) -> None:
         """A cancelled task leaves its query running in a thread, and that has to end first."""
