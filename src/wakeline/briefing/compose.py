@@ -16,7 +16,7 @@ from wakeline.model.errors import QueryTooCostly, Unavailable
 from wakeline.store.events.store import EventStore
 
 SECONDS = 8.0
-_SURVEYS_AT_ONCE = 8  # more than there are callers, so that none waits for another
+_SURVEYS_AT_ONCE = 32  # more than there are callers, so that none waits for another
 _WIDENED = "the events that fired came late, so the window was widened to hold them."
 _TOO_COSTLY = "the search for what changed ran out of time or memory; this is the plain timeline."
 _FAILED = "the search for what changed failed; this is the plain timeline."

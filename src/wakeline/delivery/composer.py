@@ -12,7 +12,7 @@ from wakeline.delivery.dispatch import briefing_requests, dispatch_body, resolve
 from wakeline.model.clock import Clock
 from wakeline.model.durations import MINUTE, SECOND
 from wakeline.model.errors import Unavailable
-from wakeline.model.workers import Threads, cancel_and_wait
+from wakeline.model.workers import SharedThreads, cancel_and_wait
 from wakeline.store.control.firings import FiringRows
 
 log = logging.getLogger(__name__)
@@ -38,7 +38,7 @@ class Composer:
         self._catalog = catalog
         self._clock = clock
         self._on_composed = on_composed  # is given the subscriptions that now have work
-        self._threads = Threads("briefings", 3)
+        self._threads = SharedThreads("briefings", 3)
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._waiting: set[str] = set()
 
@@ -60,7 +60,9 @@ class Composer:
         while trigger in self._waiting:
             self._waiting.discard(trigger)
             try:
-                subscriptions, more = await self._threads.run(self._compose, trigger)
+                subscriptions, more = await self._threads.run(
+                    trigger, lambda: self._compose(trigger)
+                )
             except Exception as error:
                 expected = isinstance(error, Unavailable)
                 cause = error if expected else type(error).__name__

@@ -2,8 +2,9 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Coroutine, Mapping
+from collections.abc import Callable, Coroutine, Hashable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AsyncExitStack
 from contextvars import Context, copy_context
 from functools import partial
 from typing import Any, ParamSpec, TypeVar
@@ -18,6 +19,7 @@ T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 _RESTART_AFTER = 2 * SECOND
+_THREADS_A_PLACE = 4  # for a quick call, a slow one, and two that have just turned slow
 
 
 class Workers:
@@ -94,6 +96,35 @@ class Threads:
 
     def close(self) -> None:
         self._executor.shutdown(cancel_futures=True)
+
+
+class SharedThreads:
+    """Threads for many callers, of which the slow cannot keep the others waiting.
+
+    A call gives up its place once it has taken `patience` seconds, and runs on. Its caller's next
+    one then waits for a place among the slow.
+    """
+
+    def __init__(self, name: str, places: int, patience: float = 1) -> None:
+        self._threads = Threads(name, _THREADS_A_PLACE * places)
+        self._for_quick, self._for_slow = asyncio.Semaphore(places), asyncio.Semaphore(places)
+        self._patience = patience
+        self._slow: set[Hashable] = set()
+
+    async def run(self, caller: Hashable, call: Callable[[], T]) -> T:
+        was_slow = caller in self._slow
+        async with AsyncExitStack() as stack:
+            async with self._for_slow if was_slow else self._for_quick:
+                work = asyncio.create_task(self._threads.run(call))
+                stack.callback(work.cancel)
+                done, _ = await asyncio.wait([work], timeout=self._patience)
+                (self._slow.discard if done else self._slow.add)(caller)
+                if was_slow:
+                    return await work
+            return await work
+
+    def close(self) -> None:
+        self._threads.close()
 
 
 async def cancel_and_wait(*tasks: asyncio.Task[Any]) -> None:

@@ -14,7 +14,7 @@ from wakeline.model.durations import Micros
 from wakeline.model.events import Position
 from wakeline.model.incidents import Incident
 from wakeline.model.peers import Peers
-from wakeline.model.workers import Threads, Workers
+from wakeline.model.workers import SharedThreads, Workers
 from wakeline.store.control.store import ControlStore
 from wakeline.store.events.store import EventStore
 from wakeline.triggers.machinery import Duty, Machinery
@@ -48,7 +48,7 @@ class Evaluator:
         self.duties: dict[str, Duty] = {}
         self._catalog = Catalog()
         self._by_source: dict[str, list[Duty]] = {}
-        threads = Threads("triggers", 4)
+        threads = SharedThreads("triggers", 4)
         self._shared = Machinery(
             clock=clock,
             writer=writer,

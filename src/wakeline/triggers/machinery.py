@@ -4,6 +4,7 @@ import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -11,12 +12,14 @@ from wakeline.catalog.catalog import Catalog
 from wakeline.catalog.entries import Trigger
 from wakeline.ingest.writer import Writer
 from wakeline.model.clock import Clock
-from wakeline.model.workers import Threads, to_the_end
+from wakeline.model.workers import SharedThreads, to_the_end
 from wakeline.store.control.store import ControlStore
 from wakeline.store.control.triggers import Progress, Step
 from wakeline.store.events.store import EventStore
 from wakeline.triggers import messages
 from wakeline.triggers.screen import Screen
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,7 @@ class Machinery:
     writer: Writer
     events: EventStore
     control: ControlStore
-    threads: Threads
+    threads: SharedThreads
     screen: Screen
     catalog: Callable[[], Catalog]
     on_fired: Callable[[str], None]  # is given the trigger's name
@@ -53,6 +56,9 @@ class Duty(ABC):
         """One of its sources has new events."""
         self.nudge.set()
 
+    async def _in_thread(self, call: Callable[[], T]) -> T:
+        return await self._shared.threads.run(self.trigger.name, call)
+
     async def _begin_era(self) -> None:
         """End the incidents of an earlier version, if this one cannot tell when they are over."""
         shared, trigger = self._shared, self.trigger
@@ -72,7 +78,7 @@ class Duty(ABC):
             return bool(notices)
 
         async def end_and_tell() -> None:
-            if await shared.threads.run(end_them):
+            if await self._in_thread(end_them):
                 shared.on_fired(trigger.name)
 
         if trigger.era:

@@ -20,7 +20,7 @@ class Schedule(Duty):
         shared, name = self._shared, self.trigger.name
         await self._begin_era()
         every = parse_duration(self.trigger.spec.condition.every or "")
-        last = (await shared.threads.run(shared.control.triggers.cooling, name)).get(name)
+        last = (await self._in_thread(lambda: shared.control.triggers.cooling(name))).get(name)
         self.due = self.trigger.created_at + _FIRST_FIRING if last is None else last + every
         while not self.trigger.spec.paused:
             shared.on_judged(name)
@@ -43,5 +43,5 @@ class Schedule(Duty):
         step = Step(
             self.progress, [] if is_silenced else [(firing, recipients)], {trigger.name: beat}
         )
-        await shared.threads.run(shared.control.triggers.commit, step)
+        await self._in_thread(lambda: shared.control.triggers.commit(step))
         shared.on_fired(trigger.name)

@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 from wakeline.ingest.writer import Writer
 from wakeline.model.errors import WakelineError
 from wakeline.model.events import Position
-from wakeline.model.workers import Threads, cancel_and_wait
+from wakeline.model.workers import SharedThreads, cancel_and_wait
 from wakeline.store.events.pressure import EventPressure, Pressure
 from wakeline.store.events.rules import Rule
 
@@ -39,7 +39,7 @@ class Quiet(Protocol):
 
 
 class Screen:
-    def __init__(self, writer: Writer, pressure: EventPressure, threads: Threads) -> None:
+    def __init__(self, writer: Writer, pressure: EventPressure, threads: SharedThreads) -> None:
         self._writer = writer
         self._pressure = pressure
         self._threads = threads
@@ -60,16 +60,18 @@ class Screen:
             began = time.monotonic()
             if asked := {one: question for one in triggers if (question := one.question())}:
                 upto = self._writer.head
-                pressures = await self._look(list(asked.values()), upto)
+                pressures = await self._look(kin, list(asked.values()), upto)
                 for (trigger, question), pressure in zip(asked.items(), pressures, strict=True):
                     trigger.answer(question, upto, pressure)
             await rest_after(began)
         del self._tasks[kin]
 
-    async def _look(self, questions: list[Question], upto: Position) -> list[Pressure | None]:
+    async def _look(
+        self, kin: Hashable, questions: list[Question], upto: Position
+    ) -> list[Pressure | None]:
         rules, after = [one.rule for one in questions], min(one.after for one in questions)
         try:
-            return [*await self._threads.run(self._pressure.on, rules, after, upto)]
+            return [*await self._threads.run(kin, lambda: self._pressure.on(rules, after, upto))]
         except Exception as error:
             # Each trigger now looks for itself, and shows its own failure in health.
             if not isinstance(error, WakelineError):

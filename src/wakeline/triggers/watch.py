@@ -132,7 +132,7 @@ class Watch(Duty):
                 self._tracker = tracker  # only now, as a failure leaves it ahead of the store
                 return result, fired
 
-            result, fired = await shared.threads.run(work)
+            result, fired = await self._in_thread(work)
         if fired:
             shared.on_fired(self.trigger.name)
         return result
