@@ -1,5 +1,6 @@
 """Everything that changed in a window, across all entities. It is the same whichever one fired."""
 
+from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
 
 from wakeline.briefing import vocabulary
@@ -41,8 +42,9 @@ class Survey:
 class Surveyor:
     """Keeps its last survey, as an agent's reads of several entities all ask for the same one."""
 
-    def __init__(self, store: EventStore) -> None:
+    def __init__(self, store: EventStore, aside: Executor) -> None:
         self._store = store
+        self._aside = aside
         self._last: tuple[tuple[Scope, str | None], Survey] | None = None
 
     def survey(self, window: Selection, watched: str | None, deadline: Deadline) -> Survey:
@@ -52,15 +54,19 @@ class Surveyor:
         # Equal scopes hold the same events in the same buckets.
         if last and last[0] == (scope, watched):
             return replace(last[1], scope=scope)
-        found = _survey(self._store, with_variety(self._store, scope, deadline), watched, deadline)
+        counted = with_variety(self._store, scope, deadline)
+        found = _survey(self._store, self._aside, counted, watched, deadline)
         self._last = (scope, watched), found
         return found
 
 
-def _survey(store: EventStore, scope: Scope, watched: str | None, deadline: Deadline) -> Survey:
+def _survey(
+    store: EventStore, aside: Executor, scope: Scope, watched: str | None, deadline: Deadline
+) -> Survey:
     window = scope.window
     if not scope.sources:
         return Survey(scope)
+    shifting = aside.submit(find_shifts, store, scope, watched, deadline)
     shaping = Shaping(
         scope.grid,
         scope.since,
@@ -72,7 +78,6 @@ def _survey(store: EventStore, scope: Scope, watched: str | None, deadline: Dead
     shapes, all_shapes = store.activity.shapes(scope.selections(), shaping, deadline.left())
     patterns = mine(shapes)
     changes = sorted(find_frequency_changes(patterns, scope), key=lambda change: -change.score)
-    shifts, other_series = find_shifts(store, scope, watched, deadline)
     states = find_state_changes(store, scope, deadline)
     changes = told_once(states, changes[:_MAX_PATTERN_CHANGES], scope)
     changes = [change for change in changes if change.score > WEAKEST]
@@ -81,6 +86,7 @@ def _survey(store: EventStore, scope: Scope, watched: str | None, deadline: Dead
     rolled_out = [change.positions for change in rare_events]
     lines = find_rare_events(patterns, scope, told)
     rare_events += [line for line in lines if line.positions not in rolled_out]
+    shifts, other_series = shifting.result()
     changes += shifts
     _fetch_examples(store, window, changes + rare_events, deadline)
     rare_events = [event for event in rare_events if is_timely(event, scope)]
