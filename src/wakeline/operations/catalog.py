@@ -17,7 +17,7 @@ from wakeline.model.times import iso_or_none, parse_time
 from wakeline.operations.context import Call, Json
 from wakeline.operations.events import recent_events
 from wakeline.operations.fields import entities
-from wakeline.operations.sources import show_source
+from wakeline.operations.sources import show_source_as_read
 from wakeline.operations.triggers import readable_trigger, readable_triggers, show_trigger
 
 _REPORTED = (
@@ -117,7 +117,7 @@ async def describe(call: Call, handle: str) -> Json:
 async def _describe_source(call: Call, name: str) -> Json:
     events = await recent_events(call, name, 200)
     source = call.catalog.get(Source, name)
-    entry = show_source(call, source)
+    entry = await show_source_as_read(call, source)
     newest = max((parse_time(event["event_time"]) for event in events), default=None)
     labels = {}
     for label, kind in source.view.types.items():

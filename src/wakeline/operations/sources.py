@@ -11,6 +11,7 @@ from wakeline.connectors.base import PollConnector, modes_of
 from wakeline.connectors.unusable import Unusable
 from wakeline.model.errors import Conflict, Invalid, NotFound
 from wakeline.model.secrets import mask_endpoint
+from wakeline.model.selection import Selection, SourceView
 from wakeline.model.times import iso, iso_or_none
 from wakeline.operations.context import Call, Json, Parts
 from wakeline.store.events.log import SourceTotal
@@ -83,6 +84,30 @@ async def poll_now(call: Call, name: str) -> Json:
     call.caller.require("admin")
     await call.parts.polling.poll_now(call.catalog.get(Source, name).name)
     return {"ok": True}
+
+
+async def show_source_as_read(call: Call, source: Source) -> Json:
+    """If the caller may read only its project's events in the source, its health is of those."""
+    [view] = call.readable(sources=[source.name])
+    shown = show_source(call, source)
+    if view.project:
+        shown["health"] |= await call.parts.readers.run(_share_of_health, call.parts, view)
+    return shown
+
+
+def _share_of_health(parts: Parts, view: SourceView) -> Json:
+    """What is not counted by project is left blank."""
+    reads = parts.events.reads
+    totals, _ = reads.values(Selection((view,)), "source", 1)
+    recent = reads.count_by_source(Selection((view,), start=parts.started_at - 1))
+    return {
+        "events_since_start": recent.get(view.name, 0),
+        "events_total": totals[0].events if totals else 0,
+        "events_expired": 0,
+        "last_ingest": iso(totals[0].last_arrival) if totals else None,
+        "last_ok_at": None,
+        "problems": {},
+    }
 
 
 def show_source(call: Call, source: Source) -> Json:
