@@ -1,6 +1,14 @@
 import pytest
 import yaml
 
+from tests.support.server import SPIKE
+from wakeline.operations.activity import timeline
+from wakeline.operations.catalog import describe
+from wakeline.operations.context import Call
+from wakeline.operations.firings import list_firings
+from wakeline.operations.incidents import list_incidents
+from wakeline.operations.why import why
+
 CATALOG = """
 projects:
   - {name: shop, template: custom, goal: Keep checkout up}
@@ -30,9 +38,12 @@ async def server(secured):
     return secured
 
 
+async def secret_of(server, project):
+    return (await server.post(f"{project}/keys", {"name": "helper"}))["secret"]
+
+
 async def key_of(server, project):
-    key = await server.post(f"{project}/keys", {"name": "helper"})
-    return {"Authorization": f"Bearer {key['secret']}"}
+    return {"Authorization": f"Bearer {await secret_of(server, project)}"}
 
 
 async def test_a_catalog_with_projects_and_skills_survives_export_and_import(server, start_server):
@@ -202,3 +213,68 @@ async def test_a_name_may_have_a_slash_where_urls_go_by_an_id(server):
     assert (await server.post(f"/api/projects/{project}/keys", {"name": "ci/cd"}))["secret"]
     reply = await server.http.post("/api/sources", json={"name": "a/b", "connector": "webhook"})
     assert "no slash" in reply.json()["detail"]
+
+
+async def test_a_project_key_is_told_the_figures_of_its_own_findings_alone(server):
+    key = await key_of(server, SHOP)
+
+    async def described():
+        return (await server.http.get("/catalog/source:findings", headers=key)).json()
+
+    await server.post(f"{BANK}/findings", {"entity": "vault", "finding": "Embezzled"})
+    health = (await described())["entry"]["health"]
+    assert [health[n] for n in ("events_total", "events_since_start", "last_ingest")] == [
+        0,
+        0,
+        None,
+    ]
+
+    await server.post(f"{SHOP}/findings", {"entity": "checkout", "finding": "Bad deploy"})
+    await server.after("1m")
+    before = await described()
+    health = before["entry"]["health"]
+    assert (before["freshness"]["events_total"], health["events_since_start"]) == (1, 1)
+    assert health["last_ingest"] == server.ago(60)
+
+    await server.post(
+        f"{BANK}/findings", {"entity": "vault", "finding": "More", "verdict": "theft"}
+    )
+    await server.http.post("/ingest/findings", json={"finding": "forged"})
+    assert await described() == before
+    assert (await server.get("/catalog/source:findings"))["freshness"]["events_total"] == 3
+
+
+@pytest.mark.parametrize("way", ["moved", "made again"])
+async def test_a_trigger_brings_no_history_to_the_keys_of_its_new_project(server, way):
+    await server.call("DELETE", "/api/triggers/spike")
+    spec = {"name": "spike", "sources": ["hook"], "condition": SPIKE, "cooldown": "1h"}
+    await server.post("/api/triggers", spec | {"project": "shop"})
+    await server.spike("web")
+    [old] = await server.firings()
+    if way == "moved":
+        await server.call("PUT", "/api/triggers/spike", spec | {"project": "bank"})
+    else:
+        await server.call("DELETE", "/api/triggers/spike")
+        await server.post("/api/triggers", spec | {"project": "bank"})
+    await server.after("1s")
+    call = Call(server.parts, server.parts.keyring.identify(await secret_of(server, BANK)))
+
+    async def all_that_goes_by_its_name():
+        answers = [
+            await why(call, "spike", "web"),
+            await why(call, "spike", "web", old["fired_at"]),
+            await list_incidents(call, trigger="spike"),
+            await list_firings(call, trigger="spike"),
+            await timeline(call, trigger="spike"),
+            await describe(call, "trigger:spike"),
+        ]
+        assert old["dispatch_id"] not in str(answers) and old["incident_id"] not in str(answers)
+        return answers[0]
+
+    assert (await all_that_goes_by_its_name())["incident"] is None
+    asked_by_root = await server.get("/api/triggers/spike/why?entity=web")
+    assert asked_by_root["last_firing"]["dispatch_id"] == old["dispatch_id"]
+
+    await server.spike("web")  # a moved trigger is still cooling down from the old firing
+    await server.judged()
+    assert (await all_that_goes_by_its_name())["incident"]["project"] == call.caller.project

@@ -13,7 +13,8 @@ async def why(call: Call, trigger: str, entity: str, at: str | None = None) -> J
     moment = parse_time(at, "at") if at else parts.writer.now()
 
     def inquire() -> Json:
-        inquiry = Inquiry(found, entity, moment, catalog, (parts.events, parts.control), upto)
+        stores = parts.events, parts.control
+        inquiry = Inquiry(found, entity, moment, catalog, stores, upto, project=call.caller.project)
         reason, last = inquiry.reason(), inquiry.delivery()
         return {
             "trigger": trigger,

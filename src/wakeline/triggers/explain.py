@@ -65,17 +65,21 @@ class Inquiry:
         catalog: Entries,
         stores: tuple[EventStore, ControlStore],
         upto: Position,
+        *,
+        project: str | None,
     ) -> None:
+        """`project` narrows the record, as a trigger of this name may have been in another."""
         if trigger.spec.condition.every:
             raise Invalid("a schedule fires by the clock; its firings are in the log")
         self._trigger, self._at, self._catalog, self._upto = trigger, at, catalog, upto
         self._events, self._control = stores
+        self._project = project
         self._judge = Judge(trigger.spec, catalog, self._events)
         self._rule = self._judge.rule
         self._look_back = max(self._rule.reach, two_polls(trigger.spec, catalog), _LEAST_LOOK_BACK)
         self._group: Group = group_of(self._rule.group_by, entity)
         self.key = key_of(self._rule.group_by, self._group)
-        self.incident = self._control.incidents.latest_of(trigger.name, self.key, at)
+        self.incident = self._control.incidents.latest_of(trigger.name, self.key, at, project)
         self.firing = self._last_firing(self.incident)
 
     def reason(self) -> Reason:
@@ -120,7 +124,9 @@ class Inquiry:
         if incident is None:
             return None
         own = [one for one in firings.of_incident(incident.id, 20, self._at) if not one.notice]
-        recent = own or firings.newest(20, trigger=incident.trigger, key=incident.key)
+        recent = own or firings.newest(
+            20, trigger=incident.trigger, key=incident.key, project=self._project
+        )
         return next((one for one in recent if one.fired_at <= self._at), None)
 
     def _uncounted(self, funnel: Funnel) -> Reason:

@@ -57,13 +57,15 @@ class IncidentRows:
         address = {"trigger": incident.trigger, "key": key, "incident": incident.id}
         return next(iter(self._fetch(select(entities.c.state).filter_by(**address), Entity)), None)
 
-    def latest_of(self, trigger: str, key: str, at: Micros) -> Incident | None:
-        """The last incident that the entity had joined by then."""
+    def latest_of(self, trigger: str, key: str, at: Micros, project: str | None) -> Incident | None:
+        """The last incident that the entity had joined by then; in any project, if that is None."""
         query = (
             select(incidents.c.state)
             .join(entities, entities.c.incident == incidents.c.id)
             .where(entities.c.trigger == trigger, entities.c.key == key, entities.c.joined_at <= at)
         )
+        if project:
+            query = query.where(incidents.c.project == project)
         found = self._fetch(query.order_by(entities.c.joined_at.desc()).limit(1), Incident)
         return found[0] if found else None
 
