@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.mock_http import Reply
 from tests.support.server import SPIKE, eventually
+from wakeline.catalog import subscriptions
 from wakeline.model.errors import CannotStart
 from wakeline.model.secrets import MASK
 
@@ -116,7 +117,7 @@ async def test_a_receivers_reply_does_not_give_its_path_away(secured):
 
 
 async def test_only_an_admin_sees_what_may_be_a_token_in_a_sources_path(secured):
-    token = "bot1234567:AAHdqTcvCH1vGWJxfSeofSAs0K5"
+    token = "HdqTcvCH1vGWJxfSeofSAs0K5PALDsaw"
     api = secured.mock(Reply(404, f"no such bot: {token}"))
     await secured.source("chat", "http_poll", url=f"{api.url}/{token}/getUpdates")
     await secured.polled("chat", 1)
@@ -182,3 +183,25 @@ async def test_with_auth_a_proxys_host_is_fine(secured):
 async def test_a_public_address_needs_auth(start_server):
     with pytest.raises(CannotStart, match="--auth"):
         await start_server(host="0.0.0.0")
+
+
+@pytest.mark.parametrize("project", [{}, {"project": "Default"}])
+async def test_a_key_that_is_no_admin_has_only_so_many_subscriptions(secured, monkeypatch, project):
+    monkeypatch.setattr(subscriptions, "MOST_OF_A_KEY", 2)
+    await secured.restart(allow_private_subscribers=True)
+    receiver = secured.mock()
+    one, other = await key(secured, "read", **project), await key(secured, "read", **project)
+
+    async def subscribe(path, holder=None):
+        body, headers = {"url": f"{receiver.url}/{path}"}, holder and holder["headers"]
+        return await secured.http.post("/api/projects/Default/subscribe", json=body, headers=headers)
+
+    first = (await subscribe("a", one)).json()["subscription_id"]
+    assert (await subscribe("b", one)).is_success
+    refused = await subscribe("c", one)
+    assert refused.status_code == 409 and "has 2 subscriptions" in refused.json()["detail"]
+    assert (await subscribe("b", one)).json()["existing"]
+    assert (await subscribe("d", other)).is_success
+    assert [(await subscribe(path)).is_success for path in "efg"] == [True] * 3
+    await secured.post("/unsubscribe", {"subscription_id": first})
+    assert (await subscribe("c", one)).is_success

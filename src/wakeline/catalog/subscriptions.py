@@ -8,11 +8,12 @@ from wakeline.catalog.draft import Draft
 from wakeline.catalog.entries import Subscription, Trigger
 from wakeline.catalog.projects import project_id
 from wakeline.catalog.specs import SubscriptionSpec
-from wakeline.model.errors import Forbidden, Invalid
+from wakeline.model.errors import Conflict, Forbidden, Invalid
 from wakeline.model.secrets import MASK, mask_endpoint
 from wakeline.model.slack import SLACK_CHANNELS
 from wakeline.model.spec import InvalidSpec
 
+MOST_OF_A_KEY = 1000  # each is a lane of the outbox, and a delivery of each firing
 _PREFIX = "whsec_"
 _SHORTEST_SECRET = 16  # bytes
 
@@ -49,6 +50,7 @@ def put_subscriptions(
         given = {"secret": secret, "resolved": resolved}
         changes = {name: value for name, value in given.items() if value is not None}
         return [draft.amend(peer, **changes) for peer in stored]
+    _check_has_room(draft)
     if is_slack := url.startswith(SLACK_CHANNELS):
         if draft.caller.project:
             raise Forbidden("a project key cannot post as the server's Slack app")
@@ -67,6 +69,18 @@ def put_subscriptions(
         resolved=is_slack if spec.resolved is None else spec.resolved,
     )
     return [draft.put(subscription)]
+
+
+def _check_has_room(draft: Draft) -> None:
+    caller = draft.caller
+    if caller.has("admin"):
+        return
+    made = sum(one.made_by == caller.id for one in draft.all(Subscription).values())
+    if made >= MOST_OF_A_KEY:
+        raise Conflict(
+            f"the key {caller.name!r} has {made:,} subscriptions, and without the admin scope the "
+            f"limit is {MOST_OF_A_KEY:,}; unsubscribe some, or subscribe once to a whole project"
+        )
 
 
 def _checked_url(draft: Draft, url: str) -> str:
