@@ -1,6 +1,7 @@
 """Agents in the catalog: what wakes them, handoffs, and their secrets."""
 
 import json
+import threading
 
 import pytest
 import yaml
@@ -209,3 +210,25 @@ async def test_a_report_is_retried_across_a_restart_and_a_redelivery_starts_no_s
     first, second = reports.requests
     assert first.body == second.body and first.json["key"] == "A-7"
     assert (len(await ended_runs(server)), len(model.requests)) == (1, 1)
+
+
+async def test_the_report_of_an_agent_that_is_deleted_as_its_run_ends_fails(server, monkeypatch):
+    await use_model(server, conclude("e1"))
+    await add_agent(server, webhook_url=server.mock().url)
+    rows, has_ended, is_gone = server.parts.control.run_queue, threading.Event(), threading.Event()
+    save = rows.save
+
+    def slow_save(*arguments, **options):
+        if options.get("report_to"):
+            has_ended.set()
+            is_gone.wait(30)
+        save(*arguments, **options)
+
+    monkeypatch.setattr(rows, "save", slow_save)
+    await server.spike("checkout")
+    await eventually(has_ended.is_set)
+    await server.call("DELETE", "/api/agents/builtin/sre")
+    is_gone.set()
+    [run] = await ended_runs(server)
+    _, report = (await server.get(f"/api/activity/dispatches/{run['dispatch_id']}"))["deliveries"]
+    assert (report["state"], report["error"]) == ("failed", "the agent was removed")

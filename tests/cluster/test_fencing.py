@@ -9,10 +9,12 @@ import psycopg
 import pytest
 
 from tests.support.clickhouse import fresh_database
+from tests.support.mock_http import HANG
 from tests.support.server import eventually
 from wakeline.cluster.leases import under
 from wakeline.model.errors import CannotStart, Unavailable
 from wakeline.model.events import Event
+from wakeline.store.control import triggers
 from wakeline.store.control.sequence import SequenceRows
 from wakeline.store.control.sources import Checkpoint
 from wakeline.store.control.triggers import Progress, Step
@@ -119,3 +121,33 @@ async def test_a_node_or_database_that_does_not_match_the_rest_loses_no_event(
 
     await node.restart(max_data_bytes=1)
     assert "size limit" in (await node.http.post("/ingest/hook", json={"n": 4})).text
+
+
+async def test_unsubscribing_while_a_firing_is_uncommitted_fails_its_delivery(
+    start_nodes, monkeypatch
+):
+    node, other = await start_nodes()
+    await node.webhook()
+    await node.trigger()
+    subscriber = await node.subscriber(HANG)
+    queue, is_queued, goes_on = triggers.queue, threading.Event(), threading.Event()
+
+    def slow_to_commit(connection, messages):
+        queue(connection, messages)
+        if messages:
+            is_queued.set()
+            while not goes_on.wait(0.05):
+                connection.exec_driver_sql("SELECT 1")  # or Postgres ends the idle transaction
+
+    monkeypatch.setattr(triggers, "queue", slow_to_commit)
+    try:
+        await node.spike("web")
+        await eventually(is_queued.is_set)
+        leaving = asyncio.create_task(other.post("/unsubscribe", subscriber.subscription))
+        waits = "SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND "
+        await eventually(lambda: leaving.done() or sql(node, waits + "wait_event_type = 'Lock'"))
+    finally:
+        goes_on.set()
+    await leaving
+    [firing] = await node.firings()
+    assert (firing["pending"], firing["error"]) == (0, "the subscription was removed")

@@ -1,3 +1,4 @@
+import asyncio
 import base64
 import threading
 import time
@@ -199,5 +200,29 @@ async def test_unsubscribing_while_a_firing_is_stored_leaves_nothing_pending(wat
     await eventually(has_fired.is_set)
     await watching.post("/unsubscribe", subscriber.subscription)
     is_gone.set()
+    [delivery] = await deliveries(watching)
+    assert (delivery["state"], delivery["error"]) == ("failed", "the subscription was removed")
+
+
+async def test_unsubscribing_during_a_redelivery_leaves_nothing_pending(watching, monkeypatch):
+    subscriber = await watching.subscriber(Reply(404))
+    await watching.spike("web")
+    await tried(watching, 1)
+    [firing] = await watching.firings()
+    rows, is_chosen, is_gone = watching.parts.control.outbox, threading.Event(), threading.Event()
+    queue_again = rows.queue_again
+
+    def slow(*arguments):
+        is_chosen.set()
+        is_gone.wait(30)
+        queue_again(*arguments)
+
+    monkeypatch.setattr(rows, "queue_again", slow)
+    path = f"/api/activity/dispatches/{firing['dispatch_id']}/redeliver"
+    again = asyncio.create_task(watching.post(path))
+    await eventually(is_chosen.is_set)
+    await watching.post("/unsubscribe", subscriber.subscription)
+    is_gone.set()
+    await again
     [delivery] = await deliveries(watching)
     assert (delivery["state"], delivery["error"]) == ("failed", "the subscription was removed")

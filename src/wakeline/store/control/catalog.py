@@ -1,6 +1,6 @@
 """The catalog's rows, which arrive here already encrypted."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from sqlalchemy import Connection, delete, select, update
 
@@ -9,8 +9,8 @@ from wakeline.model.errors import Unavailable
 from wakeline.store.control import schema
 from wakeline.store.control.audit import Change, note
 from wakeline.store.control.database import Database, insert_new, upsert
-from wakeline.store.control.firings import fail_pending
 from wakeline.store.control.incidents import close_incidents
+from wakeline.store.control.removals import begin_removals, fail_pending
 
 Address = tuple[str, str]  # kind and name
 
@@ -37,13 +37,15 @@ class CatalogRows:
         self,
         version: int,
         changed: Mapping[Address, bytes],
-        removed: Iterable[Address],
+        removed: Collection[Address],
         changes: Iterable[Change],
         now: Micros,
     ) -> None:
         """Change the catalog of that version into the next."""
         table, counters = schema.catalog, schema.counters
         with self._database.write() as connection:
+            if removed:
+                begin_removals(connection)
             connection.execute(insert_new(connection, counters), {"name": "catalog", "value": 0})
             counting = update(counters).filter_by(name="catalog", value=version)
             if not connection.execute(counting.values(value=version + 1)).rowcount:

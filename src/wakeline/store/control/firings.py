@@ -1,23 +1,27 @@
 """The log of firings."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import msgspec
 from sqlalchemy import Connection, Select, bindparam, func, insert, select, update
 
 from wakeline.model.durations import Micros
-from wakeline.model.firings import AGENT_CHANNELS, Firing, Recipient
+from wakeline.model.firings import Firing, Recipient
 from wakeline.store.control.database import Database
-from wakeline.store.control.schema import catalog, deliveries, firings
+from wakeline.store.control.removals import fail_for_the_removed, hold_off_removals
+from wakeline.store.control.schema import deliveries, firings
 
 Message = tuple[Firing, Sequence[Recipient]]
 _is_firing = firings.c.notice.is_(None)
 
 
 def queue(connection: Connection, messages: Sequence[Message]) -> None:
-    """Log each firing or notice, with an outbox row for each of its recipients."""
+    """Log each firing or notice, with an outbox row for each of its recipients.
+
+    The transaction must hold off removals.
+    """
     outbox = [
         msgspec.structs.asdict(recipient)
         | {
@@ -35,33 +39,7 @@ def queue(connection: Connection, messages: Sequence[Message]) -> None:
         connection.execute(insert(firings), rows)
     if outbox:
         connection.execute(insert(deliveries), outbox)
-        _fail_for_the_removed(connection, {one for _, some in messages for one in some})
-
-
-def fail_pending(connection: Connection, kind: str, name: str) -> None:
-    """The deliveries to a subscription or agent that is no longer in the catalog."""
-    lanes = [name] if kind == "subscription" else [f"{one}:{name}" for one in AGENT_CHANNELS]
-    connection.execute(
-        update(deliveries)
-        .filter_by(state="pending")
-        .where(deliveries.c.subscription.in_(lanes))
-        .values(state="failed", next_try_at=None, error=f"the {kind} was removed")
-    )
-
-
-def _fail_for_the_removed(connection: Connection, recipients: Collection[Recipient]) -> None:
-    """One may have been removed since it was chosen, and then no lane would ever send to it."""
-    owners = {
-        ("agent", one.subscription.partition(":")[2])
-        if one.channel in AGENT_CHANNELS
-        else ("subscription", one.subscription)
-        for one in recipients
-    }
-    declared = select(catalog.c.kind, catalog.c.name).where(
-        catalog.c.name.in_([name for _, name in owners])
-    )
-    for kind, name in owners - {(kind, name) for kind, name in connection.execute(declared)}:
-        fail_pending(connection, kind, name)
+        fail_for_the_removed(connection, (row["subscription"] for row in outbox))
 
 
 class FiringRows:
@@ -70,6 +48,7 @@ class FiringRows:
 
     def add(self, messages: Sequence[Message]) -> None:
         with self._database.write() as connection:
+            hold_off_removals(connection)
             queue(connection, messages)
 
     def get(self, dispatch_id: str) -> Firing | None:

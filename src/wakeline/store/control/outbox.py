@@ -10,6 +10,7 @@ from sqlalchemy import Select, exists, func, insert, select, update
 from wakeline.model.durations import Micros
 from wakeline.model.firings import Attempt, Delivery, DeliveryState
 from wakeline.store.control.database import Database
+from wakeline.store.control.removals import fail_for_the_removed, hold_off_removals
 from wakeline.store.control.schema import attempts, deliveries, firings
 
 
@@ -61,11 +62,14 @@ class OutboxRows:
 
     def queue_again(self, ids: Collection[int], now: Micros) -> None:
         with self._database.write() as connection:
-            connection.execute(
+            hold_off_removals(connection)
+            lanes = connection.scalars(
                 update(deliveries)
                 .where(deliveries.c.id.in_(ids))
                 .values(state="pending", failures=0, queued_at=now, next_try_at=now)
+                .returning(deliveries.c.subscription)
             )
+            fail_for_the_removed(connection, lanes)
 
     def of_firings(self, dispatch_ids: Sequence[str]) -> dict[str, list[Delivery]]:
         query = select(deliveries).where(deliveries.c.dispatch_id.in_(dispatch_ids))

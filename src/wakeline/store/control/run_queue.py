@@ -11,6 +11,7 @@ from wakeline.model.firings import Recipient
 from wakeline.model.runs import Run, Step
 from wakeline.store.control.database import Database
 from wakeline.store.control.firings import Message, queue
+from wakeline.store.control.removals import fail_for_the_removed, hold_off_removals
 from wakeline.store.control.runs import fetch_runs, run_row
 from wakeline.store.control.schema import deliveries, firings, pruned, run_steps, runs, transcripts
 
@@ -50,6 +51,8 @@ class RunQueue:
     ) -> None:
         """All or nothing. A run that has ended loses its transcript, and its report is queued."""
         with self._database.write() as connection:
+            if report_to or news:
+                hold_off_removals(connection)
             changed = connection.execute(update(runs).filter_by(run_id=run.run_id), run_row(run))
             if not changed.rowcount:
                 return  # its project was purged meanwhile
@@ -116,3 +119,4 @@ def _replace_report(connection: Connection, run: Run, recipient: Recipient) -> N
             firings.c.dispatch_id == run.dispatch_id
         )
         connection.execute(insert(deliveries).from_select(list(row), if_the_firing_is_kept))
+        fail_for_the_removed(connection, [recipient.subscription])

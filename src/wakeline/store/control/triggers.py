@@ -13,6 +13,7 @@ from wakeline.model.incidents import Entity, Incident
 from wakeline.store.control.database import Database, in_chunks, upsert
 from wakeline.store.control.firings import Message, queue
 from wakeline.store.control.incidents import save_incidents
+from wakeline.store.control.removals import hold_off_removals
 from wakeline.store.control.schema import catalog, cooldowns, trigger_progress
 
 
@@ -70,6 +71,8 @@ class TriggerRows:
             {"trigger": trigger, "key": key, "since": at} for key, at in step.cooling.items()
         ]
         with self._database.write() as connection:
+            if step.incidents or step.messages:
+                hold_off_removals(connection)
             if step.incidents:
                 _require_trigger(connection, trigger)
             upsert(connection, trigger_progress, [msgspec.structs.asdict(step.progress)])
@@ -81,5 +84,5 @@ class TriggerRows:
 def _require_trigger(connection: Connection, name: str) -> None:
     """Its removal closes its incidents, and nothing would close one that is stored after that."""
     declared = select(catalog.c.name).filter_by(kind="trigger", name=name)
-    if connection.scalar(declared.with_for_update(read=True)) is None:
+    if connection.scalar(declared) is None:
         raise Unavailable("the trigger has been removed")
