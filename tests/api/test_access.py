@@ -194,7 +194,9 @@ async def test_a_key_that_is_no_admin_has_only_so_many_subscriptions(secured, mo
 
     async def subscribe(path, holder=None):
         body, headers = {"url": f"{receiver.url}/{path}"}, holder and holder["headers"]
-        return await secured.http.post("/api/projects/Default/subscribe", json=body, headers=headers)
+        return await secured.http.post(
+            "/api/projects/Default/subscribe", json=body, headers=headers
+        )
 
     first = (await subscribe("a", one)).json()["subscription_id"]
     assert (await subscribe("b", one)).is_success

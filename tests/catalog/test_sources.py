@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.mock_http import Reply
 from tests.support.server import SERVICE
 from wakeline.model.errors import CannotStart
 from wakeline.model.secrets import MASK
@@ -89,3 +90,34 @@ async def test_the_catalog_opens_only_with_its_key(server):
         await server.start(secret_key="not the one")
     await server.start(secret_key=None)
     assert (await server.get("/health"))["sources"] == ["hook"]
+
+
+@pytest.mark.parametrize("path", ["/bot123456:AA{}/getUpdates", "/v1/apikey/{}/orders"])
+async def test_a_token_in_a_path_is_a_secret_like_any_other(server, start_server, path):
+    token = "Zq8wXk3vTn5rLm2p" * 2
+    segment = next(one for one in path.format(token).split("/") if token in one)
+    api = server.mock(Reply(404, f"unknown: {segment.removeprefix('bot')}"))
+    url = api.url + path.format(token)
+    await server.source("api", "http_poll", url=url)
+    assert (await server.polled("api", 1))["last_error"].endswith(f"unknown: {MASK}")
+    masked = (await server.get("/api/sources/api"))["config"]["url"]
+    assert masked == url.replace(segment, MASK)
+    exported = (await server.http.get("/api/catalog/export")).text
+    assert token not in exported
+    assert (await server.apply(exported, mode="replace"))["changes"] == []
+
+    assert (await edit(server, url=masked, event_type="order")).is_success
+    assert (await api.received(2))[1].path == path.format(token)
+    moved = await edit(server, url=masked.replace(api.url, server.mock().url))
+    assert (moved.status_code, moved.json()["field"]) == (400, "config.url")
+    with pytest.raises(AssertionError, match="enter it in full"):
+        await (await start_server()).apply(exported)
+
+
+async def test_ids_in_a_path_go_with_an_export_to_another_server(server, start_server):
+    ids = "accounts/023e105f4ecef8ad9ca31a8372d0c353/jobs/3f2b8c1e-9d4a-4e7b-a6c5-0f1e2d3c4b5a"
+    url = f"{server.mock([]).url}/{ids}/auth/sessions"
+    await server.source("api", "http_poll", url=url)
+    other = await start_server()
+    await other.apply((await server.http.get("/api/catalog/export")).text)
+    assert (await other.get("/api/sources/api"))["config"]["url"] == url

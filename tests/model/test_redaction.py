@@ -56,6 +56,8 @@ def test_a_secret_is_known_by_its_place(line):
         *(prefix + TOKEN for prefix in ("ghp_", "glpat-", "xoxb-", "sk-ant-", "sk_live_", "AIza")),
         f"eyJ{SECRET}.eyJ{SECRET}.{SECRET}",
         "AKIA" + SECRET.upper(),
+        f"bot123456:AA{TOKEN}",
+        f"123456:AA{TOKEN}",
     ],
 )
 def test_a_token_is_known_by_its_issuers_prefix(token):

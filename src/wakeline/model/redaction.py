@@ -37,7 +37,9 @@ _ISSUED = (
     r"nvf_[0-9a-f]{8}_[\w-]{20,}+",  # Wakeline's own API keys
     r"(?:AIza|ya29\.)[\w-]{30,}+",
     r"SG\.[\w-]{16,}+(?:\.[\w-]++)?",
+    r"(?:bot)?\d{5,16}+:AA[\w-]{20,}+",  # Telegram's bots
 )
+ISSUED_TOKEN = re.compile("|".join(_ISSUED))
 
 # In each, group 1 stays and the rest of the match goes.
 _RULES = [
@@ -66,14 +68,14 @@ _RULES = [
     re.compile(r"""([?&]key=|\bauth["']?[=:] ?["']?)[\w+/=.%-]{16,}+"""),
     re.compile(r"(\b(?i:bearer) )(?![a-z]{1,15}(?![\w+/=~-]))[\w.+/=~-]{6,}+"),
     re.compile(r"(\bBasic )(?![A-Z]?[a-z]++\b)[A-Za-z0-9+/]{12,}+=*+"),
-    re.compile(rf"()(?<![\w-])(?:{'|'.join(_ISSUED)})"),
+    re.compile(rf"()(?<![\w-])(?:{ISSUED_TOKEN.pattern})"),
 ]
 _JSON_NUMBER = re.compile(r"\d++([,}\]]*+)")
 # Most lines hold nothing of the kind, and one scan says so.
 _SUSPECT = re.compile(
     r"pass|pwd|secret|token|credential|sig|auth|cookie|key|session|connection.?s|@|…|identified|-u"
     r"|bearer|basic|hooks|eyj|a[ks]ia|gh._|_pat_|glpat|glsa_|npm_|pypi-|hf_|dop_|shpat|hvs\."
-    r"|nvf_|xox|xapp|k_live|k_test|whsec|sk-|aiza|ya29|sg\."
+    r"|nvf_|xox|xapp|k_live|k_test|whsec|sk-|aiza|ya29|sg\.|:aa"
 )
 
 

@@ -4,8 +4,11 @@ import base64
 import json
 import re
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import Any
 from urllib.parse import quote, quote_plus, unquote, urlsplit
+
+from wakeline.model.path_tokens import bare_token, is_path_token
 
 MASK = "••••••••"
 
@@ -19,6 +22,7 @@ _SECRET_NAME = re.compile(
 )
 _URL_PASSWORD = re.compile(r"^(\w+://(?:[^/?#:]*:)?)([^/?#]+)(@[^/?#@]*)")
 _URL_PARAMETER = re.compile(r"(?<=[?&])([^=&#]+)=([^&#]+)")
+_URL_PATH = re.compile(r"^(\w+://[^/?#]*)(/[^?#\s]*)")
 _TOKEN_IN_PATH = re.compile(r"(?<=/)(?=[\w:-]*[A-Za-z])(?=[\w:-]*[\dA-Z])[\w:-]{24,}(?=[/?#]|$)")
 # Replacing anything shorter would shred ordinary words.
 _SHORTEST_SCRUBBED = 4
@@ -30,19 +34,30 @@ def is_secret_name(name: str) -> bool:
 
 
 def url_secrets(url: str) -> list[str]:
-    """The URL's password, and the values of query parameters that are named like secrets."""
+    """The URL's password, tokens in its path, and parameters that are named like secrets."""
     found = [value for name, value in _URL_PARAMETER.findall(url) if is_secret_name(name)]
     if login := _URL_PASSWORD.match(url):
         user = login[1].partition("://")[2] or f"{login[2]}:"
         basic = unquote(user + (login[2] if login[1].endswith(":") else ""))
         found += [login[2], base64.b64encode(basic.encode()).decode()]
-    return [unquote(secret) for secret in found]
+    path = _URL_PATH.match(url)
+    pairs = pairwise(path[2].split("/") if path else ())
+    tokens = [segment for previous, segment in pairs if is_path_token(segment, previous)]
+    return [*map(unquote, found + tokens), *tokens, *map(bare_token, tokens)]
 
 
 def mask_url(url: str) -> str:
     url = _URL_PASSWORD.sub(lambda match: match[1] + MASK + match[3], url)
+    url = _URL_PATH.sub(lambda match: match[1] + _masked_path(match[2]), url)
     return _URL_PARAMETER.sub(
         lambda match: f"{match[1]}={MASK}" if is_secret_name(match[1]) else match[0], url
+    )
+
+
+def _masked_path(path: str) -> str:
+    return "".join(
+        f"/{MASK if is_path_token(segment, previous) else segment}"
+        for previous, segment in pairwise(path.split("/"))
     )
 
 
@@ -76,7 +91,7 @@ def _is_secret_entry(name: object, value: object) -> bool:
 
 
 def mask_endpoint(url: str) -> str:
-    """As `mask_url`, and also a token in the path, where webhook receivers often put one."""
+    """As `mask_url`, and also any long id in the path, which may be all that guards a receiver."""
     masked = mask_url(url)
     start = masked.find("/", masked.find("://") + 3)
     return masked if start < 0 else masked[:start] + _TOKEN_IN_PATH.sub(MASK, masked[start:])

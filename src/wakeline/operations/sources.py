@@ -113,7 +113,7 @@ def _share_of_health(parts: Parts, view: SourceView) -> Json:
 def show_source(call: Call, source: Source) -> Json:
     config, own = public_config(source.connector.config), call.caller.project
     if not call.caller.has("admin") and isinstance(config.get("url"), str):
-        # A token in a path looks like an id, which only whoever edits the source needs to see.
+        # An id may be a token of an unknown kind, and only whoever edits the source needs it.
         config["url"] = mask_endpoint(config["url"])
     projects = [own] if own else source.projects
     return {
