@@ -39,7 +39,7 @@ def queue(connection: Connection, messages: Sequence[Message]) -> None:
         connection.execute(insert(firings), rows)
     if outbox:
         connection.execute(insert(deliveries), outbox)
-        fail_for_the_removed(connection, (row["subscription"] for row in outbox))
+        fail_for_the_removed(connection, (one.subscription for _, some in messages for one in some))
 
 
 class FiringRows:
