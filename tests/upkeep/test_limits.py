@@ -7,12 +7,14 @@ import tracemalloc
 import pytest
 
 from tests.support.server import SPIKE
+from wakeline.catalog.entries import Source
 from wakeline.catalog.yaml_text import YamlText
 from wakeline.connectors.base import Push
 from wakeline.connectors.bodies import posted_items
 from wakeline.model.documents import MAX_ITEMS, parse_items
 from wakeline.model.errors import Invalid, QueryTooCostly, TooLarge
 from wakeline.model.paths import getter
+from wakeline.model.problems import Problems
 from wakeline.model.settings import MIB
 from wakeline.model.templates import Template
 from wakeline.store.events.embedded.database import EmbeddedDatabase
@@ -47,6 +49,25 @@ def test_too_many_small_things_are_refused_before_they_are_built(parse, start, p
     text = start + piece * times + end
     with memory_under(24 * MIB), pytest.raises(TooLarge):
         parse(text)
+
+
+@pytest.mark.parametrize(("start", "between", "end"), [("[", ",", "]"), ("", "\n", "")])
+async def test_the_items_of_a_body_are_not_all_held_parsed(server, start, between, end):
+    await server.webhook()
+    source, intake = server.parts.keeper.current.get(Source, "hook"), server.parts.intake
+    # One emoji makes a Python string take four bytes for each of its characters.
+    items = ['{"a":' * 18 + '"x"' + "}" * 18] * 10_000 + ['{"a":"\U0001f525"}']
+    body = (start + between.join(items) + end).encode()
+    with intake.room.claim("hook", is_bulk=False) as claim, memory_under(20 * len(body)):
+        events = await intake.events(source, source.connector, body, {}, claim, Problems())
+    assert [event.payload for event in events] == items
+
+
+async def test_a_fault_at_the_end_of_a_body_refuses_all_of_it(server):
+    await server.webhook()
+    reply = await server.http.post("/ingest/hook", content='{"a":1}\n{"a":2}\n{"a":')
+    assert reply.status_code == 400 and "line 3" in reply.text
+    assert await server.events() == []
 
 
 def test_lines_stop_being_read_at_the_limit():

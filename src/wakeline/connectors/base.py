@@ -1,7 +1,7 @@
 """What a connector is. It turns outside data into records, and knows nothing of the stores."""
 
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, Awaitable, Callable, Collection, Mapping
+from collections.abc import AsyncGenerator, Awaitable, Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -124,8 +124,8 @@ class PushConnector(Connector[C]):
         return None
 
     @abstractmethod
-    def records(self, push: Push, problems: Problems) -> list[Record]:
-        """Raises Invalid for a body that cannot be read."""
+    def records(self, push: Push, problems: Problems) -> Iterable[Record]:
+        """Raises Invalid for a body that cannot be read. A generator may raise it at any point."""
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,13 @@
 """Senders' bodies: read whatever their shape, and split or added to without losing a digit."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import parse_qsl, unquote_plus
 
 import msgspec
 
 from wakeline.connectors.base import Push
-from wakeline.model.documents import MAX_VALUES, Document, decode_text, parse_items
+from wakeline.model.documents import MAX_VALUES, Document, decode_text, each_item
 from wakeline.model.durations import Micros
 from wakeline.model.errors import Invalid, TooLarge
 from wakeline.model.paths import MISSING, follow
@@ -24,16 +24,21 @@ _members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 def posted_items(push: Push) -> list[Document]:
     """The objects in a body of JSON, NDJSON or form fields."""
+    return list(each_posted_item(push))
+
+
+def each_posted_item(push: Push) -> Iterator[Document]:
+    """One at a time, as a parsed object can take thirty times the room of its text."""
     text = decode_text(push.body)
     is_form = "x-www-form-urlencoded" in push.headers.get("content-type", "").lower()
     # `curl -d` calls everything a form, so JSON is known by its first character.
     if not is_form or text.lstrip()[:1] in ("", "{", "["):
-        return parse_items(text)
+        return each_item(text)
     if text.count("%") > MAX_VALUES:  # decoding takes sixty times the room of each
         raise TooLarge(f"the form holds over {MAX_VALUES:,} escapes; send it as JSON")
     try:
         if text[:3].upper() in ("%7B", "%5B"):
-            return parse_items(unquote_plus(text.rstrip().removesuffix("="), errors="strict"))
+            return each_item(unquote_plus(text.rstrip().removesuffix("="), errors="strict"))
         pairs = parse_qsl(
             text.strip(), True, True, errors="strict", max_num_fields=_MAX_FORM_FIELDS
         )
@@ -45,8 +50,8 @@ def posted_items(push: Push) -> list[Document]:
     for name, value in pairs:
         fields.setdefault(name, []).append(value)
     if len(pairs) == 1 and pairs[0][0] == "payload":
-        return parse_items(pairs[0][1])
-    return [Document.of({name: v[0] if len(v) == 1 else v for name, v in fields.items()})]
+        return each_item(pairs[0][1])
+    return iter([Document.of({name: v[0] if len(v) == 1 else v for name, v in fields.items()})])
 
 
 class Fields:

@@ -1,5 +1,6 @@
 """JSON items as records, for connectors whose user says which field means what."""
 
+import msgspec
 from pydantic import Field
 
 from wakeline.connectors.base import ConnectorConfig, Record
@@ -34,7 +35,8 @@ class ItemConfig(ConnectorConfig):
 
 def json_text(item: Document) -> str:
     """An event's text, when nothing better is known."""
-    return one_line(as_text(item.value), _JSON_TEXT_LENGTH)
+    start = msgspec.json.encode(item.value)[: 4 * (_JSON_TEXT_LENGTH + 1)]  # 4 bytes a character
+    return one_line(start.decode(errors="ignore"), _JSON_TEXT_LENGTH)
 
 
 class ItemReader:

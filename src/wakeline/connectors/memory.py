@@ -1,9 +1,11 @@
 """Facts that agents keep for later."""
 
+from collections.abc import Iterable
+
 from pydantic import Field
 
 from wakeline.connectors.base import ConnectorConfig, Push, PushConnector, Record
-from wakeline.connectors.bodies import posted_items
+from wakeline.connectors.bodies import each_posted_item
 from wakeline.model.documents import Document
 from wakeline.model.problems import Problems
 from wakeline.model.values import as_text
@@ -20,8 +22,8 @@ class Memory(PushConnector[MemoryConfig]):
     config_model = MemoryConfig
     setup = 'Call the MCP tool `remember`, or post {"key": "db", "content": "..."} to {ingest_url}.'
 
-    def records(self, push: Push, problems: Problems) -> list[Record]:
-        return [self._record(item) for item in posted_items(push)]
+    def records(self, push: Push, problems: Problems) -> Iterable[Record]:
+        return map(self._record, each_posted_item(push))
 
     def _record(self, item: Document) -> Record:
         fields = item.value

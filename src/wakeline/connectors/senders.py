@@ -1,7 +1,7 @@
 """What the connectors for named services share: signatures, alerts and events of unknown kinds."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import islice
 from typing import ClassVar, TypeVar
 
@@ -9,7 +9,7 @@ from pydantic import Field, SecretStr
 
 from wakeline.connectors import conventions as names
 from wakeline.connectors.base import C, ConnectorConfig, Push, PushConnector, Record
-from wakeline.connectors.bodies import posted_items
+from wakeline.connectors.bodies import each_posted_item
 from wakeline.connectors.items import json_text
 from wakeline.connectors.signatures import is_signature
 from wakeline.model.documents import Document
@@ -25,8 +25,9 @@ class Sender(PushConnector[C]):
 
     key_label: str | None = names.SERVICE
 
-    def records(self, push: Push, problems: Problems) -> list[Record]:
-        return [one for item in posted_items(push) for one in self.read(item, push, problems)]
+    def records(self, push: Push, problems: Problems) -> Iterable[Record]:
+        for item in each_posted_item(push):
+            yield from self.read(item, push, problems)
 
     @abstractmethod
     def read(self, item: Document, push: Push, problems: Problems) -> list[Record]:

@@ -1,11 +1,12 @@
 """Any JSON that another system posts."""
 
+from collections.abc import Iterable
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, SecretStr, model_validator
 
 from wakeline.connectors.base import Push, PushConnector, Record
-from wakeline.connectors.bodies import posted_items
+from wakeline.connectors.bodies import each_posted_item
 from wakeline.connectors.items import ItemConfig, ItemReader
 from wakeline.connectors.signatures import is_signature
 from wakeline.model.documents import Document
@@ -71,10 +72,9 @@ curl {ingest_url} -d '{"service": "checkout", "value": 1}'
         given = push.headers.get(header, "")
         return is_signature(given, config.signing_secret, push.wire_body, "sha256")
 
-    def records(self, push: Push, problems: Problems) -> list[Record]:
-        return [
-            self._reader.record(item, self._key_of(item), problems) for item in posted_items(push)
-        ]
+    def records(self, push: Push, problems: Problems) -> Iterable[Record]:
+        for item in each_posted_item(push):
+            yield self._reader.record(item, self._key_of(item), problems)
 
     def _key_of(self, item: Document) -> str:
         key = self._key(item.value) if self._key else None

@@ -5,6 +5,7 @@ import gzip
 import io
 import zlib
 from collections.abc import Mapping
+from itertools import islice
 from typing import Any
 
 from wakeline.catalog.entries import Source
@@ -12,7 +13,7 @@ from wakeline.connectors.base import Push, PushConnector
 from wakeline.ingest.mapping import Mapper
 from wakeline.ingest.room import Claim, Room
 from wakeline.model.clock import Clock
-from wakeline.model.documents import refuse_over
+from wakeline.model.documents import MAX_ITEMS, refuse_over
 from wakeline.model.durations import MINUTE, Micros, format_duration
 from wakeline.model.errors import Invalid, TooLarge, Unauthorized
 from wakeline.model.events import Event
@@ -62,9 +63,10 @@ class Intake:
         await claim.turn()
 
         def read() -> list[Event]:
-            records = connector.records(push, problems)
-            refuse_over(len(records))
-            return mapper.events(records, problems, self._clock.now())
+            records = islice(connector.records(push, problems), MAX_ITEMS + 1)
+            events = mapper.events(records, problems, self._clock.now())
+            refuse_over(len(events))
+            return events
 
         is_small = len(body) <= (_BULK_ON_THE_LOOP if claim.is_bulk else _READ_ON_THE_LOOP)
         return read() if is_small else await self._thread.run(read)

@@ -2,13 +2,17 @@
 
 import json
 import re
+from collections.abc import Callable, Iterator
 from itertools import accumulate
-from typing import Any, NamedTuple
+from types import EllipsisType
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
 from wakeline.model.errors import Invalid, TooLarge
 from wakeline.model.paths import MISSING, follow, readings
+
+T = TypeVar("T")
 
 MAX_DEPTH = 100
 MAX_VALUES = 2_000_000
@@ -17,10 +21,13 @@ MAX_ITEMS = 100_000
 _decode = msgspec.json.Decoder(float_hook=float).decode  # the hook lets 1e999 through
 _split_array = msgspec.json.Decoder(list[msgspec.Raw]).decode
 _split_object = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+_skip_entries = msgspec.json.Decoder(
+    list[EllipsisType], dec_hook=lambda *_: ..., float_hook=float
+).decode
 _NOT_STRUCTURE = re.compile(r'"(?:[^"\\]++|\\.)*+"|[^\[\]{}"]+')
 # Senders that cut a string in the middle of an emoji leave half a surrogate pair behind.
 _ESCAPES = re.compile(r"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w", re.IGNORECASE)
-_LINE_END = re.compile(r"\r\n?|\n")
+_STARTS_A_LIST = re.compile(rb"\s*\[")
 _AT_BYTE = re.compile(r" \(byte (\d+)\)$")
 _SLIPS: dict[tuple[str, ...], str] = {
     ("NaN", "Infinity", "-Infinity"): "JSON has no NaN or Infinity, so send null or a string",
@@ -85,30 +92,62 @@ def checked_json(text: str) -> str:
 def parse_document(text: str) -> Document:
     """Exactly one JSON value."""
     text = checked_json(text)
-    try:
-        return Document(text.strip(), _decode(text))
-    except RecursionError:
-        raise Invalid(_TOO_DEEP) from None
-    except msgspec.DecodeError as error:
-        raise Invalid(f"not valid JSON: {_explained(text, error)}") from None
+    return Document(text.strip(), _parsed(_decode, text))
 
 
 def parse_items(text: str, most: int = MAX_ITEMS) -> list[Document]:
     """The objects in one JSON value, or in NDJSON. A blank text has none."""
+    return list(each_item(text, most))
+
+
+def each_item(text: str, most: int = MAX_ITEMS) -> Iterator[Document]:
+    """As `parse_items`, but each is parsed when it is asked for, so Invalid can come late.
+
+    The text is not kept: with one emoji in it, it takes four times the room of its UTF-8.
+    """
+    data = checked_json(text).encode()
     try:
-        return parse_document(text).items(most) if text.strip() else []
+        return _entries(data, most)
     except Invalid as error:
         if "trailing characters" not in error.message:
             raise
-    items = []
-    for number, line in enumerate(_LINE_END.split(text), start=1):
+    return _entries_of_lines(data.splitlines(), most)
+
+
+def _entries_of_lines(lines: list[bytes], most: int) -> Iterator[Document]:
+    count = 0
+    for number, line in enumerate(lines, start=1):
         try:
-            items += parse_document(line).items(most) if line.strip() else []
+            for item in _entries(line, most):
+                count += 1
+                yield item
         except Invalid as error:
             advice = "; put each value on one line" if "truncated" in error.message else ""
             raise type(error)(f"line {number}: {error.message}{advice}") from None
-        refuse_over(len(items), most)
-    return items
+        refuse_over(count, most)
+
+
+def _entries(data: bytes, most: int) -> Iterator[Document]:
+    """Of one JSON value, whose syntax is checked at once."""
+    if _STARTS_A_LIST.match(data):
+        if data.count(b",") >= most:  # even unparsed, each entry takes some fifty bytes
+            refuse_over(len(_parsed(_skip_entries, data)), most)
+        entries = _parsed(_split_array, data)
+        return (_item(str(raw, "utf-8"), _parsed(_decode, raw)) for raw in entries)
+    if not data.startswith(b"{") and not data.decode().strip():
+        return iter(())
+    value = _parsed(_decode, data)
+    return iter([_item(data.strip().decode(), value)])
+
+
+def _parsed(decode: Callable[[Any], T], data: str | bytes | msgspec.Raw) -> T:
+    try:
+        return decode(data)
+    except RecursionError:
+        raise Invalid(_TOO_DEEP) from None
+    except msgspec.DecodeError as error:
+        text = data if isinstance(data, str) else str(data, "utf-8")
+        raise Invalid(f"not valid JSON: {_explained(text, error)}") from None
 
 
 def refuse_over(count: int, most: int = MAX_ITEMS) -> None:

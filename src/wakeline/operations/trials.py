@@ -28,7 +28,7 @@ async def preview_push(call: Call, spec: SourceSpec, sample: str) -> Json:
     def read() -> Json:
         body, problems = sample.encode(), Problems()
         try:
-            records = connector.records(Push(body, body, {}), problems)
+            records = list(connector.records(Push(body, body, {}), problems))
         except Invalid as error:
             raise Invalid(str(error), field="sample") from None
         events = Mapper(connector.view(), 0).events(records, problems, call.parts.clock.now())

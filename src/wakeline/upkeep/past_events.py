@@ -65,7 +65,7 @@ class PastReader:
             if not isinstance(source.connector, PushConnector):
                 raise Invalid(f"{source.name!r} is polled, so it takes only exported events")
             body = item.raw.encode()
-            records = source.connector.records(Push(body, body, {}), problems)
+            records = list(source.connector.records(Push(body, body, {}), problems))
         else:
             raise Invalid(
                 "lacks source, event_time or payload; for items as a sender posts them, name "
