@@ -1,5 +1,6 @@
 import asyncio
 import itertools
+import shlex
 import zipfile
 
 import pytest
@@ -148,3 +149,42 @@ async def test_a_backup_that_fails_halfway_keeps_the_earlier_one(
     with zipfile.ZipFile(tmp_path / "backup.zip") as earlier:
         assert "manifest.json" in earlier.namelist()
     assert list((server.parts.data_dir.path / "tmp").iterdir()) == []
+
+
+@pytest.mark.parametrize("log", ["events.duckdb.wal", "control.sqlite-wal"])
+async def test_a_restore_is_refused_beside_the_log_of_an_old_store(
+    server, back_up, restore, tmp_path, log
+):
+    await back_up(server)
+    (tmp_path / "new").mkdir()
+    (tmp_path / "new" / log).write_text("left by a crash")
+    assert f"already holds a server's data ({log})" in (await restore(code=1)).err
+    assert [file.name for file in tmp_path.glob("new/**/*.*")] == [log]
+
+
+@pytest.mark.parametrize("old_key", ["kept elsewhere", None])
+async def test_a_backup_from_before_a_rotation_is_restored_under_the_new_key(
+    start_server, back_up, restore, tmp_path, monkeypatch, old_key
+):
+    server = await start_server(secret_key=old_key)
+    await server.webhook()
+    monkeypatch.setenv("WAKELINE_SECRET_KEY", old_key or "")
+    await back_up(server)
+    monkeypatch.setenv("WAKELINE_SECRET_KEY", "new")
+    monkeypatch.setenv("WAKELINE_OLD_SECRET_KEY", old_key or "")
+    await restore()
+    assert not (tmp_path / "new/secret_key").exists()
+    restored = await start_server(data_dir=tmp_path / "new", secret_key="new")
+    assert (await restored.get("/health"))["sources"] == ["hook"]
+
+
+async def test_the_next_command_can_be_pasted(server, back_up, run, tmp_path):
+    await back_up(server)
+    outcome = await run("restore", tmp_path / "backup.zip", "--data-dir", tmp_path / "my data")
+    assert shlex.split(outcome.out.splitlines()[-1])[-1] == str(tmp_path / "my data")
+
+
+async def test_a_dash_is_not_taken_for_a_files_name(server, wakeline, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    outcome = await wakeline("backup", "-", "--data-dir", server.parts.data_dir.path, code=1)
+    assert "standard output" in outcome.err and not (tmp_path / "-").exists()

@@ -1,5 +1,6 @@
 """`wakeline backup` and `wakeline restore`."""
 
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,7 +9,7 @@ import typer
 from wakeline.cli import output
 from wakeline.cli.commands import with_client
 from wakeline.cli.environment import DEFAULT_DATA_DIR, DataDirOption, variable
-from wakeline.cli.transfers import new_file, progress
+from wakeline.cli.transfers import interruptible, new_file, progress
 from wakeline.cli.up import offline_settings
 from wakeline.model.errors import Invalid
 from wakeline.model.settings import NO_BACKUP, ROOT_TOKEN_FILE, SECRET_KEY_FILE
@@ -27,6 +28,8 @@ def backup(client: "Client", file: FileArgument) -> None:
     from wakeline.catalog.vault import Vault
     from wakeline.upkeep.restore import opened
 
+    if str(file) == "-":
+        raise Invalid("a backup cannot go to standard output; name a file")
     about = client.get("/api/usage")
     if about["nodes"]:
         raise Invalid(NO_BACKUP)
@@ -68,12 +71,15 @@ def restore(file: FileArgument, data_dir: DataDirOption = DEFAULT_DATA_DIR) -> N
             "WAKELINE_CONTROL_URL, and then run `wakeline migrate`"
         )
     settings = offline_settings(data_dir)
-    with progress("Restoring") as show:
+    with interruptible(), progress("Restoring") as show:
         manifest = restore(file, settings, show)
     taken = output.moment(iso(manifest.taken_at))
     output.say(f"Restored {manifest.events:,} events, the catalog and its secrets, as of {taken}.")
+    if settings.secret_key:
+        output.note("The server needs the WAKELINE_SECRET_KEY that is set here.")
     auth = " --auth" * (settings.data_dir / ROOT_TOKEN_FILE).exists()
-    output.say(f"Stop the old server, then run: wakeline up --data-dir {settings.data_dir}{auth}")
+    place = shlex.quote(str(settings.data_dir))
+    output.say(f"Stop the old server, then run: wakeline up --data-dir {place}{auth}")
 
 
 def _secret_files(data_dir: Path) -> dict[str, str]:

@@ -1,12 +1,15 @@
 """What the commands that move much data share."""
 
 import os
+import signal
+import sys
 import tempfile
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from wakeline.model.errors import Invalid
+from wakeline.model.errors import Invalid, Unavailable
 
 
 @contextmanager
@@ -14,14 +17,42 @@ def new_file(path: Path) -> Iterator[Path]:
     """A draft for its owner alone, which replaces `path` only once it is whole and on disk."""
     if (path.exists() and not path.is_file()) or not path.parent.is_dir():
         raise Invalid(f"cannot write {path}; name a file in a directory that exists")
-    handle, name = tempfile.mkstemp(".partial", f".{path.name}.", path.parent)
     try:
-        yield Path(name)
-        os.fsync(handle)
-        Path(name).replace(path)
+        with interruptible():
+            handle, name = tempfile.mkstemp(".partial", f".{path.name}.", path.parent)
+            try:
+                yield Path(name)
+                os.fsync(handle)
+                Path(name).replace(path)
+            finally:
+                os.close(handle)
+                Path(name).unlink(missing_ok=True)
+    except OSError as error:
+        raise Unavailable(f"cannot write {path}: {error.strerror}") from None
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """A signal to stop unwinds the block, so that what it has half written is removed."""
+    received: list[int] = []
+
+    def interrupt(number: int, _: object) -> None:
+        received.append(number)
+        raise KeyboardInterrupt
+
+    before = {
+        number: signal.signal(number, interrupt)
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+        if threading.current_thread() is threading.main_thread()
+        and signal.getsignal(number) != signal.SIG_IGN
+    }
+    try:
+        yield
     finally:
-        os.close(handle)
-        Path(name).unlink(missing_ok=True)
+        for number, handler in before.items():
+            signal.signal(number, handler)
+        if received:  # whatever was raised: DuckDB makes a RuntimeError of it
+            sys.exit(128 + received[0])
 
 
 @contextmanager

@@ -58,6 +58,7 @@ class DataDir:
         self.path = path
         self.events = path / "events.duckdb"
         self.control = path / "control.sqlite"
+        self._logs = (Path(f"{self.events}.wal"), Path(f"{self.control}-wal"))
         self._scratch = path / "tmp"
         try:
             path.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -102,10 +103,12 @@ class DataDir:
     def staged(self) -> Iterator["DataDir"]:
         """A directory to fill, whose files become those of this one unless that fails."""
         with self.locked():
-            if self.events.exists() or self.control.exists():
+            # A store would replay the log that a crash of an older one left behind.
+            stores = (self.events, self.control, *self._logs)
+            if found := ", ".join(file.name for file in stores if file.exists()):
                 raise CannotStart(
-                    f"{self.path} already holds a server's data; give another --data-dir, or move "
-                    "that one away"
+                    f"{self.path} already holds a server's data ({found}); give another "
+                    "--data-dir, or move that one away"
                 )
             with self.scratch_file() as path:
                 yield DataDir(path)
@@ -139,7 +142,7 @@ class DataDir:
     def usage(self, settings: Settings, reusable: int) -> Usage:
         """`reusable` is the free space inside the files, which hardly shrink."""
         db_bytes = _size(self.events) + _size(self.control)
-        wal_bytes = _size(Path(f"{self.events}.wal")) + _size(Path(f"{self.control}-wal"))
+        wal_bytes = sum(map(_size, self._logs))
         disk = shutil.disk_usage(self.path)
         return Usage.of(settings, db_bytes, wal_bytes, reusable, disk.total, disk.free)
 

@@ -3,12 +3,14 @@
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
 import msgspec
 
-from wakeline.catalog.vault import Vault
+from wakeline.catalog.secret_key import open_vault
+from wakeline.model.clock import Clock
 from wakeline.model.errors import Invalid
 from wakeline.model.settings import MIB, ROOT_TOKEN_FILE, SECRET_KEY_FILE, Settings
 from wakeline.store.control.store import ControlStore
@@ -45,13 +47,19 @@ def restore(path: Path, settings: Settings, progress: Progress) -> Manifest:
                     done += file.write(piece)
                     progress(done, total)
 
-        for name in {SECRET_KEY_FILE, ROOT_TOKEN_FILE}.intersection(names):
-            staged.save_secret(name, zipped.read(name).decode())
-        if not (settings.secret_key or SECRET_KEY_FILE in names):
+        if ROOT_TOKEN_FILE in names:
+            staged.save_secret(ROOT_TOKEN_FILE, zipped.read(ROOT_TOKEN_FILE).decode())
+        if SECRET_KEY_FILE in names:
+            key = zipped.read(SECRET_KEY_FILE).decode()
+            if settings.secret_key in (None, key):
+                staged.save_secret(SECRET_KEY_FILE, key)
+            else:  # the server will use the variable, so the catalog moves to that key
+                settings = replace(settings, old_secret_key=key)
+        elif not settings.secret_key:
             raise Invalid(f"{path} holds no key; set WAKELINE_SECRET_KEY as it was for the backup")
         extract(CONTROL, staged.control)
-        vault = Vault(settings.secret_key or staged.secret(SECRET_KEY_FILE))
         with closing(ControlStore(staged.control)) as control:
+            vault = open_vault(control.catalog, staged, settings, Clock().now())
             for sealed in control.catalog.load().values():
                 vault.open(sealed)
         with (
