@@ -208,3 +208,16 @@ async def test_a_wrong_or_busy_directory_is_refused_and_nothing_is_made(import_t
         tares.stdout.readline()
         assert "stop Tares first" in (await import_tares(1)).err
     assert not list(tmp_path.glob("new/**/*.*"))
+
+
+async def test_naming_the_database_file_does_not_open_its_directory_to_writing(run, tmp_path):
+    write_tares(tares := tmp_path / "tares")
+    before = files(tares)
+    outcome = await run("import-tares", tares / "tares.duckdb", "--data-dir", tares, code=1)
+    assert "outside it" in outcome.err and files(tares) == before
+
+
+async def test_a_first_start_on_tares_directory_says_that_it_is_empty(process):
+    write_tares(process.data_dir)
+    await process.start()
+    assert "wakeline import-tares" in process.log.read_text()

@@ -9,17 +9,19 @@ from wakeline.model.errors import Invalid
 from wakeline.model.settings import ROOT_TOKEN_FILE, Settings
 from wakeline.operations.tares_import import Report, TaresImport
 from wakeline.store.data_dir import DataDir
-from wakeline.store.tares import open_tares
+from wakeline.store.tares import TARES_DATABASE, open_tares
 from wakeline.upkeep.restore import Progress
 
 
 async def import_tares(path: Path, settings: Settings, progress: Progress) -> Report:
     """`path` is the directory, or the database in it. If this fails, no data is left behind."""
-    database = path / "tares.duckdb" if path.is_dir() else path
+    database = path / TARES_DATABASE if path.is_dir() else path
     if not database.is_file():
         raise Invalid(f"there is no {database}; name Tares' data directory, such as ~/.tares")
-    if path.is_dir() and settings.data_dir.resolve().is_relative_to(path.resolve()):
-        raise Invalid(f"{path} is to stay untouched, so give a --data-dir outside it")
+    theirs, ours = database.parent.resolve(), settings.data_dir.resolve()
+    # A file that is named may lie anywhere, such as in the home directory.
+    if ours == theirs or (path.is_dir() and ours.is_relative_to(theirs)):
+        raise Invalid(f"{database.parent} is to stay untouched, so give a --data-dir outside it")
     with (
         DataDir(settings.data_dir).staged() as staged,
         open_tares(database, staged.path / "spill") as tares,

@@ -1,5 +1,6 @@
 """`wakeline import-tares`."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -30,4 +31,5 @@ def import_tares(
     for line in dict.fromkeys(report.warnings):
         output.note(f"warning: {line}")
     has_auth = report.brought["key"] or (settings.data_dir / ROOT_TOKEN_FILE).exists()
-    output.say(f"Now run: wakeline up --data-dir {settings.data_dir}{' --auth' * bool(has_auth)}")
+    place = shlex.quote(str(settings.data_dir))
+    output.say(f"Now run: wakeline up --data-dir {place}{' --auth' * bool(has_auth)}")

@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import logging
 import signal
 import sys
 import threading
@@ -24,6 +25,7 @@ from wakeline.model.settings import ROOT_TOKEN_FILE, Settings
 from wakeline.operations.catalog import ImportRequest
 from wakeline.operations.sessions import link_code
 from wakeline.store.data_dir import DataDir
+from wakeline.store.tares import TARES_DATABASE
 from wakeline.upkeep.stores import open_control
 
 
@@ -69,6 +71,7 @@ async def serve(
         async with serving(settings, Clock(), request) as server:
             log.secrets = lambda: [*settings.secrets(), *server.parts.keeper.current.secrets]
             gc.freeze()
+            _warn_if_tares_is_passed_over(server)
             _announce(server.url, settings, token_in_file)
             # Whatever is not a terminal may be a log, which others can read.
             if token_in_file and sys.stdout.isatty():
@@ -79,6 +82,17 @@ async def serve(
             await stop.wait()
     except Invalid as error:
         raise (CannotStart(f"{catalog}: {error}") if catalog else error) from None
+
+
+def _warn_if_tares_is_passed_over(server: Server) -> None:
+    """`TARES_HOME` is honoured, so a deployment that only swaps the command ends up here."""
+    database = server.parts.data_dir.path / TARES_DATABASE
+    if database.exists() and not server.parts.keeper.current.all(Source):
+        logging.getLogger(__name__).warning(
+            "%s is not read, so this server is empty; to bring it over, run `wakeline "
+            "import-tares` with another --data-dir",
+            database,
+        )
 
 
 async def _console_link(server: Server) -> str:

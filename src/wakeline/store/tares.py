@@ -12,6 +12,7 @@ from wakeline.model.durations import Micros
 from wakeline.model.errors import Invalid
 from wakeline.store.events.database import literal
 
+TARES_DATABASE = "tares.duckdb"
 _EVENTS_AT_ONCE = 5000
 
 
