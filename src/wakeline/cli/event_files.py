@@ -1,15 +1,13 @@
 """`wakeline events`."""
 
 import gzip
-import io
-import json
 import time
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -17,18 +15,15 @@ from wakeline.cli import output
 from wakeline.cli.commands import SourcesOption, split_commas, with_client
 from wakeline.cli.events import time_or_age
 from wakeline.cli.transfers import new_file, progress
-from wakeline.model.documents import MAX_VALUES, parse_items
 from wakeline.model.errors import Invalid, Unavailable, WakelineError
-from wakeline.model.settings import MIB
 
 if TYPE_CHECKING:
     from wakeline.cli.client import Client
 
 app = typer.Typer(help="Export, import and purge events.", no_args_is_help=True)
 
-_LINES_A_REQUEST = 5000
 _RETRIES = 30
-_UNFINISHED = ("[", "{", ",")  # no line of NDJSON ends so
+_NOT_WRITTEN = {".csv", ".tsv", ".xlsx", ".zip", ".zst", ".xz", ".bz2", ".7z", ".tar", ".tgz"}
 _TIME = "a time (UTC if it has no zone), or an age such as 7d."
 
 
@@ -45,7 +40,8 @@ def export(
     until: Annotated[str | None, typer.Option(help="And before this one.")] = None,
 ) -> None:
     """Write events with their payloads to a file, in order of arrival. - is standard output."""
-    if {".csv", ".tsv", ".xlsx", ".zip", ".zst"} & set(map(str.lower, file.suffixes[-2:])):
+    suffixes = [suffix.lower() for suffix in file.suffixes[-2:]]
+    if _NOT_WRITTEN.intersection(suffixes) or suffixes == [".parquet", ".gz"]:
         raise Invalid(f"{file.name} names a format that is not written; use .ndjson or .parquet")
     pieces = client.download(
         "GET",
@@ -90,21 +86,26 @@ def import_events(
     ] = None,
 ) -> None:
     """Store exported events, or a sender's items, as history that wakes nobody."""
+    from wakeline.cli.event_lines import batches
+
     totals: Counter[str] = Counter()
+    path = Path("/dev/stdin") if str(file) == "-" else file
     with (
-        Path("/dev/stdin" if str(file) == "-" else file).open("rb") as raw,
+        path.open("rb") as raw,
         progress("Importing") as show,
     ):
         try:
-            for first_line, lines in _batches(_as_text(raw)):
-                totals.update(_send(client, "".join(lines).encode(), source, first_line))
-                if file.is_file():
-                    show(raw.tell(), file.stat().st_size)
+            for first_line, lines in batches(raw):
+                totals.update(_send(client, b"".join(lines), source, first_line))
+                if path.is_file():
+                    show(raw.tell(), path.stat().st_size)
                 else:
                     show(first_line + len(lines) - 1, None)
         except (WakelineError, UnicodeError, EOFError, zlib.error, gzip.BadGzipFile) as error:
             stored = f"{totals['imported']:,} events were stored, and a second run skips them"
-            raise Invalid(f"{file}: {error}; {stored}") from None
+            raise Invalid(
+                f"{file}: {error}; {stored if totals['imported'] else 'nothing was stored'}"
+            ) from None
     output.say(
         f"Imported {totals['imported']:,} events; {totals['duplicates']:,} were there already."
     )
@@ -127,25 +128,6 @@ def _lines(pieces: Iterable[bytes]) -> Iterator[bytes]:
     for piece in pieces:
         *whole, rest = (rest + piece).split(b"\n")
         yield from whole
-
-
-def _as_text(raw: io.BufferedReader) -> IO[str]:
-    if raw.peek(4).startswith(b"PAR1"):
-        raise Invalid("this is Parquet, and only JSON or NDJSON can be imported")
-    plain: Any = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
-    return io.TextIOWrapper(plain, json.detect_encoding(plain.peek(4)[:4]))
-
-
-def _batches(text: IO[str]) -> Iterator[tuple[int, list[str]]]:
-    """Each with the number of its first line. In indented JSON, each item counts as a line."""
-    first = 1
-    while lines := text.readlines(MIB):
-        if first == 1 and "".join(lines).lstrip().partition("\n")[0].rstrip().endswith(_UNFINISHED):
-            items = parse_items("".join(lines) + text.read(), MAX_VALUES)
-            lines = [item.raw.replace("\n", "") + "\n" for item in items]
-        for start in range(0, len(lines), _LINES_A_REQUEST):
-            yield first + start, lines[start : start + _LINES_A_REQUEST]
-        first += len(lines)
 
 
 def _send(client: "Client", body: bytes, source: str | None, first_line: int) -> Any:

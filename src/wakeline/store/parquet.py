@@ -1,5 +1,6 @@
 """An export of events as one Parquet file. The client does this, to spare the server."""
 
+import glob
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -45,8 +46,9 @@ def write_parquet(lines: Iterable[bytes], path: Path) -> None:
                 )
                 target = literal(Path(scratch, f"{number:09}.parquet"))
                 database.execute(f"COPY ({_TYPED}) TO {target} (COMPRESSION zstd)")
+            parts = literal(Path(glob.escape(scratch), "*.parquet"))
             database.execute(
-                f"""COPY (FROM read_parquet({literal(Path(scratch, "*.parquet"))}))
+                f"""COPY (FROM read_parquet({parts}))
                     TO {literal(path)} (FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE 16384,
                                         USE_TMP_FILE false)"""
             )

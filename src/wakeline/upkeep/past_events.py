@@ -4,14 +4,17 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from wakeline.catalog.catalog import Catalog
 from wakeline.catalog.entries import Source
 from wakeline.connectors.base import Push, PushConnector, Record
+from wakeline.connectors.items import ItemConfig
 from wakeline.ingest.mapping import Mapper
-from wakeline.model.documents import MAX_ITEMS, Document, parse_items, refuse_over
+from wakeline.model.documents import MAX_ITEMS, Document, parse_document, parse_items, refuse_over
 from wakeline.model.durations import Micros
 from wakeline.model.errors import Invalid, NotFound, TooLarge
-from wakeline.model.events import Event, Position, identity_of, parse_event_id
+from wakeline.model.events import Event, Identity, Position, identity_of, parse_event_id
 from wakeline.model.labels import MAX_LABEL_LENGTH
 from wakeline.model.problems import Problems
 from wakeline.model.times import parse_time
@@ -19,11 +22,13 @@ from wakeline.model.values import as_number, as_text
 from wakeline.store.events.log import EventLog
 
 _EXPORTED = {"source", "event_time", "payload"}
+_EXPORT_FIELDS = _EXPORTED | {"id", "key", "event_type", "text", "ingest_time", "labels", "numbers"}
 
 
 class Past(NamedTuple):
     event: Event
     exported_as: Position | None
+    aliases: tuple[Identity, ...] = ()  # other identities under which it may be stored
 
 
 class PastReader:
@@ -41,19 +46,43 @@ class PastReader:
             raise TooLarge(f"the body holds over {MAX_ITEMS:,} lines; split it")
         found = defaultdict(list)
         for number, line in enumerate(text.split("\n"), first_line):
+            where = f"line {number}"
             try:
-                for index, item in enumerate(parse_items(line)):
+                items = self._items(line.removeprefix("\ufeff"))  # where two files were joined
+                for index, item in enumerate(items):
+                    if len(items) > 1:
+                        where = f"line {number}, item {index + 1}"
                     for past in self._events(item, f"{number} {index}"):
                         found[past.event.source].append(past)
                 refuse_over(sum(map(len, found.values())))
             except (Invalid, NotFound) as error:
-                raise Invalid(f"line {number}: {error}") from None
+                raise Invalid(f"{where}: {error}") from None
         return found
+
+    def _items(self, line: str) -> list[Document]:
+        """The limit on nesting is for an exported event's payload, and not for its line."""
+        try:
+            return parse_items(line)
+        except Invalid:
+            document = parse_document(line)
+            if isinstance(document.value, dict) and self._is_exported(document):
+                return [document]
+            raise
+
+    def _is_exported(self, item: Document) -> bool:
+        """A sender may use the same three names. Then it has others too, which would be lost."""
+        if not item.value.keys() >= _EXPORTED:
+            return False
+        if not self._source or "ingest_time" in item.value or item.value.keys() <= _EXPORT_FIELDS:
+            return True
+        source = self._catalog.get(Source, self._source)
+        field = _time_field(source)
+        return not (isinstance(source.connector, PushConnector) and field and item.at(field))
 
     def _events(self, item: Document, place: str) -> Iterator[Past]:
         fields, problems = item.value, Problems()
         arrival = position = None
-        if fields.keys() >= _EXPORTED:
+        if self._is_exported(item):
             source = self._catalog.get(Source, self._source or as_text(fields["source"]))
             records = [_exported(item)]
             if fields.get("ingest_time"):
@@ -79,10 +108,28 @@ class PastReader:
         for index, event in enumerate(events):
             if event.event_time is None:
                 noted = problems.get("unreadable_time") or problems.get("future_time")
-                cause = noted.sample if noted else "set the source's event_time_field"
+                cause = noted.sample if noted else _why_timeless(source)
                 raise Invalid(f"has no time in the past: {cause}")
-            event.identity = identity_of(f"import {index} {origin}")
-            yield Past(as_history(event, arrival, self._now), position)
+            own, event.identity = event.identity, identity_of(f"import {index} {origin}")
+            aliases: tuple[Identity, ...] = ()
+            if own is not None and not event.repeat_after:
+                # Not stored under its own identity, or a later post of it would wake nobody.
+                aliases = (own, event.identity)
+                event.identity = identity_of(f"import {own} at {event.event_time}")
+            yield Past(as_history(event, arrival, self._now), position, aliases)
+
+
+def _time_field(source: Source) -> str | None:
+    config = source.connector.config
+    return config.event_time_field if isinstance(config, ItemConfig) else None
+
+
+def _why_timeless(source: Source) -> str:
+    if field := _time_field(source):
+        return f"its field {field!r} is missing or empty"
+    if isinstance(source.connector.config, ItemConfig):
+        return "set the source's event_time_field"
+    return f"the connector {source.connector_name} finds none in it"
 
 
 def as_history(event: Event, arrival: Micros | None, now: Micros) -> Event:
@@ -91,15 +138,17 @@ def as_history(event: Event, arrival: Micros | None, now: Micros) -> Event:
 
 
 def not_yet_stored(pasts: list[Past], log: EventLog) -> list[Event]:
-    """Of one source. Left out is what was imported before, or exported from this very store."""
+    """Of one source. Left out is what was imported or posted before, or exported from here."""
     events = [past.event for past in pasts]
+    events += [replace(past.event, identity=alias) for past in pasts for alias in past.aliases]
     stored = log.matches(events, [past.exported_as for past in pasts if past.exported_as])
     identities = {identity for identity, _, _ in stored}
     originals = {(position, arrival) for _, position, arrival in stored}
     fresh = {
         event.identity: event
-        for event, position in pasts
-        if event.identity not in identities and (position, event.arrival) not in originals
+        for event, position, aliases in pasts
+        if identities.isdisjoint((event.identity, *aliases))
+        and (position, event.arrival) not in originals
     }
     return list(fresh.values())
 
@@ -130,4 +179,4 @@ def _exported(item: Document) -> Record:
         for name, default in defaults.items()
     )
     time = parse_time(fields["event_time"], "event_time")
-    return Record(payload, event_type, text, key, time, None, *split_labels(given))
+    return Record(payload.items()[0], event_type, text, key, time, None, *split_labels(given))
