@@ -133,7 +133,8 @@ def calls(rule):
 
 FILTERED = replace(SUM, selection=replace(EVENTS, filters=(OVER_3,)))
 OTHER_CALLS = {
-    "pressure.on": ([*RULES.values(), FILTERED], 30, LAST),
+    "pressure.on": ([*RULES.values(), FILTERED], 30, LAST, [GROUP, ("c", "west")]),
+    "pressure.on none heavy": ([SUM], 30, LAST, []),
     "probes.funnel": (FILTERED, [Filter(field="key_value", op="eq", value="a")], START, END),
     "probes.steady_labels": (SUM, LAST, START, END, ["source", "unset"]),
     "probes.arrivals": (replace(SUM, on_time=True), LAST, START, END, HOUR),
@@ -158,6 +159,8 @@ def comparable(value):
     """With its types, and with sums to twelve digits, as each engine adds in its own order."""
     if isinstance(value, dict):
         return sorted((key, comparable(one)) for key, one in value.items())
+    if isinstance(value, frozenset):
+        return sorted(value)
     if isinstance(value, list | tuple):
         return [comparable(one) for one in value]
     return f"{value:.12g}" if isinstance(value, float) else repr(value)

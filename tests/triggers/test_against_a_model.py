@@ -89,6 +89,11 @@ def seconds(text):
     return parse_time(text) // SECOND
 
 
+def moments(rows, time, trigger):
+    own = [row for row in rows if row.get("trigger", trigger) == trigger]
+    return sorted((seconds(row[time]), row["key"].replace(trigger, "spike")) for row in own)
+
+
 @pytest.mark.parametrize("seed", range(6))
 async def test_live_firings_the_backtest_and_the_model_agree(server, seed):
     rng = random.Random(seed)
@@ -124,22 +129,18 @@ async def test_live_firings_the_backtest_and_the_model_agree(server, seed):
     firings, incidents = await server.firings(), await server.get("/api/incidents?limit=500")
     for name, naive in triggers.items():
         wakes, ends = naive.run(events, first, server.clock.now() // SECOND)
-
-        def moments(rows, time, name=name):
-            own = [row for row in rows if row.get("trigger", name) == name]
-            return sorted((seconds(row[time]), row["key"].replace(name, "spike")) for row in own)
-
         replayed = await server.post("/api/backtest", {"trigger": name, "last": "1h"})
-        assert moments(firings, "fired_at") == wakes, naive
-        assert moments(incidents, "resolved_at") == ends, naive
-        assert moments(replayed["firings"], "at") == wakes, naive
+        assert moments(firings, "fired_at", name) == wakes, naive
+        assert moments(incidents, "resolved_at", name) == ends, naive
+        assert moments(replayed["firings"], "at", name) == wakes, naive
         assert replayed["incidents"] == len(ends)
         observed = [one["observed"] for one in firings if one["trigger"] == name]
         assert sorted(observed) == sorted(one["observed"] for one in replayed["firings"])
     assert firings
 
 
-async def test_quiet_triggers_share_one_look_and_miss_nothing(server, monkeypatch):
+@pytest.mark.parametrize("entities", ["ab", "aaaabbcdef"])
+async def test_quiet_triggers_share_one_look_and_miss_nothing(server, monkeypatch, entities):
     rng = random.Random(0)
     conditions = [
         ("count", ">=", 7),
@@ -151,7 +152,9 @@ async def test_quiet_triggers_share_one_look_and_miss_nothing(server, monkeypatc
         ("ratio", ">", 0.25),
     ]
     triggers = {
-        f"t{index}": Naive(*condition, window=WINDOW, lateness=LATENESS, cooldown=15)
+        f"t{index}": Naive(
+            *condition, window=WINDOW, lateness=LATENESS, cooldown=15, resolve_after=5
+        )
         for index, condition in enumerate(conditions)
     }
     await server.webhook(event_time_field="at")
@@ -165,14 +168,16 @@ async def test_quiet_triggers_share_one_look_and_miss_nothing(server, monkeypatc
         server.clock.advance(rng.choice([1, 2, 5]) * SECOND)
         now, delay = server.clock.now() // SECOND, rng.choices([0, 15, 35, 50], [30, 1, 1, 1])[0]
         value = rng.choices([0, 1, -1, 6, -6], [10, 10, 10, 1, 1])[0]
-        events.append(Arrived(now, now - delay, rng.choice("ab"), value))
+        events.append(Arrived(now, now - delay, rng.choice(entities), value))
         at = iso((now - delay) * SECOND)
         await server.send({"service": events[-1].key, "value": value, "at": at})
         await server.judged()
-    firings = await server.firings()
+    await server.after("3m")
+    firings, incidents = await server.firings(), await server.get("/api/incidents?limit=500")
     for name, naive in triggers.items():
-        own = [(seconds(one["fired_at"]), one["key"]) for one in firings if one["trigger"] == name]
-        assert sorted(own) == naive.run(events, first, now)[0], naive
+        wakes, ends = naive.run(events, first, server.clock.now() // SECOND)
+        assert moments(firings, "fired_at", name) == wakes, naive
+        assert moments(incidents, "resolved_at", name) == ends, naive
     late = {one["health"]["late_events"] for one in await server.get("/api/triggers")}
     assert late == {sum(event.arrival - event.time > LATENESS for event in events)}
     assert len({one["trigger"] for one in firings}) >= 4

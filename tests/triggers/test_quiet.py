@@ -43,6 +43,30 @@ async def test_the_screen_is_not_asked_with_labels_that_have_changed(quiet):
     assert await quiet.fired() == ["web"]
 
 
+async def test_while_one_entity_holds_only_its_events_have_a_window_read(quiet, monkeypatch):
+    await quiet.spike("batch")
+    assert await quiet.fired() == ["batch"]
+    windows, looks = quiet.parts.events.windows, []
+    monkeypatch.setattr(
+        windows, "judge", lambda *a, real=windows.judge: looks.append(a) or real(*a)
+    )
+    for service, expected in (("web", 0), ("search", 0), ("batch", 1)):
+        await quiet.send({"service": service, "value": 0})
+        await quiet.judged()
+        assert len(looks) == expected
+
+
+async def test_an_entity_that_still_holds_opens_again_after_a_user_resolved_it(quiet):
+    await quiet.spike("batch")
+    await quiet.judged()
+    [incident] = await quiet.get("/api/incidents")
+    await quiet.post(f"/api/incidents/{incident['incident_id']}/resolve")
+    for service in ("web", "batch"):
+        await quiet.send({"service": service, "value": 0})
+        await quiet.judged()
+    assert len(await quiet.get("/api/incidents")) == 2
+
+
 async def test_the_past_of_a_source_that_is_added_wakes_nobody(quiet):
     await quiet.webhook("other")
     await quiet.spike("long over", "other")

@@ -9,6 +9,7 @@ from typing import NamedTuple, Protocol
 from wakeline.ingest.writer import Writer
 from wakeline.model.errors import WakelineError
 from wakeline.model.events import Position
+from wakeline.model.incidents import Group
 from wakeline.model.workers import SharedThreads, cancel_and_wait
 from wakeline.store.events.pressure import EventPressure, Pressure
 from wakeline.store.events.rules import Rule
@@ -28,6 +29,7 @@ class Question(NamedTuple):
 
     rule: Rule
     after: Position
+    heavy: frozenset[Group]
 
 
 class Quiet(Protocol):
@@ -70,8 +72,11 @@ class Screen:
         self, kin: Hashable, questions: list[Question], upto: Position
     ) -> list[Pressure | None]:
         rules, after = [one.rule for one in questions], min(one.after for one in questions)
+        heavy = frozenset().union(*(one.heavy for one in questions))
         try:
-            return [*await self._threads.run(kin, lambda: self._pressure.on(rules, after, upto))]
+            return [
+                *await self._threads.run(kin, lambda: self._pressure.on(rules, after, upto, heavy))
+            ]
         except Exception as error:
             # Each trigger now looks for itself, and shows its own failure in health.
             if not isinstance(error, WakelineError):

@@ -18,7 +18,7 @@ from wakeline.store.control.firings import Message
 from wakeline.store.control.triggers import Step
 from wakeline.store.events.pressure import Pressure
 from wakeline.store.events.rules import Slice
-from wakeline.store.events.windows import Slack
+from wakeline.store.events.windows import MOST_HEAVY, Slack
 from wakeline.triggers import messages
 from wakeline.triggers.judge import Judge
 from wakeline.triggers.machinery import Duty, Machinery
@@ -88,7 +88,7 @@ class Watch(Duty):
 
     def question(self) -> Question | None:
         if self._slack and self._catalog is self._shared.catalog():
-            return Question(self._judge.rule, self.progress.position)
+            return Question(self._judge.rule, self.progress.position, self._slack.heavy)
         self.nudge.set()  # the events for which it was queued are now for it to look at
         return None
 
@@ -143,6 +143,8 @@ class Watch(Duty):
             return None
         if not pressure.counts:
             return slack
+        if pressure.touched & slack.heavy:
+            return None
         is_timely = pressure.oldest >= slack.since and pressure.delay <= self._judge.rule.lateness
         self._added.update(pressure.weights)
         heaviest = max((self._added[lot] for lot in pressure.weights), default=0)
@@ -213,10 +215,17 @@ class Watch(Duty):
         self.progress = replace(self.progress, position=upto, late_events=late)
         if upto == head:
             tracker.advance(horizon)
-            if not tracker.holding() and (measured is None or measured.room > 0):
-                self._slack = measured or slack or Slack()
+            if measured is None or measured.room > 0:
+                self._slack = self._with_holding(measured or slack or Slack(), tracker)
         if measured:
             self._added.clear()
+
+    def _with_holding(self, slack: Slack, tracker: Tracker) -> Slack | None:
+        """Any event of such an entity may end its condition. So may a sender's, of any entity."""
+        holding = tracker.holding()
+        if len(holding) > MOST_HEAVY or (holding and self._judge.rule.senders):
+            return None
+        return slack._replace(heavy=slack.heavy.union(holding))
 
     def _look_for_absence(self, tracker: Tracker, head: Position, horizon: Micros) -> None:
         since, until = self.progress.clock, horizon - 1

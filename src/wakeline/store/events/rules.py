@@ -10,7 +10,7 @@ from wakeline.model.durations import Micros
 from wakeline.model.events import Position
 from wakeline.model.filters import Filter
 from wakeline.model.incidents import Group
-from wakeline.model.selection import Selection
+from wakeline.model.selection import Selection, SourceView
 from wakeline.store.events.sql import Query
 
 
@@ -38,6 +38,12 @@ class Rule:
     def reach(self) -> Micros:
         """How far back from a window's end an event can matter."""
         return 2 * self.window if self.change else self.window
+
+    @property
+    def senders(self) -> tuple[SourceView, ...]:
+        """The sources that say when an alert is over."""
+        sources = self.selection.sources
+        return tuple(one for one in sources if {"alert_id", "status"} <= one.types.keys())
 
     @property
     def arrival(self) -> str:

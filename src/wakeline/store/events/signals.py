@@ -69,9 +69,7 @@ class EventSignals:
 
     def alerts(self, rule: Rule, events: Slice) -> list[Sighting]:
         """What senders said of their alerts. A resolution counts whatever the trigger's filters."""
-        sources = rule.selection.sources
-        senders = tuple(one for one in sources if {"alert_id", "status"} <= one.types.keys())
-        if not senders:
+        if not (senders := rule.senders):
             return []
         query = Query(
             replace(

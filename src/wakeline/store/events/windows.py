@@ -15,13 +15,16 @@ from wakeline.store.events.rules import Rule, Slice, candidates, query_of, table
 # Windows that late events changed are judged at each step. With more steps than this in one
 # slice, they are judged once, with all of its events in place.
 _MOST_STEPS = 500_000
+MOST_HEAVY = 500  # with more entities near a threshold, nearly each commit has an event of one
 
 
 class Slack(NamedTuple):
-    """No window holds while new events are from `since` on, and weigh under `room` an entity."""
+    """New events change nothing while they are from `since` on, weigh under `room` an entity, and
+    belong to none of the `heavy` entities, for which the condition may hold already."""
 
     since: Micros = 0
     room: float = 0
+    heavy: frozenset[Group] = frozenset()
 
 
 class Verdict(NamedTuple):
@@ -111,16 +114,21 @@ class EventWindows:
             held = (
                 f"({rule.groups}) IN (SELECT {rule.groups} FROM {table_of(query, rule, holding)})"
             )
-        [(heaviest, groups)] = self._database.rows(
-            f"""SELECT max(weight),
-                       list([{rule.groups}]) FILTER (is_new AND (weight >= {needed!r} OR {held}))
+        is_heavy, listed = f"weight >= {needed!r}", f"list([{rule.groups}])"
+        [(groups, nearest, count, heavy)] = self._database.rows(
+            f"""SELECT {listed} FILTER (is_new AND ({is_heavy} OR {held})),
+                       max(weight) FILTER (NOT {is_heavy}), count(*) FILTER ({is_heavy}),
+                       if(count(*) FILTER ({is_heavy}) <= {MOST_HEAVY},
+                          {listed} FILTER ({is_heavy}), [])
                 FROM (SELECT {rule.groups}, sum({weight}) AS weight,
                              bool_or({events.is_new()}) AS is_new
                       FROM {candidates(query, rule)} WHERE timely AND {events.is_known()}
                       GROUP BY {rule.groups})""",
             query.parameters,
         )
-        return list(map(tuple, groups or ())), Slack(news.first_end, needed - (heaviest or 0))
+        room = needed - (nearest or 0) if count <= MOST_HEAVY else 0
+        slack = Slack(news.first_end, room, frozenset(map(tuple, heavy or ())))
+        return list(map(tuple, groups or ())), slack
 
     def _judge(
         self,
