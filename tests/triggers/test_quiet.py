@@ -1,18 +1,17 @@
 """Triggers that are far from firing, or whose sources have long been still."""
 
-import asyncio
-
 import pytest
 
 from tests.support.server import SERVICE, SPIKE, VALUE
 from wakeline.triggers import watch
+from wakeline.triggers.pace import Pace
 from wakeline.triggers.screen import Screen
 
 
 @pytest.fixture
 async def quiet(server, monkeypatch):
     """The trigger has slack, so it leaves new events to the screen."""
-    monkeypatch.setattr(watch, "rest_after", lambda _: asyncio.sleep(0))
+    monkeypatch.setattr(Pace, "rest_after", lambda *_: 0)
     await server.webhook()
     await server.trigger()
     await server.send({"service": "web", "value": 0})

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections import defaultdict
 from collections.abc import Hashable
 from typing import NamedTuple, Protocol
 
@@ -13,15 +14,9 @@ from wakeline.model.incidents import Group
 from wakeline.model.workers import SharedThreads, cancel_and_wait
 from wakeline.store.events.pressure import EventPressure, Pressure
 from wakeline.store.events.rules import Rule
+from wakeline.triggers.pace import Pace
 
 log = logging.getLogger(__name__)
-
-_LONGEST_REST_SECONDS = 0.25
-
-
-async def rest_after(began: float) -> None:
-    """Under a flood, resting leaves the cores to ingest and makes each look do more."""
-    await asyncio.sleep(min(2 * (time.monotonic() - began), _LONGEST_REST_SECONDS))
 
 
 class Question(NamedTuple):
@@ -47,6 +42,7 @@ class Screen:
         self._threads = threads
         self._waiting: dict[Hashable, set[Quiet]] = {}
         self._tasks: dict[Hashable, asyncio.Task[None]] = {}
+        self._paces: dict[Hashable, Pace] = defaultdict(Pace)
 
     def queue(self, kin: Hashable, trigger: Quiet) -> None:
         """Triggers of the same `kin` have the same sources and `group_by`."""
@@ -65,7 +61,7 @@ class Screen:
                 pressures = await self._look(kin, list(asked.values()), upto)
                 for (trigger, question), pressure in zip(asked.items(), pressures, strict=True):
                     trigger.answer(question, upto, pressure)
-            await rest_after(began)
+            await asyncio.sleep(self._paces[kin].rest_after(began, time.monotonic()))
         del self._tasks[kin]
 
     async def _look(

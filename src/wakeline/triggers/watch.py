@@ -22,7 +22,8 @@ from wakeline.store.events.windows import MOST_HEAVY, Slack
 from wakeline.triggers import messages
 from wakeline.triggers.judge import Judge
 from wakeline.triggers.machinery import Duty, Machinery
-from wakeline.triggers.screen import Question, rest_after
+from wakeline.triggers.pace import Pace
+from wakeline.triggers.screen import Question
 from wakeline.triggers.tracker import Changes, Tracker
 
 T = TypeVar("T")
@@ -58,7 +59,7 @@ class Watch(Duty):
         return due is not None and due <= self._shared.writer.now()
 
     async def run(self) -> None:
-        shared = self._shared
+        shared, pace = self._shared, Pace()
         async with self._turn:
             self._tracker = self._save_at = None  # another node may have judged since the last run
             await self._begin_era()
@@ -67,7 +68,7 @@ class Watch(Duty):
                 began = time.monotonic()
                 await self.act(self._tick)
                 shared.on_judged(self.trigger.name)
-                await rest_after(began)
+                await asyncio.sleep(pace.rest_after(began, time.monotonic()))
                 if self._has_new_events:
                     self.notice()
                 times = filter(None, (self._next_decision(), self._save_at))

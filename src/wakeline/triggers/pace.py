@@ -1,0 +1,22 @@
+"""Resting between looks. Under a flood that leaves the cores to ingest, and each look does more."""
+
+_REST_TO_WORK = 2
+_INSTALMENTS = 8
+_LONGEST_REST = 0.25
+
+
+class Pace:
+    """Owes rest for the work done, and takes it in instalments. Time spent idle counts as rest.
+
+    So steady work gets a third of the time, and the odd long look hardly delays the next.
+    """
+
+    def __init__(self) -> None:
+        self._rested_at = 0.0
+
+    def rest_after(self, began: float, ended: float) -> float:
+        """How many seconds to rest after work between these moments of a monotonic clock."""
+        owed = max(0.0, self._rested_at - began) + _REST_TO_WORK * (ended - began)
+        rest = min(owed / _INSTALMENTS, _LONGEST_REST)
+        self._rested_at = ended + rest * _INSTALMENTS
+        return rest
