@@ -83,8 +83,12 @@ def _pattern(lines: list[_Line]) -> Pattern:
     )
     tone = Tone.CHANGE if is_change else Tone(first.tone)
     shapes = [shape for _, shape in lines]
-    counts = dict(first.counts)
+    counts, newest = dict(first.counts), list(first.newest)
+    first_time, first_position = first.first_time, first.first_position
     for shape in shapes[1:]:
+        newest += shape.newest
+        first_time = min(first_time, shape.first_time)
+        first_position = min(first_position, shape.first_position)
         for bucket, events in shape.counts.items():
             counts[bucket] = counts.get(bucket, 0) + events
     return Pattern(
@@ -96,9 +100,9 @@ def _pattern(lines: list[_Line]) -> Pattern:
         " ".join(words),
         failing=tone is Tone.FAILURE or vocabulary.is_failed_outcome(first.outcome),
         shapes=tuple([shape.shape for shape in shapes if shape.shape is not None]),
-        first_time=min([shape.first_time for shape in shapes]),
-        first_position=min([shape.first_position for shape in shapes]),
-        newest=sorted([position for shape in shapes for position in shape.newest])[:-4:-1],
+        first_time=first_time,
+        first_position=first_position,
+        newest=sorted(newest)[:-4:-1],
         counts=counts,
         events=sum(counts.values()),
         buckets=sum([1 << bucket for bucket in counts]),

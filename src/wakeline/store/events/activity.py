@@ -116,9 +116,9 @@ class EventActivity:
                            flatten(list([bucket, events])) AS counts
                     FROM cells GROUP BY ALL
                 )
-                SELECT source, key, event_type, outcome, {tone_of(query, shaping.tones)} AS tone,
+                SELECT source, key, event_type, outcome, tone,
                        site, shape, text, time, first, newest, counts, count(*) OVER ()
-                FROM shapes
+                FROM (SELECT *, {tone_of(query, shaping.tones)} AS tone FROM shapes)
                 ORDER BY row_number() OVER (
                     PARTITION BY source, event_type, outcome, tone
                     ORDER BY time > {shaping.since:d} DESC, events DESC, first DESC), first

@@ -69,16 +69,21 @@ class EventFolds:
         """
         query = Query(selection)
         rows = self._database.rows(
-            f"""SELECT subject, source, count(*), count(DISTINCT shape)
+            f"""SELECT subject, source, count(*), count(DISTINCT shape), max(stamp), bool_or(marked)
                 FROM ({_subjects_events(query, subjects, folding)}) GROUP BY ALL ORDER BY ALL""",
             query.parameters,
             seconds,
         )
         result = [Folded([], {}) for _ in subjects]
         shapes: Counter[int] = Counter()
-        for index, source, events, variety in rows:
+        for index, source, events, variety, *_ in rows:
             result[index].totals[source] = events
             shapes[index] += variety
+        for index, source, *_, stamp, marked in rows:
+            if result[index].totals == {source: 1}:  # as for an entity known by its alert alone
+                position = stamp % _POSITIONS
+                result[index].folds.append(Fold(source, 1, position, (position,), marked, False))
+                del shapes[index]
         usual = [index for index, count in shapes.items() if count <= _TOO_VARIED]
         groups = [([index], True) for index, count in shapes.items() if count > _TOO_VARIED]
         for indexes, pooled in [(usual, False), *groups] if usual else groups:
