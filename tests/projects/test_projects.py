@@ -1,7 +1,7 @@
 import pytest
 import yaml
 
-from tests.support.server import SPIKE
+from tests.support.server import SPIKE, eventually
 from wakeline.operations.activity import timeline
 from wakeline.operations.catalog import describe
 from wakeline.operations.context import Call
@@ -278,3 +278,20 @@ async def test_a_trigger_brings_no_history_to_the_keys_of_its_new_project(server
     await server.spike("web")  # a moved trigger is still cooling down from the old firing
     await server.judged()
     assert (await all_that_goes_by_its_name())["incident"]["project"] == call.caller.project
+
+
+async def test_a_moved_triggers_incident_ends_before_the_project_that_was_woken(server):
+    shop, bank = [
+        await server.subscriber(trigger=None, project=name, resolved=True)
+        for name in ("shop", "bank")
+    ]
+    await server.spike("web")
+    await eventually(lambda: shop.requests)
+    spec = {"name": "spike", "sources": ["hook"], "condition": SPIKE, "project": "bank"}
+    await server.call("PUT", "/api/triggers/spike", spec)
+    await eventually(lambda: len(shop.requests) == 2)
+    woken, resolved = (request.json for request in shop.requests)
+    assert (resolved["event"], resolved["project"]) == ("resolved", woken["project"])
+    await server.spike("vault")
+    await eventually(lambda: bank.requests)
+    assert [request.json["key"] for request in bank.requests] == ["vault"]

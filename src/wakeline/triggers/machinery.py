@@ -70,8 +70,14 @@ class Duty(ABC):
             incidents, entities = shared.control.incidents.in_progress(trigger.name)
             for incident in incidents:
                 incident.end(shared.writer.now(), "trigger_changed")
-            subscribers = shared.catalog().subscribers(trigger)
-            notices = messages.resolved(trigger.spec, incidents, saved.position, subscribers)
+            notices = []
+            for project in sorted({one.project for one in incidents}):  # it may have been moved
+                spec = trigger.spec.model_copy(update={"project": project})
+                subscribers = shared.catalog().subscribers(
+                    trigger.model_copy(update={"spec": spec})
+                )
+                own = [one for one in incidents if one.project == project]
+                notices += messages.resolved(spec, own, saved.position, subscribers)
             waiting = [entity.key for entity in entities if not entity.incident]
             progress = replace(saved, era=trigger.era)
             shared.control.triggers.commit(Step(progress, notices, {}, incidents, (), waiting))
