@@ -130,7 +130,7 @@ async def test_variables_come_from_the_caller_and_never_from_the_server(server, 
     api = server.mock([])
     catalog = with_api(api.url, "credential: 'Bearer ${TOKEN} $${KEPT}'")
     await server.apply(catalog)
-    assert (await api.received(1))[0].headers["Authorization"] == "Bearer ${TOKEN} $${KEPT}"
+    assert (await api.received(1))[0].headers["Authorization"] == "Bearer ${TOKEN} ${KEPT}"
     assert "line 9: sources[1].config.credential: the environment variable TOKEN" in await refusal(
         server, catalog, variables={}
     )
@@ -189,3 +189,11 @@ async def test_resolved_is_reset_by_a_file_that_lacks_it_but_not_by_subscribing_
     await server.post("/subscribe", {"trigger": "spike", "url": url})
     [change] = (await server.apply(f"subscriptions: [{{trigger: spike, url: '{url}'}}]"))["changes"]
     assert "-resolved: true" in change["diff"]
+
+
+@pytest.mark.parametrize("variables", [None, {"HOME": "/root"}])
+@pytest.mark.parametrize("text", ["${HOME}", "$${HOME}", "$$${HOME} and ${HOME}"])
+async def test_text_that_looks_like_a_variable_survives_an_export(server, text, variables):
+    await server.webhook(labels=[{"name": "path", "const": text}], event_type=text)
+    exported = (await server.http.get("/api/catalog/export")).text
+    assert (await server.apply(exported, variables=variables))["changes"] == []

@@ -21,6 +21,7 @@ from wakeline.catalog.entries import (
     Trigger,
 )
 from wakeline.catalog.secrets import exported_config
+from wakeline.catalog.yaml_text import escape
 from wakeline.model.secrets import mask_endpoint
 from wakeline.model.spec import keys_of
 
@@ -36,7 +37,7 @@ def export_catalog(entries: Entries, sources: Collection[str] | None = None) -> 
                 document.setdefault("wiring", []).extend(wiring)
     if "subscriptions" in document:
         document["subscriptions"].sort(key=str)  # their ids differ from server to server
-    return _dump(document)
+    return _dump(escape(document))
 
 
 def declaration(entries: Entries, entry: Entry) -> dict[str, Any]:

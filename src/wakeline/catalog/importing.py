@@ -51,7 +51,7 @@ def import_catalog(
     """Returns the names in each section. Without `variables`, `${NAME}` is plain text."""
     source = YamlText(text)
     try:
-        document = source.value if variables is None else expand(source.value, variables)
+        document = expand(source.value, variables)
         return _Import(draft, source, document).run(mode)
     except InvalidSpec as error:
         lines = [

@@ -1,7 +1,7 @@
 """YAML text as plain values, with the line on which each one stands."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import yaml
@@ -130,22 +130,16 @@ def variables_in(text: str) -> Iterator[str]:
     return (name for escaped, name in _VARIABLE.findall(text) if not escaped)
 
 
-def expand(value: Any, variables: Mapping[str, str], place: Location = ()) -> Any:
-    """Replace `${NAME}` in values, after parsing, so that no secret can change the structure."""
-    if isinstance(value, list):
-        return [expand(item, variables, (*place, index)) for index, item in enumerate(value)]
-    if isinstance(value, dict):
-        return {
-            key: inner
-            if key in _NEVER_EXPANDED or (*place, key) == ("skills",)
-            else expand(inner, variables, (*place, key))
-            for key, inner in value.items()
-        }
+def expand(document: Any, variables: Mapping[str, str] | None) -> Any:
+    """Replace `${NAME}` in values, after parsing, so that no secret can change the structure.
 
-    def substitute(match: re.Match[str]) -> str:
-        escaped, name = match.groups()
-        if escaped:
-            return match[0][1:]
+    Without `variables`, only `$${NAME}` is replaced.
+    """
+
+    def substitute(match: re.Match[str], place: Location) -> str:
+        is_escaped, name = match.groups()
+        if is_escaped or variables is None:
+            return f"${{{name}}}"
         if not variables.get(name):  # an empty one would clear a stored secret
             raise InvalidSpec.at(
                 *place,
@@ -154,4 +148,26 @@ def expand(value: Any, variables: Mapping[str, str], place: Location = ()) -> An
             )
         return variables[name]
 
-    return _VARIABLE.sub(substitute, value) if isinstance(value, str) else value
+    return _with_variables(document, substitute)
+
+
+def escape(document: Any) -> Any:
+    """The document that expands to this one."""
+    return _with_variables(document, lambda match, _: f"${match[0]}")
+
+
+def _with_variables(
+    value: Any, written: Callable[[re.Match[str], Location], str], place: Location = ()
+) -> Any:
+    if isinstance(value, list):
+        return [_with_variables(item, written, (*place, n)) for n, item in enumerate(value)]
+    if isinstance(value, dict):
+        return {
+            key: inner
+            if key in _NEVER_EXPANDED or (*place, key) == ("skills",)
+            else _with_variables(inner, written, (*place, key))
+            for key, inner in value.items()
+        }
+    if isinstance(value, str):
+        return _VARIABLE.sub(lambda match: written(match, place), value)
+    return value
