@@ -217,3 +217,8 @@ async def test_a_dash_is_standard_input_even_beside_a_file_of_that_name(server, 
         subprocess.run, command, input=b'{"at": "2026-01-01"}', cwd=tmp_path, capture_output=True
     )
     assert done.stdout.startswith(b"Imported 1 "), done.stderr
+
+
+async def test_an_export_that_ends_before_it_begins_is_refused(server):
+    reply = await server.http.get("/api/events/export?since=2026-03-02&until=2026-03-01")
+    assert (reply.status_code, reply.json()["field"]) == (400, "since")

@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator, Generator, Sequence
 from wakeline.catalog.entries import Source
 from wakeline.model.documents import decode_text
 from wakeline.model.durations import parse_duration
-from wakeline.model.errors import Conflict, Forbidden, Unavailable
+from wakeline.model.errors import Conflict, Forbidden, Invalid, Unavailable
 from wakeline.model.selection import Selection
 from wakeline.model.settings import NO_BACKUP
 from wakeline.model.times import parse_time
@@ -44,6 +44,12 @@ async def export_events(
         end=parse_time(until, "until") - 1 if until else None,
         upto=parts.writer.head,
     )
+    if (
+        selection.start is not None
+        and selection.end is not None
+        and selection.start > selection.end
+    ):
+        raise Invalid("is after `until`; swap the two", field="since")
 
     def lines() -> Generator[bytes]:
         with parts.data_dir.scratch_file() as file:
