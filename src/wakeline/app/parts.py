@@ -37,7 +37,8 @@ from wakeline.model.clock import Clock
 from wakeline.model.errors import CannotStart
 from wakeline.model.peers import Peers
 from wakeline.model.settings import NEEDS_CLUSTER_EXTRA, Settings
-from wakeline.model.workers import Threads, Workers
+from wakeline.model.threads import Threads
+from wakeline.model.workers import Workers
 from wakeline.net.client import Http
 from wakeline.operations.context import Parts
 from wakeline.operations.running_totals import keep_running_totals

@@ -12,7 +12,8 @@ from typing import Any
 import msgspec
 
 from wakeline.model.peers import Job, current_lease
-from wakeline.model.workers import Threads, cancel_and_wait
+from wakeline.model.threads import Threads
+from wakeline.model.workers import cancel_and_wait
 from wakeline.store.control.nodes import LEASE_SECONDS, Member, NodeRows
 
 log = logging.getLogger(__name__)

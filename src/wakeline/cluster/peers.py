@@ -13,7 +13,7 @@ from wakeline.cluster.questions import ANSWERED, ASKED, Questions
 from wakeline.cluster.writer import SharedWriter
 from wakeline.model.errors import Unavailable, WakelineError
 from wakeline.model.peers import EVERYTHING, Job, Peers
-from wakeline.model.workers import Threads
+from wakeline.model.threads import Threads
 from wakeline.store.control.nodes import LEASE_SECONDS, NodeRows
 from wakeline.store.control.postgres import LEASE_LOST, PostgresDatabase
 from wakeline.store.control.questions import QuestionRows

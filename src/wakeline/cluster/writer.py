@@ -14,7 +14,8 @@ from wakeline.model.clock import Clock
 from wakeline.model.durations import Micros
 from wakeline.model.errors import Unavailable
 from wakeline.model.events import Event, Position
-from wakeline.model.workers import Threads, to_the_end
+from wakeline.model.threads import Threads
+from wakeline.model.workers import to_the_end
 from wakeline.store.control.recent_ids import RecentIdRows
 from wakeline.store.control.sequence import SequenceRows, View
 from wakeline.store.events.clickhouse.log import ClickHouseLog

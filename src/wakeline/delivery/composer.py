@@ -12,7 +12,8 @@ from wakeline.delivery.dispatch import briefing_requests, dispatch_body, resolve
 from wakeline.model.clock import Clock
 from wakeline.model.durations import MINUTE, SECOND
 from wakeline.model.errors import Unavailable
-from wakeline.model.workers import SharedThreads, cancel_and_wait
+from wakeline.model.threads import SharedThreads
+from wakeline.model.workers import cancel_and_wait
 from wakeline.store.control.firings import FiringRows
 
 log = logging.getLogger(__name__)

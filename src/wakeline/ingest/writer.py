@@ -13,7 +13,7 @@ from wakeline.model.durations import Micros
 from wakeline.model.errors import Unavailable, WakelineError
 from wakeline.model.events import Event, Position
 from wakeline.model.peers import current_lease
-from wakeline.model.workers import Threads
+from wakeline.model.threads import Threads
 from wakeline.store.events.log import Doomed, SourceTotal
 
 log = logging.getLogger(__name__)

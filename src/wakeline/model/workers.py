@@ -1,25 +1,21 @@
-"""Background work: long-lived tasks that follow the catalog, and threads for blocking calls."""
+"""Background work: long-lived tasks that follow the catalog, and how tasks are ended."""
 
 import asyncio
 import logging
-from collections.abc import Callable, Coroutine, Hashable, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import AsyncExitStack
-from contextvars import Context, copy_context
+from collections.abc import Coroutine, Mapping
+from contextvars import Context
 from functools import partial
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, TypeVar
 
 from wakeline.model.clock import Clock
 from wakeline.model.durations import SECOND
 from wakeline.model.errors import WakelineError
 from wakeline.model.peers import Job, Peers, duty
 
-P = ParamSpec("P")
 T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 _RESTART_AFTER = 2 * SECOND
-_THREADS_A_PLACE = 4  # for a quick call, a slow one, and two that have just turned slow
 
 
 class Workers:
@@ -80,51 +76,6 @@ class Workers:
                     log.error("%s %s failed: %s", self.role, name, reason, exc_info=not expected)
                 self.failures[name] = reason
             await self._clock.wait(asyncio.Event(), self._clock.now() + _RESTART_AFTER)
-
-
-class Threads:
-    """Threads kept for one kind of blocking call, so that no other kind can use them up."""
-
-    def __init__(self, name: str, count: int) -> None:
-        self._executor = ThreadPoolExecutor(count, thread_name_prefix=name)
-
-    async def run(self, call: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-        loop = asyncio.get_running_loop()
-        return await loop.run_in_executor(
-            self._executor, copy_context().run, partial(call, *args, **kwargs)
-        )
-
-    def close(self) -> None:
-        self._executor.shutdown(cancel_futures=True)
-
-
-class SharedThreads:
-    """Threads for many callers, of which the slow cannot keep the others waiting.
-
-    A call gives up its place once it has taken `patience` seconds, and runs on. Its caller's next
-    one then waits for a place among the slow.
-    """
-
-    def __init__(self, name: str, places: int, patience: float = 1) -> None:
-        self._threads = Threads(name, _THREADS_A_PLACE * places)
-        self._for_quick, self._for_slow = asyncio.Semaphore(places), asyncio.Semaphore(places)
-        self._patience = patience
-        self._slow: set[Hashable] = set()
-
-    async def run(self, caller: Hashable, call: Callable[[], T]) -> T:
-        was_slow = caller in self._slow
-        async with AsyncExitStack() as stack:
-            async with self._for_slow if was_slow else self._for_quick:
-                work = asyncio.create_task(self._threads.run(call))
-                stack.callback(work.cancel)
-                done, _ = await asyncio.wait([work], timeout=self._patience)
-                (self._slow.discard if done else self._slow.add)(caller)
-                if was_slow:
-                    return await work
-            return await work
-
-    def close(self) -> None:
-        self._threads.close()
 
 
 async def cancel_and_wait(*tasks: asyncio.Task[Any]) -> None:

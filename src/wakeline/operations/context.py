@@ -28,7 +28,8 @@ from wakeline.model.peers import Peers
 from wakeline.model.selection import SourceView
 from wakeline.model.settings import Settings
 from wakeline.model.spec import choices
-from wakeline.model.workers import Threads, Workers
+from wakeline.model.threads import Threads
+from wakeline.model.workers import Workers
 from wakeline.net.client import Http
 from wakeline.store.control.store import ControlStore
 from wakeline.store.data_dir import DataDir

@@ -14,7 +14,8 @@ from wakeline.model.durations import Micros
 from wakeline.model.events import Position
 from wakeline.model.incidents import Incident
 from wakeline.model.peers import Peers
-from wakeline.model.workers import SharedThreads, Workers
+from wakeline.model.threads import SharedThreads
+from wakeline.model.workers import Workers
 from wakeline.store.control.store import ControlStore
 from wakeline.store.events.store import EventStore
 from wakeline.triggers.machinery import Duty, Machinery

@@ -12,7 +12,8 @@ from wakeline.catalog.catalog import Catalog
 from wakeline.catalog.entries import Trigger
 from wakeline.ingest.writer import Writer
 from wakeline.model.clock import Clock
-from wakeline.model.workers import SharedThreads, to_the_end
+from wakeline.model.threads import SharedThreads
+from wakeline.model.workers import to_the_end
 from wakeline.store.control.store import ControlStore
 from wakeline.store.control.triggers import Progress, Step
 from wakeline.store.events.store import EventStore

@@ -11,7 +11,8 @@ from wakeline.ingest.writer import Writer
 from wakeline.model.errors import WakelineError
 from wakeline.model.events import Position
 from wakeline.model.incidents import Group
-from wakeline.model.workers import SharedThreads, cancel_and_wait
+from wakeline.model.threads import SharedThreads
+from wakeline.model.workers import cancel_and_wait
 from wakeline.store.events.pressure import EventPressure, Pressure
 from wakeline.store.events.rules import Rule
 from wakeline.triggers.pace import Pace
