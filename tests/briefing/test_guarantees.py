@@ -2,14 +2,17 @@
 
 import json
 import re
+import threading
 from contextlib import closing
 from dataclasses import replace
+from unittest.mock import Mock
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from tests.briefing.stage import SERVICES, Stage, changes, suspects
+from wakeline.briefing import compose
 from wakeline.briefing.compose import Briefer
 from wakeline.model.errors import QueryTooCostly
 from wakeline.store.events.store import EventStore
@@ -136,3 +139,17 @@ def test_when_nothing_can_be_read_the_reason_for_firing_still_goes_out(stage, tr
         stage.store.close()
     [briefing] = Briefer(stage.store, seconds=0 if trouble == "no time" else 8).compose([request])
     assert "max(value) > 0" in briefing.text and "could not be read" in briefing.text
+
+
+def test_surveys_that_nobody_waits_for_any_more_block_no_later_briefing(stage, monkeypatch):
+    incident(stage)
+    request, volumes, over = stage.request(), stage.store.activity.volumes, threading.Event()
+    monkeypatch.setattr(compose, "_SURVEYS_AT_ONCE", 2)
+    monkeypatch.setattr(stage.store.activity, "volumes", lambda *a: over.wait() and volumes(*a))
+    with closing(Briefer(stage.store)) as briefer:
+        with monkeypatch.context() as patch:
+            patch.setattr(stage.store.folds, "of", Mock(side_effect=QueryTooCostly("no memory")))
+            failed = [briefer.compose([request])[0] for _ in range(3)]
+        over.set()
+        assert all(briefing.data["notices"] for briefing in failed)
+        assert briefer.compose([request])[0].data["notices"] == []

@@ -16,7 +16,7 @@ from wakeline.model.errors import QueryTooCostly, Unavailable
 from wakeline.store.events.store import EventStore
 
 SECONDS = 8.0
-_SIDE_THREADS = 32  # two for each caller, so that none waits for another
+_SURVEYS_AT_ONCE = 16  # more than there are callers, so that none waits for another
 _WIDENED = "the events that fired came late, so the window was widened to hold them."
 _TOO_COSTLY = "the search for what changed ran out of time or memory; this is the plain timeline."
 _FAILED = "the search for what changed failed; this is the plain timeline."
@@ -30,9 +30,11 @@ class Briefer:
 
     def __init__(self, store: EventStore, seconds: float = SECONDS) -> None:
         self._store = store
-        # Queries run side by side, as each alone leaves a core idle for much of its time.
-        self._aside = ThreadPoolExecutor(_SIDE_THREADS, "briefing queries")
-        self._surveyor = Surveyor(store, self._aside)
+        # Queries run side by side, as each alone leaves a core idle for much of its time. A survey
+        # waits for its shifts, so in one pool they could deadlock.
+        self._surveys = ThreadPoolExecutor(_SURVEYS_AT_ONCE, "surveys")
+        self._shifts = ThreadPoolExecutor(_SURVEYS_AT_ONCE, "shifts")
+        self._surveyor = Surveyor(store, self._shifts)
         self._seconds = seconds
         self._closed = threading.Event()
 
@@ -52,11 +54,12 @@ class Briefer:
     def close(self) -> None:
         """Briefings that are under way start no further query."""
         self._closed.set()
-        self._aside.shutdown()
+        self._surveys.shutdown()
+        self._shifts.shutdown()
 
     def _gather(self, batch: list[BriefingRequest]) -> list[Contents]:
         try:
-            survey = self._aside.submit(survey_for, self._surveyor, batch[0], self._deadline())
+            survey = self._surveys.submit(survey_for, self._surveyor, batch[0], self._deadline())
             found = timelines(self._store, batch, self._deadline())
         except Exception as error:
             _complain("cannot read the timeline for a briefing", error)
