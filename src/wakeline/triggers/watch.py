@@ -83,7 +83,8 @@ class Watch(Duty):
 
     def notice(self) -> None:
         if self._slack:
-            self._shared.screen.queue(self._kin, self)
+            # Those that are likeliest to fire next do not wait for the look of all the others.
+            self._shared.screen.queue((self._kin, bool(self._slack.heavy)), self)
         else:
             self.nudge.set()
 
