@@ -20,12 +20,12 @@ from tests.support.postgres import PostgresServer
 from tests.support.process import Process
 
 MIB = 2**20
-_CALM_SHARE = 1 / 3  # memory can only be judged in a process that is left alive
+_STRETCHES = 10  # of the calm, as memory can only be judged in a process that is left alive
 _STALL_SECONDS = 90
-_MOST_GROWTH = 64 * MIB
+_MOST_GROWTH = 32 * MIB  # in the second half of the calm; the first is for warming up
 
 
-async def soak(home, seconds, kills, seed):
+async def soak(home, seconds, calm, kills, seed):
     """The faults that were found."""
     # So that a CI job that is cancelled leaves no server behind.
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, asyncio.current_task().cancel)
@@ -44,14 +44,15 @@ async def soak(home, seconds, kills, seed):
         await process.apply(load.catalog())
         async with asyncio.TaskGroup() as group:
             group.create_task(load.run())
-            await inflict(victim, postgres, random.Random(seed), seconds * (1 - _CALM_SHARE), kills)
-            memory = await _memory_by_quarter(victim, seconds * _CALM_SHARE)
+            await inflict(victim, postgres, random.Random(seed), seconds * (1 - calm), kills)
+            memory = await _memory_by_stretch(victim, seconds * calm)
             load.end()
         held, faults = await _settled(ledger, load, process)
         if code := await process.terminate():
             faults.append(f"the server stopped with the code {code}")
-    if memory[3] - memory[1] > _MOST_GROWTH:  # the first quarter is for warming up
-        faults.append(f"memory grew by {(memory[3] - memory[1]) / MIB:.0f} MiB")
+    # The lowest is what the server keeps; the rest belongs to recent queries.
+    if (growth := min(memory[-1]) - min(memory[_STRETCHES // 2])) > _MOST_GROWTH:
+        faults.append(f"memory grew by {growth / MIB:.0f} MiB")
     log = process.log.read_text(errors="replace")
     faults += [
         f"the log has {what}"
@@ -66,17 +67,20 @@ async def soak(home, seconds, kills, seed):
     print("answers:", _listed(load.statuses, "{count:,} x {name}"))
     print("events:", _listed({source: events.total() for source, events in held.events.items()}))
     print(f"firings: {len(held.firings):,} of {len(ledger.due):,}")
-    print("memory by quarter of the calm, MiB:", *(round(size / MIB) for size in memory))
+    for name, figure in (("lowest", min), ("median", statistics.median)):
+        sizes = (round(figure(samples) / MIB) for samples in memory)
+        print(f"{name} memory by tenth of the calm, MiB:", *sizes)
     return faults
 
 
-async def _memory_by_quarter(victim, seconds):
-    quarters = [[] for _ in range(4)]
-    for samples in quarters:
-        for _ in range(20):
-            await asyncio.sleep(seconds / 80)
+async def _memory_by_stretch(victim, seconds):
+    stretches = [[] for _ in range(_STRETCHES)]
+    for samples in stretches:
+        end = time.monotonic() + seconds / _STRETCHES
+        while time.monotonic() < end:
+            await asyncio.sleep(0.05)
             samples.append(victim.memory())
-    return [statistics.median(samples) for samples in quarters]
+    return stretches
 
 
 async def _settled(ledger, load, process):
@@ -104,6 +108,7 @@ def _listed(counts, form="{count:,} {name}"):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=int, default=600)
+    parser.add_argument("--calm", type=float, default=0.5, help="the share of the time at the end")
     parser.add_argument("--kills", type=int, default=50)
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()

@@ -19,6 +19,8 @@ CREATE TABLE orders (
     updated_at timestamptz DEFAULT now());
 CREATE INDEX ON orders (updated_at, id)"""
 _PAGE = 20
+# Of briefings. Their memory grows until their history of seven windows is full, and hides a leak.
+_WINDOW = "30s"
 
 
 class Load:
@@ -55,6 +57,7 @@ class Load:
                 "condition": condition,
                 "filters": filters,
                 "cooldown": cooldown,
+                "emit": {"context_window": _WINDOW},
             }
 
         paging = {"payload_key": "items", "next_page_field": "next", "next_page_param": "before"}
@@ -182,7 +185,8 @@ class Load:
 
     async def _look(self, dice, _):
         await self.poll()  # more often than a schedule may, so that kills meet polls
-        await self._post("/read", {"selector": {"service": f"web-{dice.randrange(20)}"}})
+        selector = {"service": f"web-{dice.randrange(20)}"}
+        await self._post("/read", {"selector": selector, "window": _WINDOW})
         await asyncio.sleep(1)
 
     def _list_tickets(self, request):
