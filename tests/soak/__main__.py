@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import math
 import random
 import secrets
 import shutil
@@ -21,6 +22,7 @@ from tests.support.process import Process
 
 MIB = 2**20
 _STRETCHES = 10  # of the calm, as memory can only be judged in a process that is left alive
+_BETWEEN_RELEASES_SECONDS = 12  # at most; a shorter look may miss the server's lowest memory
 _STALL_SECONDS = 90
 _MOST_GROWTH = 32 * MIB  # in the second half of the calm; the first is for warming up
 
@@ -51,7 +53,9 @@ async def soak(home, seconds, calm, kills, seed):
         if code := await process.terminate():
             faults.append(f"the server stopped with the code {code}")
     # The lowest is what the server keeps; the rest belongs to recent queries.
-    if (growth := min(memory[-1]) - min(memory[_STRETCHES // 2])) > _MOST_GROWTH:
+    span = math.ceil(_BETWEEN_RELEASES_SECONDS / (seconds * calm / _STRETCHES))
+    lowest = [min(samples) for samples in memory]
+    if (growth := min(lowest[-span:]) - min(lowest[: _STRETCHES // 2 + 1][-span:])) > _MOST_GROWTH:
         faults.append(f"memory grew by {growth / MIB:.0f} MiB")
     log = process.log.read_text(errors="replace")
     faults += [
