@@ -20,6 +20,7 @@ SERIES = "series"  # what tells one series of a metric from the others
 TRACE_ID = "trace_id"
 SPAN_ID = "span_id"
 PARENT_SPAN_ID = "parent_span_id"
+PEER = "peer"  # what a client span calls
 
 # Numbers.
 VALUE = "value"

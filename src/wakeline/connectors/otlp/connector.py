@@ -28,7 +28,7 @@ OTEL_EXPORTER_OTLP_HEADERS=X-Tares-Source={source},Authorization=Bearer%20<inges
     own_labels = (
         *names.ENTITY_LABELS,
         *(names.LEVEL, names.STATUS, names.OPERATION, "error", names.METRIC, names.SERIES),
-        *(names.TRACE_ID, names.SPAN_ID, names.PARENT_SPAN_ID),
+        *(names.TRACE_ID, names.SPAN_ID, names.PARENT_SPAN_ID, names.PEER),
     )
     own_numbers = (
         *(names.DURATION_MS, names.VALUE, "increase", "total"),

@@ -8,16 +8,19 @@ from wakeline.connectors.conventions import (
     DURATION_MS,
     OPERATION,
     PARENT_SPAN_ID,
+    PEER,
     SPAN_ID,
     STATUS,
     TRACE_ID,
 )
 from wakeline.connectors.otlp.payloads import Json, Origin, attributes_of, plain
+from wakeline.connectors.otlp.peers import peer_of
 from wakeline.model.documents import Document
 from wakeline.model.labels import MAX_LABEL_LENGTH
 from wakeline.model.values import as_text, one_line
 
 _STATUS_ERROR = 2
+_CALLING_KINDS = (3, 4)  # client and producer
 _ERROR_LENGTH = 200
 _USUAL = (
     *("trace_id", "span_id", "parent_span_id", "name", "kind", "flags", "status", "attributes"),
@@ -44,6 +47,8 @@ def span_records(spans: Iterable[Any], origin: Origin) -> Iterator[Record]:
             item["spanId"] = labels[SPAN_ID] = hex_id(given)
         if given := span.parent_span_id:
             item["parentSpanId"] = labels[PARENT_SPAN_ID] = hex_id(given)
+        if item["kind"] in _CALLING_KINDS and (peer := peer_of(item["attributes"])):
+            labels[PEER] = peer
         if given := span.flags:
             item["flags"] = given
         if (
