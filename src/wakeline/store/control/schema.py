@@ -17,7 +17,7 @@ from sqlalchemy import (
     func,
 )
 
-REVISION = "0001"
+REVISION = "0002"
 
 metadata = MetaData()
 # SQLite numbers rows by itself only in a column of exactly the type INTEGER.
@@ -190,6 +190,14 @@ incident_entities = Table(
     Index("entities_by_incident", "incident", "trigger"),
 )
 _with_long_keys(incident_entities)
+
+# What events have shown of each project's services. It outlives the events.
+service_maps = Table(
+    "service_maps",
+    metadata,
+    Column("project", Text, primary_key=True),
+    Column("state", JSON, nullable=False),
+)
 
 firings = Table(
     "firings",
