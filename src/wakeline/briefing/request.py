@@ -1,11 +1,13 @@
 """What a briefing is asked for, and what comes back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from wakeline.model.durations import Micros
 from wakeline.model.events import Position
+from wakeline.model.outlines import Outline
 from wakeline.model.selection import SourceView
+from wakeline.model.services import ServiceMap
 from wakeline.model.triggers import DEFAULT_BUDGET, TriggerSpec
 
 
@@ -31,6 +33,8 @@ class BriefingRequest:
     upto: Position  # later arrivals are ignored, so the same request gives the same text
     budget: int = DEFAULT_BUDGET
     cause: Cause | None = None  # None for a read
+    incident: Outline | None = None  # set for a wake by incident
+    services: ServiceMap = field(default_factory=ServiceMap, compare=False)
 
     @property
     def entity(self) -> str:
@@ -43,3 +47,4 @@ class BriefingRequest:
 class Briefing:
     text: str
     data: dict[str, Any]  # the same content, as JSON
+    headline: str = ""  # such as "payments: KeyError after deploy 1.1.0"; empty if nothing is clear

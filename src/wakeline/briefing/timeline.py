@@ -9,10 +9,9 @@ from wakeline.briefing.deadline import Deadline
 from wakeline.briefing.request import BriefingRequest
 from wakeline.briefing.scope import outcome_labels
 from wakeline.briefing.wording import SEPARATOR, offset, safe, safe_value, utc
-from wakeline.model.conditions import Predicate
 from wakeline.model.durations import Micros, parse_duration
 from wakeline.model.events import Position, StoredEvent
-from wakeline.model.filters import Filter, equal_to
+from wakeline.model.filters import equal_to
 from wakeline.model.selection import Selection
 from wakeline.model.times import iso
 from wakeline.model.triggers import TriggerSpec
@@ -23,7 +22,6 @@ from wakeline.store.events.store import EventStore
 
 _LABELS_LENGTH = 320
 _SHORT_LINE = 100
-_FILTER_OPS = {">": "gt", ">=": "gte", "<": "lt", "<=": "lte"}
 
 
 @dataclass(frozen=True)
@@ -132,15 +130,8 @@ def firing_events(trigger: TriggerSpec) -> Marking | None:
     condition = trigger.condition
     if not (condition.window and condition.predicate):
         return None
-    filters = [*trigger.filters, *condition.of]
-    op, threshold = Predicate.parse(condition.predicate)
-    is_about_single_values = condition.aggregate not in ("count", "ratio") and not condition.change
-    if condition.field and is_about_single_values and op in _FILTER_OPS:
-        if condition.aggregate != "sum":
-            filters.append(Filter(field=condition.field, op=_FILTER_OPS[op], value=threshold))
-        elif op.startswith(">"):
-            filters.append(Filter(field=condition.field, op="gt", value=0))
-    return Marking(tuple(trigger.sources), parse_duration(condition.window), tuple(filters))
+    filters = (*trigger.filters, *trigger.telling_filters)
+    return Marking(tuple(trigger.sources), parse_duration(condition.window), filters)
 
 
 def _positions(one: Fold) -> tuple[Position, ...]:

@@ -4,13 +4,14 @@ from typing import Annotated, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
-from wakeline.model.conditions import Condition
+from wakeline.model.conditions import Condition, Predicate
 from wakeline.model.durations import Duration, PositiveDuration, parse_duration
 from wakeline.model.errors import Invalid
 from wakeline.model.filters import Filter
 from wakeline.model.spec import Name, Names, Spec
 
 DEFAULT_BUDGET = 16_000
+_FILTER_OPS = {">": "gt", ">=": "gte", "<": "lt", "<=": "lte"}
 Budget = Annotated[int, Field(ge=1_000, le=200_000)]
 
 
@@ -88,3 +89,17 @@ class TriggerSpec(Spec):
             if value:
                 raise Invalid("does not apply to a schedule", field=name)
         return self
+
+    @property
+    def telling_filters(self) -> tuple[Filter, ...]:
+        """Of the events that pass `filters`, these pick those that push the condition over."""
+        condition = self.condition
+        filters = [*condition.of]
+        op, threshold = Predicate.parse(condition.predicate or "> 0")
+        is_about_values = condition.aggregate not in ("count", "ratio") and not condition.change
+        if condition.field and is_about_values and op in _FILTER_OPS:
+            if condition.aggregate != "sum":
+                filters.append(Filter(field=condition.field, op=_FILTER_OPS[op], value=threshold))
+            elif op.startswith(">"):
+                filters.append(Filter(field=condition.field, op="gt", value=0))
+        return tuple(filters)

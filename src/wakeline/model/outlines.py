@@ -1,0 +1,50 @@
+"""An incident as a wake tells of it."""
+
+from typing import Literal
+
+import msgspec
+
+from wakeline.model.durations import Micros
+from wakeline.model.events import Position
+
+Severity = Literal["info", "warning", "critical"]
+Occasion = Literal["opened", "escalated", "reminder"]
+
+
+class Origin(msgspec.Struct, frozen=True):
+    """Where failing or slow calls end: a service, or a dependency that sends nothing itself."""
+
+    service: str
+    env: str = ""
+    symptom: Literal["failing", "slow", "unknown"] = "unknown"
+    error: str = ""  # such as "KeyError: 'EUR'"
+    since: Micros = 0
+    last: Micros = 0
+    victims: tuple[str, ...] = ()  # the services whose bad calls lead there
+    example: Position | None = None  # the event that shows it best, such as the deepest bad span
+    # What else points there: traces, an error's text or callee field, or only an alert of its own.
+    evidence: Literal["traces", "text", "alert"] = "alert"
+
+
+class Member(msgspec.Struct, frozen=True):
+    """One alert of the incident."""
+
+    trigger: str
+    key: str
+    service: str
+    name: str  # the sender's name for it, or else the trigger's
+    severity: Severity
+    joined_at: Micros
+    reason: str  # why it is in the incident, in words
+    events: tuple[Position, ...] = ()  # a few of those that raised it, newest first
+
+
+class Outline(msgspec.Struct, frozen=True):
+    title: str  # from the alerts and the origin alone; a briefing's headline is better
+    severity: Severity
+    occasion: Occasion
+    origin: Origin
+    members: tuple[Member, ...]  # the first ones
+    member_count: int
+    elsewhere: tuple[str, ...] = ()  # the origins of the project's other open incidents
+    note: str = ""  # such as that the alerts were grouped without their traces
