@@ -47,7 +47,8 @@ class Admission:
             raise Stopped("agent_gone", "the agent has been deleted")
         if run.interruptions >= MOST_INTERRUPTIONS:
             raise Stopped("interrupted", f"the server stopped {run.interruptions} times in mid-run")
-        if run.woken_by == "trigger" and not agent.wakes.get(run.trigger or ""):
+        is_wanted = agent.is_woken_by_incidents or agent.wakes.get(run.trigger or "")
+        if run.woken_by == "trigger" and not is_wanted:
             raise Stopped("disabled", "the agent was disabled before the run could start")
         if obstacle := self._providers.obstacle(agent.spec):
             raise Stopped(*obstacle)

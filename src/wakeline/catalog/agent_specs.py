@@ -12,6 +12,7 @@ from wakeline.model.runs import Verdict
 from wakeline.model.secrets import endpoint_secrets, origin_of
 from wakeline.model.slack import SlackChannelName
 from wakeline.model.spec import Names, Spec, lower_case
+from wakeline.model.triggers import Per
 from wakeline.net.urls import HttpUrl
 
 ProviderKind = Literal["anthropic", "openai", "openai_compatible"]
@@ -58,7 +59,10 @@ class AgentSpec(SecretSpec):
     name: Word = Field(description="Unique among agents.")
     prompt: str = Field(min_length=1, max_length=8000, description="What the agent is to do.")
     trigger: str | None = Field(None, description="The trigger that wakes it.")
-    enabled: bool | None = Field(None, description="Whether the trigger wakes it; at first not.")
+    per: Per = Field(
+        "firing", description="`incident`, with no trigger: each incident of its project wakes it."
+    )
+    enabled: bool | None = Field(None, description="Whether it is woken; at first not.")
     project: str | None = Field(None, description="A name or an id; its trigger's if unset.")
     provider: str | None = Field(None, description="A model provider; the default one if unset.")
     model: str | None = Field(None, max_length=200, description="The provider's own if unset.")
@@ -87,6 +91,14 @@ class AgentSpec(SecretSpec):
     )
     slack_webhook: Token | None = Field(None, description="Or to this Slack incoming webhook.")
     github: str | None = Field(None, description="Kept from a Tares catalog; not used.")
+
+    @model_validator(mode="after")
+    def _has_one_way_to_wake(self) -> Self:
+        if self.trigger and self.per == "incident":
+            raise Invalid(
+                "an incident spans triggers; leave out the trigger, or use `firing`", field="per"
+            )
+        return self
 
     @property
     def rounds(self) -> int:

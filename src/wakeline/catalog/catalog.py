@@ -22,8 +22,10 @@ from wakeline.catalog.specs import DEFAULT_PROJECT
 from wakeline.model.durations import Micros
 from wakeline.model.errors import NotFound
 from wakeline.model.firings import AGENT_CHANNELS
+from wakeline.model.runs import FINDINGS_SOURCE
 from wakeline.model.selection import SourceView
 from wakeline.model.spec import InvalidSpec, choices
+from wakeline.model.triggers import TriggerSpec
 
 E = TypeVar("E", bound=Entry)
 
@@ -80,6 +82,13 @@ class Entries:
             if project is None or project in source.projects or source.is_findings
         ]
 
+    def context_of(self, spec: TriggerSpec) -> list[str]:
+        """The sources that the trigger's briefing may read, its own first."""
+        allowed = self.sources_of(spec.project)
+        more = spec.emit.listed_sources if spec.emit.context_sources else sorted(allowed)
+        wanted = dict.fromkeys((*spec.sources, *more, FINDINGS_SOURCE))
+        return [name for name in wanted if name in allowed]
+
     def skills_of(self, project: str | None) -> dict[str, Skill]:
         skills = sorted(self.all(Skill).items())
         return {name: one for name, one in skills if project is None or project in one.projects}
@@ -92,7 +101,7 @@ class Entries:
         return [
             trigger
             for trigger in self.all(Trigger).values()
-            if source in trigger.spec.sources or source in trigger.spec.emit.context_sources
+            if source in trigger.spec.sources or source in trigger.spec.emit.listed_sources
         ]
 
     def silences_of(self, trigger: str) -> list[Silence]:
@@ -104,12 +113,21 @@ class Entries:
         return stored.value if stored else None
 
     def subscribers(self, trigger: Trigger) -> list[Subscription]:
-        """Its agents, and each URL once, even if it subscribed to trigger and project."""
-        subscriptions = self.all(Subscription).values()
+        """By firing: its agents, and each URL once, even if on both trigger and project."""
+        subscriptions = [one for one in self.all(Subscription).values() if one.per == "firing"]
         by_url = {s.url: s for s in subscriptions if s.project == trigger.spec.project}
         by_url |= {s.url: s for s in subscriptions if s.trigger == trigger.name}
         agents = (one for one in self.all(Agent).values() if one.wakes.get(trigger.name))
         return [*by_url.values(), *(agent.lane("agent") for agent in agents)]
+
+    def incident_subscribers(self, project: str) -> list[Subscription]:
+        """The URLs and agents that the project's incidents wake."""
+        subscriptions = self.all(Subscription).values()
+        agents = (one for one in self.all(Agent).values() if one.is_woken_by_incidents)
+        return [
+            *(one for one in subscriptions if one.per == "incident" and one.project == project),
+            *(agent.lane("agent") for agent in agents if agent.spec.project == project),
+        ]
 
 
 class Catalog(Entries):

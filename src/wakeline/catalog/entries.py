@@ -17,7 +17,7 @@ from wakeline.model.selection import SourceView
 from wakeline.model.silences import SilenceSpec
 from wakeline.model.slack import SLACK_CHANNELS
 from wakeline.model.times import parse_time
-from wakeline.model.triggers import TriggerSpec
+from wakeline.model.triggers import Per, TriggerSpec
 
 
 class Entry(BaseModel):
@@ -136,6 +136,8 @@ class Subscription(Entry):
     made_by: str  # a caller's id
     public_only: bool = False
     resolved: bool = False  # whether it is told when an incident resolves
+    per: Per = "firing"
+    repeat: str | None = None  # by incident: the time between reminders
 
     def secrets(self) -> list[str]:
         return [self.secret, *endpoint_secrets(self.url)]
@@ -199,6 +201,10 @@ class Agent(Entry):
         own = {self.spec.trigger: bool(self.spec.enabled)} if self.spec.trigger else {}
         return own | {row.wake: row.enabled for row in self.wiring if row.wake}
 
+    @property
+    def is_woken_by_incidents(self) -> bool:
+        return self.spec.per == "incident" and bool(self.spec.enabled)
+
     def handoffs(self, project: str | None = None) -> list[Handoff]:
         """Its own, and those wired in this project; in any, if it is None."""
         return self.spec.handoffs + [
@@ -216,6 +222,7 @@ class Agent(Entry):
             url=f"{channel}://{self.name}",
             secret="",
             made_by=self.handle,
+            per=self.spec.per,
         )
 
     @property

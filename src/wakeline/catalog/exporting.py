@@ -76,7 +76,8 @@ def declaration(entries: Entries, entry: Entry) -> dict[str, Any]:
             notices = (
                 {} if entry.resolved == (entry.channel == "slack") else {"resolved": entry.resolved}
             )
-            return {kind: subject, "url": mask_endpoint(entry.url), **notices}
+            wakes = entry.model_dump(include={"per", "repeat"}, exclude_defaults=True)
+            return {kind: subject, **wakes, "url": mask_endpoint(entry.url), **notices}
         case Silence():
             return entry.spec.model_dump(mode="json", exclude_defaults=True)
         case _:
@@ -132,7 +133,7 @@ def _is_wanted(entries: Entries, entry: Entry, sources: Collection[str] | None) 
         case Source():
             return entry.name in sources
         case Trigger():
-            return {*entry.spec.sources, *entry.spec.emit.context_sources} <= set(sources)
+            return {*entry.spec.sources, *entry.spec.emit.listed_sources} <= set(sources)
         case Subscription(trigger=str(trigger)):
             return _is_wanted(entries, entries.get(Trigger, trigger), sources)
         case _:

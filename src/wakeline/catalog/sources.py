@@ -98,7 +98,7 @@ def own_source(draft: Draft, name: str, connector: str) -> Source:
 
 def provide_own_sources(draft: Draft, triggers: Iterable[TriggerSpec]) -> None:
     """A trigger can watch the findings before there is one, and Wakeline without declaring it."""
-    named = {name for one in triggers for name in (*one.sources, *one.emit.context_sources)}
+    named = {name for one in triggers for name in (*one.sources, *one.emit.listed_sources)}
     if FINDINGS_SOURCE in named:
         own_source(draft, FINDINGS_SOURCE, "finding")
     # A user's own source may have that name, and leaving it out of a file is then a mistake.

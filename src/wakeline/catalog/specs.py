@@ -4,9 +4,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, Field, SecretStr, model_validator
 
-from wakeline.model.durations import PositiveDuration
+from wakeline.model.durations import MINUTE, PositiveDuration, parse_duration
 from wakeline.model.errors import Invalid
 from wakeline.model.spec import Name, Names, Spec, Title, lower_case
+from wakeline.model.triggers import Per, Repeat
 
 DEFAULT_PROJECT = "Default"
 
@@ -35,7 +36,21 @@ class SourceSpec(Spec):
 
 class SubscriptionSpec(Spec):
     trigger: str | None = Field(None, description="The trigger whose firings are sent.")
-    project: str | None = Field(None, description="Or a project: all its triggers, later ones too.")
+    project: str | None = Field(
+        None,
+        description="Or a project: all its triggers, later ones too. "
+        "With neither: the key's project, or Default.",
+    )
+    per: Per | None = Field(
+        None,
+        description="`incident` wakes once for an outage, however many triggers fire; `firing` "
+        "sends each firing. Unset: `firing` if a trigger or a project is named, else `incident`.",
+    )
+    repeat: Repeat | None = Field(
+        None,
+        description="By incident: a reminder this often, at least 1m, until the incident is "
+        "acknowledged. Unset or `never`: no reminder.",
+    )
     url: str = Field(
         repr=False, description="Where each dispatch is posted, or `slack://channel/<id>`."
     )
@@ -47,10 +62,29 @@ class SubscriptionSpec(Spec):
     )
 
     @model_validator(mode="after")
-    def _has_one_subject(self) -> Self:
-        if (self.trigger is None) == (self.project is None):
-            raise Invalid("give exactly one of trigger and project", field="trigger")
+    def _is_consistent(self) -> Self:
+        if self.trigger and self.project:
+            raise Invalid("give a trigger or a project, not both", field="trigger")
+        if self.trigger and self.per == "incident":
+            raise Invalid(
+                "an incident spans triggers; name a project in place of the trigger, or neither",
+                field="per",
+            )
+        if self.reminder and not self.is_by_incident:
+            raise Invalid(
+                "needs `per: incident`; by firing, set `repeat` on the trigger", field="repeat"
+            )
+        if self.reminder and parse_duration(self.reminder) < MINUTE:
+            raise Invalid("must be at least 1m, or `never`", field="repeat")
         return self
+
+    @property
+    def is_by_incident(self) -> bool:
+        return self.per == "incident" if self.per else not (self.trigger or self.project)
+
+    @property
+    def reminder(self) -> str | None:
+        return None if self.repeat == "never" else self.repeat
 
 
 class ProjectObject(Spec):

@@ -1,4 +1,4 @@
-"""Who is sent a trigger's firings."""
+"""Who is sent a trigger's firings, or woken by a project's incidents."""
 
 import base64
 import binascii
@@ -24,10 +24,13 @@ def put_subscriptions(
     """Subscribe a URL, once. A masked URL stands for each stored one that it matches.
 
     A stored one keeps what the spec leaves out; with `is_whole`, as from a file, only its secret.
+    `per` is never kept: left out, it follows from what the spec names.
     """
     if spec.trigger:
         draft.named_at(Trigger, spec.trigger, "trigger")
-    project = spec.project and project_id(draft, spec.project, "project")
+    home = spec.project or draft.caller.project
+    project = None if spec.trigger else project_id(draft, home, "project")
+    per = "incident" if spec.is_by_incident else "firing"
     peers = [
         subscription
         for subscription in {**draft.base.all(Subscription), **draft.all(Subscription)}.values()
@@ -47,8 +50,12 @@ def put_subscriptions(
         resolved = spec.resolved
         if resolved is None and is_whole:
             resolved = stored[0].channel == "slack"
-        given = {"secret": secret, "resolved": resolved}
-        changes = {name: value for name, value in given.items() if value is not None}
+        given = {"secret": secret, "resolved": resolved, "per": per}
+        changes: dict[str, object] = {
+            name: value for name, value in given.items() if value is not None
+        }
+        if spec.repeat or is_whole or not spec.is_by_incident:
+            changes |= {"repeat": spec.reminder}
         return [draft.amend(peer, **changes) for peer in stored]
     _check_has_room(draft)
     if is_slack := url.startswith(SLACK_CHANNELS):
@@ -67,6 +74,8 @@ def put_subscriptions(
         made_by=draft.caller.id,
         public_only=bool(distrusted),
         resolved=is_slack if spec.resolved is None else spec.resolved,
+        per=per,
+        repeat=spec.reminder,
     )
     return [draft.put(subscription)]
 

@@ -57,7 +57,7 @@ def drop_orphans(draft: Draft) -> None:
 def check_trigger(entries: Entries, spec: TriggerSpec) -> None:
     for index, name in enumerate(spec.sources):
         entries.named_at(Source, name, "sources", index)
-    for index, name in enumerate(spec.emit.context_sources):
+    for index, name in enumerate(spec.emit.listed_sources):
         place = ("emit", "context_sources", index)
         if entries.named_at(Source, name, *place).name not in entries.sources_of(spec.project):
             project = entries.project(spec.project).name

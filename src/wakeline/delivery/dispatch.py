@@ -9,7 +9,7 @@ from wakeline.briefing.wording import safe
 from wakeline.catalog.catalog import Entries
 from wakeline.model.durations import MINUTE, format_duration, parse_duration
 from wakeline.model.firings import Firing
-from wakeline.model.runs import FINDINGS_SOURCE, run_id_of
+from wakeline.model.runs import run_id_of
 from wakeline.model.times import iso
 from wakeline.model.triggers import TriggerSpec
 
@@ -36,9 +36,7 @@ def read_dispatch(firing: Firing) -> Dispatch:
 def briefing_requests(firings: Sequence[Firing], catalog: Entries) -> list[BriefingRequest]:
     """For firings of one version of one trigger. They share a moment, and so most of the work."""
     spec = TriggerSpec.model_validate(firings[0].grounds.trigger)
-    allowed = catalog.sources_of(spec.project)
-    wanted = (*spec.sources, *spec.emit.context_sources, FINDINGS_SOURCE)
-    sources = catalog.views((name for name in wanted if name in allowed), spec.project)
+    sources = catalog.views(catalog.context_of(spec), spec.project)
     window = spec.emit.context_window
     if spec.condition.every and "context_window" not in spec.emit.model_fields_set:
         window = spec.condition.every

@@ -1,6 +1,6 @@
 """A trigger as the user declares it."""
 
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
@@ -8,7 +8,8 @@ from wakeline.model.conditions import Condition, Predicate
 from wakeline.model.durations import Duration, PositiveDuration, parse_duration
 from wakeline.model.errors import Invalid
 from wakeline.model.filters import Filter
-from wakeline.model.spec import Name, Names, Spec
+from wakeline.model.outlines import Severity
+from wakeline.model.spec import Name, Names, Spec, lower_case
 
 DEFAULT_BUDGET = 16_000
 _FILTER_OPS = {">": "gt", ">=": "gte", "<": "lt", "<=": "lte"}
@@ -27,6 +28,19 @@ def _never_or_duration(value: object) -> str:
     raise Invalid(f"{text[:40]!r} must be `never`, or a duration such as 1h")
 
 
+Repeat = Annotated[str, BeforeValidator(_never_or_duration)]
+Per = Annotated[Literal["firing", "incident"], BeforeValidator(lower_case)]
+
+
+def _none_or_names(value: object) -> object:
+    if lower_case(value) == "none":
+        return "none"
+    names = [value] if isinstance(value, str) else value
+    if not isinstance(names, list) or not all(isinstance(one, str | int) for one in names):
+        raise Invalid("must be a list of sources, or `none`; leave it out for the whole project")
+    return names
+
+
 class Emit(Spec):
     model_config = ConfigDict(extra="allow")
 
@@ -34,10 +48,18 @@ class Emit(Spec):
         None, description="The dispatch's `kind`; the trigger's name if unset."
     )
     context_window: PositiveDuration = Field("15m", description="How far back the briefing looks.")
-    context_sources: Names = Field(
-        [], description="More sources for the briefing. They never fire the trigger."
+    context_sources: Annotated[list[str] | Literal["none"], BeforeValidator(_none_or_names)] = (
+        Field(
+            [],
+            description="The sources that the briefing reads besides the trigger's own, or `none`. "
+            "Unset: every source of the project.",
+        )
     )
     budget: Budget = Field(DEFAULT_BUDGET, description="The briefing's size, in characters.")
+
+    @property
+    def listed_sources(self) -> list[str]:
+        return [] if self.context_sources == "none" else self.context_sources
 
 
 class Storm(Spec):
@@ -55,12 +77,16 @@ class TriggerSpec(Spec):
     )
     key_field: str = Field("", description="The label that names the entity in summaries.")
     condition: Condition = Field(description="When to fire.")
+    severity: Annotated[Severity, BeforeValidator(lower_case)] | None = Field(
+        None,
+        description="The severity of its alerts where their sender gives none. Unset: `critical`.",
+    )
     emit: Emit = Field(default_factory=Emit, description="What the dispatch holds.")
     cooldown: Duration = Field("5m", description="The least time between firings for one entity.")
     hold: Duration | None = Field(
         None, alias="for", description="How long the condition must hold before it fires."
     )
-    repeat: Annotated[str, BeforeValidator(_never_or_duration)] | None = Field(
+    repeat: Repeat | None = Field(
         None,
         description="`never` wakes once an incident, and a duration that often. "
         "Unset: after each cooldown.",

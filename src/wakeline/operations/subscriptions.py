@@ -1,4 +1,4 @@
-"""Subscribing to triggers, and how each subscriber is doing."""
+"""Subscribing to triggers and incidents, and how each subscriber is doing."""
 
 import asyncio
 
@@ -14,7 +14,7 @@ from wakeline.operations.context import Call, Json
 
 async def subscribe(call: Call, spec: SubscriptionSpec) -> Json:
     """The reply to a new subscription holds its signing secret, which cannot be had again."""
-    call.caller.require("read", narrowed=spec.project is not None)
+    call.caller.require("read", narrowed=spec.trigger is None)
     call.project_id(spec.project)
 
     def add(draft: Draft) -> Json:
@@ -64,6 +64,8 @@ async def list_subscriptions(call: Call, *, counted: bool = True) -> list[Json]:
                     "subscription_id": subscription.name,
                     "trigger": subscription.trigger,
                     "url": endpoint_for(call, mask_endpoint(subscription.url)),
+                    "per": subscription.per,
+                    "repeat": subscription.repeat,
                     "resolved": subscription.resolved,
                     "created_at": iso(subscription.created_at),
                     "project": trigger.spec.project if trigger else subscription.project,

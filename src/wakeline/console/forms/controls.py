@@ -54,11 +54,12 @@ def _control(key: str, schema: dict[str, Any], known: dict[str, Any], *, require
 
 
 def _resolved(schema: dict[str, Any], known: dict[str, Any]) -> dict[str, Any]:
-    """Past a reference, and past the null of an optional field."""
+    """Past a reference, the null of an optional field, and a word that can stand for a list."""
     if "$ref" in schema:
         return _resolved(known[schema["$ref"].rpartition("/")[2]], known)
     if options := [one for one in schema.get("anyOf", ()) if one.get("type") != "null"]:
-        return _resolved(options[0], known) if len(options) == 1 else {}
+        is_plain = all("const" in one for one in options[1:])
+        return _resolved(options[0], known) if is_plain else {}
     return schema
 
 
