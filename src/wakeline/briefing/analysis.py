@@ -8,12 +8,11 @@ from wakeline.briefing.change import Change
 from wakeline.briefing.contrasts import FEWEST, over_represented
 from wakeline.briefing.deadline import Deadline
 from wakeline.briefing.ranking import rank
-from wakeline.briefing.related import Link, findings, links
+from wakeline.briefing.related import Link, Notes, links, notes
 from wakeline.briefing.request import BriefingRequest
 from wakeline.briefing.survey import Survey, Surveyor
 from wakeline.briefing.suspects import Focus, Suspect
-from wakeline.briefing.timeline import Entry, Timeline, firing_events, subject_of
-from wakeline.model.runs import FINDINGS_SOURCE
+from wakeline.briefing.timeline import Timeline, firing_events, subject_of
 from wakeline.model.selection import Selection
 from wakeline.store.events.reads import Changes
 from wakeline.store.events.store import EventStore
@@ -26,14 +25,12 @@ class Analysis:
     survey: Survey
     suspects: list[Suspect]
     links: list[Link]
-    findings: list[Entry]
+    notes: Notes
     tables: dict[str, Changes]  # a schedule's counts, by label
 
 
 def survey_for(surveyor: Surveyor, request: BriefingRequest, deadline: Deadline) -> Survey:
-    # An agent's own conclusions are no evidence.
-    sources = tuple(source for source in request.sources if source.name != FINDINGS_SOURCE)
-    window = Selection(sources, request.at - request.window, request.at, upto=request.upto)
+    window = Selection(request.evidence, request.at - request.window, request.at, upto=request.upto)
     watched = request.cause.trigger.condition.field if request.cause else None
     return surveyor.survey(window, watched, deadline)
 
@@ -52,7 +49,8 @@ def analyse(
         focus = _focus(request, timeline, own)
         views.append((timeline, focus, rank(surveyed, focus)))
     linked = links(store, surveyed.scope, views, deadline)
-    earlier = findings(store, requests, deadline)
+    firsts = [suspects[0].entity if suspects else "" for *_, suspects in views]
+    earlier = notes(store, requests, firsts, deadline)
     tables = _tables(store, requests[0], deadline)
     return [
         Analysis(surveyed, suspects, own_links, own_findings, tables)
@@ -88,6 +86,18 @@ def _behind_firing(
 
 
 def _focus(request: BriefingRequest, timeline: Timeline, labels: list[Change]) -> Focus:
+    if incident := request.incident:
+        origin = incident.origin
+        names = {origin.service, *origin.victims, *(one.service for one in incident.members)}
+        return Focus(
+            keys=frozenset(key for name in names for key in request.services.keys_of(name)),
+            fired_at=min((one.joined_at for one in incident.members), default=request.at),
+            fired={position for one in incident.members for position in one.events},
+            origin=origin,
+            elsewhere=frozenset(
+                key for name in incident.elsewhere for key in request.services.keys_of(name)
+            ),
+        )
     fired = [event for entry in timeline.fired for event in entry.events]
     values = [
         {
@@ -108,7 +118,7 @@ def _focus(request: BriefingRequest, timeline: Timeline, labels: list[Change]) -
 
 
 def _tables(store: EventStore, request: BriefingRequest, deadline: Deadline) -> dict[str, Changes]:
-    if not (request.cause and request.cause.trigger.condition.every):
+    if request.incident or not (request.cause and request.cause.trigger.condition.every):
         return {}
     trigger, split = request.cause.trigger, request.at - request.window
     selection = Selection(

@@ -25,6 +25,7 @@ class Kind(StrEnum):
     SILENCE = "silence"
     LABEL = "label"
     RARE_EVENT = "rare_event"
+    ORIGIN = "origin"
 
 
 class Symptom(StrEnum):

@@ -3,15 +3,16 @@
 import logging
 import threading
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 
+from wakeline.briefing.alerts import fired_alerts
 from wakeline.briefing.analysis import analyse, survey_for
 from wakeline.briefing.deadline import Deadline
 from wakeline.briefing.page import Contents, lay_out
 from wakeline.briefing.request import Briefing, BriefingRequest
-from wakeline.briefing.survey import Surveyor
-from wakeline.briefing.timeline import timelines
+from wakeline.briefing.survey import Survey, Surveyor
+from wakeline.briefing.timeline import Timeline, service_timelines, timelines
 from wakeline.model.errors import QueryTooCostly, Unavailable
 from wakeline.store.events.store import EventStore
 
@@ -60,20 +61,49 @@ class Briefer:
     def _gather(self, batch: list[BriefingRequest]) -> list[Contents]:
         try:
             survey = self._surveys.submit(survey_for, self._surveyor, batch[0], self._deadline())
-            found = timelines(self._store, batch, self._deadline())
+            if batch[0].incident:
+                gathered = [Contents(Timeline()) for _ in batch]
+                self._analyse(survey, batch, gathered)
+                self._follow_causes(batch, gathered)
+            else:
+                gathered = [*map(Contents, timelines(self._store, batch, self._deadline()))]
+                self._analyse(survey, batch, gathered)
+            fired = [contents.timeline or Timeline() for contents in gathered]
+            alerts = fired_alerts(self._store, batch, fired, self._deadline())
         except Exception as error:
             _complain("cannot read the timeline for a briefing", error)
             return [Contents(notices=[_UNREADABLE]) for _ in batch]
+        return [replace(one, alerts=own) for one, own in zip(gathered, alerts, strict=True)]
+
+    def _analyse(
+        self, survey: Future[Survey], batch: list[BriefingRequest], gathered: list[Contents]
+    ) -> None:
+        found = [contents.timeline or Timeline() for contents in gathered]
         try:
             analyses = analyse(self._store, survey.result(), batch, found, self._deadline())
-            return [Contents(*pair) for pair in zip(found, analyses, strict=True)]
+            for contents, analysis in zip(gathered, analyses, strict=True):
+                contents.analysis = analysis
+            return
         except QueryTooCostly as error:
             log.warning("a briefing goes without what changed: %s", error)
             notice = _TOO_COSTLY
         except Exception as error:
             _complain("a briefing goes without what changed", error)
             notice = _FAILED
-        return [Contents(timeline, notices=[notice]) for timeline in found]
+        for contents in gathered:
+            contents.notices.append(notice)
+
+    def _follow_causes(self, batch: list[BriefingRequest], gathered: list[Contents]) -> None:
+        """An incident's timeline is that of its likeliest cause, not of a victim."""
+        names = []
+        for request, contents in zip(batch, gathered, strict=True):
+            suspects = contents.analysis.suspects if contents.analysis else []
+            origin = request.incident.origin.service if request.incident else request.entity
+            is_clear = suspects and suspects[0].stands_out
+            names.append(request.services.name_of(suspects[0].entity) if is_clear else origin)
+        found = service_timelines(self._store, batch, names, self._deadline())
+        for contents, timeline in zip(gathered, found, strict=True):
+            contents.timeline = timeline
 
     def _deadline(self) -> Deadline:
         return Deadline(self._seconds, self._closed)
@@ -96,8 +126,11 @@ def _batches(requests: list[BriefingRequest]) -> list[list[int]]:
     batches: list[tuple[object, list[int]]] = []
     for index, request in enumerate(requests):
         shared: object = index
-        if cause := request.cause:
-            shared = replace(request, selector={}, cause=None), cause.trigger, [*request.selector]
+        moment = replace(request, selector={}, cause=None, incident=None)
+        if request.incident:
+            shared = moment, request.cause and request.cause.trigger.condition.field
+        elif cause := request.cause:
+            shared = moment, cause.trigger, [*request.selector]
         indexes = next((own for key, own in batches if key == shared), None)
         if indexes is None:
             batches.append((shared, [index]))

@@ -5,14 +5,15 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import Any
 
-from wakeline.briefing import sections
+from wakeline.briefing import alerts, sections, summary
 from wakeline.briefing.analysis import Analysis
 from wakeline.briefing.left_out import Tally, left_out
-from wakeline.briefing.related import Link
+from wakeline.briefing.related import Link, Notes
 from wakeline.briefing.request import Briefing, BriefingRequest
 from wakeline.briefing.sections import Section, size_of
 from wakeline.briefing.timeline import Entry, Timeline
 from wakeline.briefing.wording import SEPARATOR, pair
+from wakeline.model.events import StoredEvent
 
 NO_EVENTS = "(no events for this selector in the window)"
 _HEADING = ["", "## Timeline"]
@@ -27,6 +28,7 @@ _Candidate = tuple[Entry, Tally, str | None]  # the last says what links it to t
 class Contents:
     timeline: Timeline | None = None  # None if the store could not be read
     analysis: Analysis | None = None  # None if it failed or ran out of time
+    alerts: list[StoredEvent] = field(default_factory=list)  # those that fired, with payloads
     notices: list[str] = field(default_factory=list)
 
 
@@ -43,23 +45,31 @@ def lay_out(request: BriefingRequest, contents: Contents) -> Briefing:
         reserved = left_out(request, tallies, room // 3).size
         reserved = min(room // 3, reserved + _COUNTS_MAY_GROW * len(tallies))
         room -= reserved
-        findings = sections.earlier_findings(
-            analysis.findings if analysis else [], request.at, room // 6
+        notes = analysis.notes if analysis else Notes([], [])
+        findings = sections.notes(
+            "Earlier findings", "findings", notes.findings, request.at, room // 6
         )
+        memories = sections.notes("Remembered", "memories", notes.memories, request.at, room // 8)
+        parts.append(alerts.section(request, contents.alerts, room // 4))
         if analysis:
             parts.append(sections.tables(analysis.tables, room // 3))
-            parts.append(sections.what_changed(analysis, request.at, (room - parts[-1].size) // 2))
-        room -= findings.size + sum(part.size for part in parts[1:])
-        told = {finding["id"] for finding in findings.data["findings"]}
-        parts += [_timeline(request, groups, told, room), findings]
-        parts.append(left_out(request, tallies, reserved + room - parts[-2].size))
+            left = room - parts[-1].size - parts[-2].size
+            parts.append(sections.what_changed(request, analysis, left // 2))
+        room -= findings.size + memories.size + sum(part.size for part in parts[1:])
+        told = {one["id"] for one in (*findings.data["findings"], *memories.data["memories"])}
+        parts += [_timeline(request, groups, told, room), findings, memories]
+        parts.append(left_out(request, tallies, reserved + room - parts[-3].size))
     parts.insert(1, storm)
     data: dict[str, Any] = {
-        name: [] for name in ("counts", "suspects", "timeline", "findings", "left_out")
+        name: []
+        for name in ("alerts", "counts", "suspects", "timeline", "findings", "memories", "left_out")
     }
+    data |= summary.summarise(request, contents.analysis.suspects if contents.analysis else [])
     for part in parts:
         data |= part.data
-    return Briefing("\n".join(line for part in parts for line in part.lines), data)
+    return Briefing(
+        "\n".join(line for part in parts for line in part.lines), data, data["headline"]
+    )
 
 
 _Group = tuple[Timeline, dict[str, Tally], str | None]
@@ -72,7 +82,7 @@ def _groups(request: BriefingRequest, timeline: Timeline, links: list[Link]) -> 
         return {name: Tally(name, selector, since, count) for name, count in of.totals.items()}
 
     return [
-        (timeline, tallies(timeline, request.selector), None),
+        (timeline, tallies(timeline, timeline.selector or request.selector), None),
         *(
             (
                 one.timeline,

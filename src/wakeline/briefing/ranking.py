@@ -9,6 +9,7 @@ from wakeline.briefing.change import WEAKEST, Change, Kind, Symptom
 from wakeline.briefing.origins import Weighed
 from wakeline.briefing.survey import Survey
 from wakeline.briefing.suspects import STANDS_OUT, Focus, Suspect, by_score
+from wakeline.briefing.wording import quoted, safe
 
 _MAX_SUSPECTS = 8
 _WEAK_LEADS = 3
@@ -32,8 +33,9 @@ def rank(survey: Survey, focus: Focus) -> list[Suspect]:
         if min(change.onset for change in suspect.changes) > too_late:
             suspect.score *= _AFTER_THE_TROUBLE
     _add_labels(suspects, [*survey.labels, *focus.labels])
+    _add_origin(suspects, focus)
     add_rare_events(suspects, survey, focus)
-    ranked = by_score(suspects.values())
+    ranked = by_score([one for one in suspects.values() if one.entity not in focus.elsewhere])
     for suspect in ranked:
         del suspect.changes[_MAX_CHANGES:]
     shown = [suspect for suspect in ranked if suspect.stands_out][:_MAX_SUSPECTS]
@@ -43,6 +45,28 @@ def rank(survey: Survey, focus: Focus) -> list[Suspect]:
     # Whoever investigates asks what was deployed, however innocent it looks from here.
     deployed = [Suspect(one.entity, one.score, _deploys(one)) for one in ranked[len(shown) :]]
     return shown + [suspect for suspect in deployed if suspect.changes][:_WEAK_LEADS]
+
+
+def _add_origin(suspects: dict[str, Suspect], focus: Focus) -> None:
+    for key in focus.elsewhere:
+        suspects.pop(key, None)
+    if (origin := focus.origin) and origin.evidence != "alert":
+        best = max((one.score for one in suspects.values()), default=0)
+        suspect = suspects.setdefault(origin.service, Suspect(origin.service))
+        suspect.score, suspect.follows = best + STANDS_OUT, None
+        error = f" with {quoted(origin.error, 200)}" if origin.error else ""
+        change = Change(
+            Kind.ORIGIN,
+            Symptom.SLOW if origin.symptom == "slow" else Symptom.FAILING,
+            origin.service,
+            "",
+            f"{'slow' if origin.symptom == 'slow' else 'failing'} calls end here{error}",
+            1,
+            origin.since,
+            positions=[origin.example] if origin.example else [],
+            details={"error": safe(origin.error, 200)},
+        )
+        suspect.changes.insert(0, change)
 
 
 def _deploys(suspect: Suspect) -> list[Change]:

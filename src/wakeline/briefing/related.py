@@ -17,8 +17,8 @@ from wakeline.store.events.folds import Folding
 from wakeline.store.events.fragments import Subject
 from wakeline.store.events.store import EventStore
 
-_FINDINGS_KEPT_IN_MIND = 30 * DAY
-_MAX_FINDINGS = 3
+_NOTES_KEPT_IN_MIND = 30 * DAY
+_MAX_NOTES = 3
 _MAX_VALUES = 5
 _FOLDS = 12
 _FEW_ROWS = 20
@@ -31,6 +31,12 @@ class Link:
     field: str
     value: str
     timeline: Timeline
+
+
+@dataclass(frozen=True)
+class Notes:
+    findings: list[Entry]
+    memories: list[Entry]
 
 
 def links(
@@ -67,27 +73,40 @@ def links(
     return [[by_pair[pair] for pair in own if pair in by_pair] for own in wanted]
 
 
-def findings(
-    store: EventStore, requests: Sequence[BriefingRequest], deadline: Deadline
-) -> list[list[Entry]]:
-    """For each request, the newest findings about its entity."""
+def notes(
+    store: EventStore,
+    requests: Sequence[BriefingRequest],
+    suspects: Sequence[str],
+    deadline: Deadline,
+) -> list[Notes]:
+    """For each request, the newest of what agents wrote about its entity or its first suspect."""
     first = requests[0]
-    sources = tuple(source for source in first.sources if source.name == FINDINGS_SOURCE)
-    if not sources:
-        return [[] for _ in requests]
-    since = first.at - max(first.window, _FINDINGS_KEPT_IN_MIND)
+    if not first.notes:
+        return [Notes([], []) for _ in requests]
+    subjects = []
+    for request, suspect in zip(requests, suspects, strict=True):
+        names = (request.services.name_of(key) for key in (request.entity, suspect) if key)
+        keys = {suspect, *(key for name in names for key in request.services.keys_of(name))}
+        aliases = tuple(sorted(keys - {"", request.entity}))
+        subjects.append(Subject((request.entity,), aliases=aliases))
+    since = first.at - max(first.window, _NOTES_KEPT_IN_MIND)
     found = fold(
         store,
-        Selection(sources, since, first.at, upto=first.upto),
-        [Subject((request.entity,)) for request in requests],
-        Folding(since, _MAX_FINDINGS, ("key_value",)),
+        Selection(first.notes, since, first.at, upto=first.upto),
+        subjects,
+        Folding(since, _FOLDS, ("key_value",)),
         deadline,
     )
-    newest = [[Entry(entry.events[-1]) for entry in timeline.entries] for timeline in found]
-    return [
-        sorted(own, key=lambda e: (-e.event.event_time, -e.event.position))[:_MAX_FINDINGS]
-        for own in newest
-    ]
+    return [_newest(timeline) for timeline in found]
+
+
+def _newest(timeline: Timeline) -> Notes:
+    entries = [Entry(entry.events[-1]) for entry in timeline.entries]
+    entries.sort(key=lambda entry: (-entry.event.event_time, -entry.event.position))
+    return Notes(
+        [one for one in entries if one.event.source == FINDINGS_SOURCE][:_MAX_NOTES],
+        [one for one in entries if one.event.source != FINDINGS_SOURCE][:_MAX_NOTES],
+    )
 
 
 def _wanted(
@@ -98,6 +117,8 @@ def _wanted(
     labels = [c for suspect in suspects for c in suspect.changes if c.kind is Kind.LABEL]
     for label in labels[:_MAX_VALUES]:
         yield from ((source, label.topic) for source in sources if source != label.source)
+    if focus.origin:
+        return
     # Where the entity has events of its own, rows that share a value with it are only its peers'.
     values = [*sorted(focus.keys), *(top.entity for top in suspects[:1]), *sorted(focus.values)]
     for value in list(dict.fromkeys(values))[:_MAX_VALUES]:

@@ -3,9 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from wakeline.connectors.memory import Memory
 from wakeline.model.durations import Micros
 from wakeline.model.events import Position
 from wakeline.model.outlines import Outline
+from wakeline.model.runs import FINDINGS_SOURCE
 from wakeline.model.selection import SourceView
 from wakeline.model.services import ServiceMap
 from wakeline.model.triggers import DEFAULT_BUDGET, TriggerSpec
@@ -35,6 +37,21 @@ class BriefingRequest:
     cause: Cause | None = None  # None for a read
     incident: Outline | None = None  # set for a wake by incident
     services: ServiceMap = field(default_factory=ServiceMap, compare=False)
+
+    @property
+    def notes(self) -> tuple[SourceView, ...]:
+        """The sources of what agents have concluded or remembered."""
+        return tuple(
+            source
+            for source in self.sources
+            if source.name == FINDINGS_SOURCE or source.source_type == Memory.source_type
+        )
+
+    @property
+    def evidence(self) -> tuple[SourceView, ...]:
+        """An agent's own conclusions are no evidence."""
+        notes = {source.name for source in self.notes}
+        return tuple(source for source in self.sources if source.name not in notes)
 
     @property
     def entity(self) -> str:

@@ -73,6 +73,7 @@ def opening(request: BriefingRequest, notices: list[str]) -> Section:
             line += f", was {observed} at {offset(cause.window_end, request.at)}"
         lines.append(f"{line}.")
         data["cause"] = {
+            "text": lines[-1],
             "trigger": name,
             "condition": condition,
             "filters": filters,
@@ -110,8 +111,8 @@ def storm(request: BriefingRequest, analysis: Analysis | None, room: int) -> Sec
     return Section(lines, {"storm": {"entities": cause.entities, "ranked": shown}})
 
 
-def what_changed(analysis: Analysis, at: Micros, room: int) -> Section:
-    scope, suspects = analysis.survey.scope, analysis.suspects
+def what_changed(request: BriefingRequest, analysis: Analysis, room: int) -> Section:
+    scope, suspects, at = analysis.survey.scope, analysis.suspects, request.at
     lines = ["", "## What changed"]
     if not suspects:
         lines.append(
@@ -136,6 +137,13 @@ def what_changed(analysis: Analysis, at: Micros, room: int) -> Section:
         if not own:
             notes.insert(0, _more(len(suspects) - len(shown)))
             break
+        declared = request.services.declared.get(request.services.name_of(suspect.entity))
+        if place == 1 and declared:
+            known = {"owner": declared.owner, "runbook": declared.runbook}
+            contacts = {name: safe(value, 300) for name, value in known.items() if value}
+            line = "   - " + ", ".join(f"{name}: {value}" for name, value in contacts.items())
+            data |= contacts
+            own += [line] if contacts and size_of([*own, line]) < room else []
         lines += own
         room -= size_of(own)
         shown.append(data)
@@ -235,11 +243,11 @@ def _row(value: str, now: int, before: int) -> str:
     return f"{value} | {now} | {before} | {change}"
 
 
-def earlier_findings(entries: list[Entry], at: Micros, room: int) -> Section:
-    lines, shown = ["", "## Earlier findings"], []
+def notes(title: str, name: str, entries: list[Entry], at: Micros, room: int) -> Section:
+    lines, shown = ["", f"## {title}"], []
     for entry in entries:
         line, data = entry.render(at, min(_LONGEST_FINDING, room // 2))
         if size_of([*lines, line]) <= room:
             lines.append(line)
             shown.append(data)
-    return Section(lines if shown else [], {"findings": shown})
+    return Section(lines if shown else [], {name: shown})

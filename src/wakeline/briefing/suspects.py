@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from wakeline.briefing.change import Change
 from wakeline.model.durations import Micros
 from wakeline.model.events import Position
+from wakeline.model.outlines import Origin
 
 STANDS_OUT = 0.5
 
@@ -18,6 +19,8 @@ class Focus:
     values: frozenset[str] = frozenset()  # label values that all of its firing events carry
     text: str = ""  # of one of them
     labels: tuple[Change, ...] = ()
+    origin: Origin | None = None
+    elsewhere: frozenset[str] = frozenset()  # the keys of other incidents' origins
 
 
 @dataclass

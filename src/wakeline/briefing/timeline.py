@@ -1,7 +1,7 @@
 """An entity's events as lines, with repeats folded."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from wakeline.briefing import vocabulary
@@ -9,6 +9,7 @@ from wakeline.briefing.deadline import Deadline
 from wakeline.briefing.request import BriefingRequest
 from wakeline.briefing.scope import outcome_labels
 from wakeline.briefing.wording import SEPARATOR, offset, safe, safe_value, utc
+from wakeline.connectors.conventions import PEER
 from wakeline.model.durations import Micros, parse_duration
 from wakeline.model.events import Position, StoredEvent
 from wakeline.model.filters import equal_to
@@ -72,6 +73,7 @@ class Entry:
 class Timeline:
     entries: list[Entry] = field(default_factory=list)  # the most worth showing first
     totals: dict[str, int] = field(default_factory=dict)  # events by source, shown or not
+    selector: dict[str, str] | None = None  # set if it is not of the request's own entity
 
     @property
     def fired(self) -> list[Entry]:
@@ -100,6 +102,38 @@ def timelines(
     )
     selection = Selection(first.sources, start, first.at, upto=first.upto, filters=filters)
     return fold(store, selection, subjects, folding, deadline)
+
+
+def service_timelines(
+    store: EventStore, requests: Sequence[BriefingRequest], names: Sequence[str], deadline: Deadline
+) -> list[Timeline]:
+    """For each request, the events of a service under all its keys, or else the calls to it."""
+    first = requests[0]
+    since = first.at - first.window
+    selection = Selection(first.evidence, since, first.at, upto=first.upto)
+    keys = {
+        name: request.services.keys_of(name) for name, request in zip(names, requests, strict=True)
+    }
+    found: dict[str, Timeline] = {}
+    has_peers = any(PEER in source.types for source in first.sources)
+    for label in ("key_value", PEER) if has_peers else ("key_value",):
+        if wanted := [name for name in keys if name not in found or not found[name].totals]:
+            subjects = [Subject((name,), aliases=tuple(keys[name][1:])) for name in wanted]
+            folding = Folding(
+                since,
+                first.budget // _SHORT_LINE,
+                (label,),
+                None,
+                outcome_labels(first.sources),
+                vocabulary.TONES,
+            )
+            for name, one in zip(
+                wanted, fold(store, selection, subjects, folding, deadline), strict=True
+            ):
+                held = one.entries[0].event if one.entries else None
+                value = held.labels.get(label, held.key) if held else name
+                found[name] = replace(one, selector={label: value})
+    return [found[name] for name in names]
 
 
 def fold(

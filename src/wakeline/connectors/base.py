@@ -94,7 +94,15 @@ class Connector(ABC, Generic[C]):
     def view(self, relabel_before: int = 0) -> SourceView:
         own = dict.fromkeys(self.own_labels, "string") | dict.fromkeys(self.own_numbers, "number")
         labels, fallbacks = tuple(self.config.labels), self.config.label_fallbacks()
-        return SourceView(self.source, labels, relabel_before, fallbacks, own, self.key_label)
+        return SourceView(
+            self.source,
+            labels,
+            relabel_before,
+            fallbacks,
+            own,
+            self.key_label,
+            source_type=self.source_type,
+        )
 
     def setup_for(self, ingest_url: str) -> str:
         return self.setup.replace("{ingest_url}", ingest_url)

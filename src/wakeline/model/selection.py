@@ -24,6 +24,7 @@ class SourceView:
     own_key: str | None = None  # the one of those that is the key, unless a label is primary
     # Only the events whose payload names this project. All projects share the findings' source.
     project: str | None = None
+    source_type: str = "event_stream"  # its connector's
 
     @property
     def types(self) -> dict[str, str]:

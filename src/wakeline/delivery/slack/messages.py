@@ -4,12 +4,11 @@ All that can come from an event is escaped and goes into `plain_text`, where Sla
 link or markup.
 """
 
-from itertools import takewhile
 from typing import Any
 
 import msgspec
 
-from wakeline.briefing.sections import LEGEND
+from wakeline.briefing import digest
 from wakeline.briefing.wording import safe
 from wakeline.delivery.dispatch import read_dispatch
 from wakeline.model.firings import Firing
@@ -20,7 +19,6 @@ Message = dict[str, Any]
 _HEADER = 150
 _SECTION = 3000
 
-_EVENTS_SHOWN = 3
 _ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 
@@ -30,14 +28,12 @@ def message(firing: Firing, public_url: str | None, *, in_thread: bool) -> Messa
     if firing.notice:
         lead, texts = dispatch.payload, [dispatch.payload]
     else:
-        # The payload's paragraphs are its title, why it fired, and then its sections.
-        _, why, *sections = dispatch.payload.replace(f"\n{LEGEND}", "").split("\n\n")
-        lead, texts = f"{subject}. {why}", [f"{why}\n{_fired_events(dispatch.briefing)}"]
-        if in_thread:
-            texts[0] = f"Fired again. {texts[0]}"
-        else:
-            findings = takewhile(lambda text: not text.startswith("## Timeline"), sections)
-            texts.append("\n\n".join(text.removeprefix("## ") for text in findings))
+        briefing = msgspec.json.decode(dispatch.briefing)
+        why, changed = digest.why(briefing), digest.findings(briefing)
+        lead = f"{subject}. {briefing.get('headline') or why}"
+        texts = (
+            [f"Fired again. {why}"] if in_thread else [briefing.get("summary", ""), why, changed]
+        )
     blocks = [] if in_thread else [_block("header", subject, _HEADER)]
     blocks += [_block("section", text, _SECTION) for text in texts if text.strip()]
     if not firing.notice:
@@ -50,11 +46,6 @@ def message(firing: Firing, public_url: str | None, *, in_thread: bool) -> Messa
         "unfurl_links": False,
         "unfurl_media": False,
     }
-
-
-def _fired_events(briefing: msgspec.Raw) -> str:
-    fired = [one for one in msgspec.json.decode(briefing)["timeline"] if one["fired"]]
-    return "\n".join(f"[{one['source']}] {one['text']}" for one in fired[-_EVENTS_SHOWN:])
 
 
 def _pointer(firing: Firing, public_url: str | None) -> dict[str, object]:

@@ -36,6 +36,7 @@ class Subject(NamedTuple):
 
     values: tuple[str, ...] = ()
     marked_until: Micros = 0
+    aliases: tuple[str, ...] = ()  # other values of the last field that stand for it too
 
 
 @dataclass(frozen=True)
@@ -97,8 +98,9 @@ def stored_value(query: Query, name: str, numeric: bool = False) -> str:
 def joined(query: Query, subjects: Sequence[Subject], values: Sequence[str]) -> str:
     """Follows a table of events, keeps each subject's, and adds `subject` and `marked_until`."""
     rows = (
-        ", ".join([str(index), f"{subject.marked_until:d}", *map(query.bind, subject.values)])
+        ", ".join([str(index), f"{subject.marked_until:d}", *map(query.bind, own)])
         for index, subject in enumerate(subjects)
+        for own in (subject.values, *((*subject.values[:-1], one) for one in subject.aliases))
     )
     table = ", ".join(f"({row})" for row in rows)
     columns = [f"wanted_{index}" for index in range(len(values))]
