@@ -15,6 +15,7 @@ from wakeline.model.events import Event
 from wakeline.model.filters import Filter
 from wakeline.model.labels import Label
 from wakeline.model.selection import Selection, SourceView
+from wakeline.store.events.calls import SpanFields
 from wakeline.store.events.fragments import Grid
 from wakeline.store.events.probes import Probe
 from wakeline.store.events.rules import Rule, Slice
@@ -132,6 +133,7 @@ def calls(rule):
 
 
 FILTERED = replace(SUM, selection=replace(EVENTS, filters=(OVER_3,)))
+SPANS = SpanFields("key_value", "value", "base", "zone", "alert_id", "base")
 OTHER_CALLS = {
     "pressure.on": ([*RULES.values(), FILTERED], 30, LAST, [GROUP, ("c", "west")]),
     "pressure.on none heavy": ([SUM], 30, LAST, []),
@@ -141,6 +143,10 @@ OTHER_CALLS = {
     "signals.absences": (SUM, START + HOUR, END, LAST, [GROUP]),
     "signals.last_arrival": (SUM, GROUP, END - HOUR),
     "signals.alerts": (FILTERED, Slice(0, LAST)),
+    "calls.keys": (EVENTS, 5, 9),
+    "calls.start_of_newest": (EVENTS, 40, 9),
+    "calls.in_fields": (EVENTS, "zone", "alert_id", LAST, 9),
+    "calls.in_spans": ([(EVENTS, SPANS), (FILTERED.selection, SPANS._replace(peer=None))], LAST, 9),
     "charts.counts": (EVENTS, GRID),
     "charts.averages": (EVENTS, "value", GRID, 1),
     "charts.silences": (SUM, START, GRID, [], 3),

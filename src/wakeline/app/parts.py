@@ -43,6 +43,7 @@ from wakeline.net.client import Http
 from wakeline.operations.context import Parts
 from wakeline.operations.running_totals import keep_running_totals
 from wakeline.operations.status import FAILURES, own_failures
+from wakeline.services.atlas import Atlas
 from wakeline.store.data_dir import DataDir
 from wakeline.triggers.evaluator import Evaluator
 from wakeline.upkeep.expiry import Expiry
@@ -95,6 +96,7 @@ async def _build(stack: AsyncExitStack, settings: Settings, clock: Clock) -> Par
     def catalog() -> Catalog:
         return keeper.current
 
+    services = Atlas(catalog)
     providers = Providers(settings.agents, catalog)
     publisher = Publisher(keeper, writer, events.reads)
     admission = Admission(catalog, providers, control, clock, settings.agents.daily_cap)
@@ -129,6 +131,7 @@ async def _build(stack: AsyncExitStack, settings: Settings, clock: Clock) -> Par
         intake=stack.enter_context(closing(Intake(clock, settings.queue_bytes))),
         health=health,
         polling=Polling(Machinery(clock, http, writer, events.log, control.sources, health), peers),
+        services=services,
         evaluator=Evaluator(clock, writer, events, control, peers, composer.notice),
         briefer=briefer,
         composer=composer,

@@ -9,6 +9,7 @@ import msgspec
 from wakeline.model.durations import Micros
 from wakeline.model.service_names import environment, spellings
 
+SEVERAL = ""  # the key at an address that leads to more than one service, as a proxy's does
 _NO_LABELS: Mapping[str, str] = MappingProxyType({})
 _NAMESPACES = ("namespace", "kube_namespace", "k8s.namespace.name")
 _PODS = ("pod", "pod_name", "kube_pod", "k8s.pod.name")
@@ -70,10 +71,13 @@ class ServiceMap:
         self._qualified: defaultdict[str, set[str]] = defaultdict(set)  # known names, by bare name
         self._name_keys({*self.learned.keys, *self.declared})
         for address, key in self.learned.addresses.items():
-            self._names.setdefault(address, self.name_of(key))
+            if key != SEVERAL:
+                self._names.setdefault(address, self.name_of(key))
         self.reporting = frozenset(self._names[key] for key in self.learned.keys)
         self.declared_calls = self._edges((one.name, one.depends_on) for one in declared)
-        self.calls = self._edges([*self.learned.calls.items(), *self.declared_calls.items()])
+        proxies = {one for one, key in self.learned.addresses.items() if key == SEVERAL}
+        seen = [(caller, own.keys() - proxies) for caller, own in self.learned.calls.items()]
+        self.calls = self._edges([*seen, *self.declared_calls.items()])
         callees = (callee for callees in self.calls.values() for callee in callees)
         self.names = frozenset({*self._names.values(), *self.calls, *callees})
 

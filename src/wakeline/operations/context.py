@@ -31,6 +31,7 @@ from wakeline.model.spec import choices
 from wakeline.model.threads import Threads
 from wakeline.model.workers import Workers
 from wakeline.net.client import Http
+from wakeline.services.atlas import Atlas
 from wakeline.store.control.store import ControlStore
 from wakeline.store.data_dir import DataDir
 from wakeline.store.events.store import EventStore
@@ -63,6 +64,7 @@ class Parts:
     intake: Intake
     health: HealthBoard
     polling: Polling
+    services: Atlas
     evaluator: Evaluator
     briefer: Briefer
     composer: Composer

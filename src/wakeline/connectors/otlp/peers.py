@@ -11,7 +11,7 @@ _NAMES = ("service.peer.name", "peer.service")
 _HOSTS = ("server.address", "net.peer.name", "network.peer.address", "net.peer.ip")
 _PORTS = ("server.port", "net.peer.port", "network.peer.port")
 _URLS = ("url.full", "http.url")
-_SYSTEMS = ("db.system.name", "db.system", "messaging.system")
+SYSTEMS = ("db.system.name", "db.system", "messaging.system")
 _USUAL_PORTS = ("", "80", "443")
 _AUTHORITY = re.compile(r"\w+://(?:[^/?#]*@)?([^/?#]+?)(?::(\d+))?(?:[/?#]|$)")
 _NAMELESS = re.compile(r"localhost|[\d.]+|.*[:/].*")  # an IP address or a socket
@@ -25,7 +25,7 @@ def peer_of(attributes: Mapping[str, Any]) -> str:
     if not host and (url := _AUTHORITY.match(_first(attributes, _URLS))):
         host, port = url[1], url[2] or ""
     address = f"{host}:{port}" if host and port not in _USUAL_PORTS else host
-    system = _first(attributes, _SYSTEMS)
+    system = _first(attributes, SYSTEMS)
     if system and (not host or _NAMELESS.fullmatch(host)):
         address = f"{system}@{address}" if address else system
     return address[:MAX_LABEL_LENGTH]

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from wakeline.store.events.activity import EventActivity
+from wakeline.store.events.calls import EventCalls
 from wakeline.store.events.charts import EventCharts
 from wakeline.store.events.copies import EventCopies
 from wakeline.store.events.database import Database
@@ -36,6 +37,7 @@ class EventStore:
         self.series = EventSeries(self._database)
         self.states = EventStates(self._database)
         self.relations = EventRelations(self._database)
+        self.calls = EventCalls(self._database)
         self.charts = EventCharts(self._database)
         self.windows = EventWindows(self._database)
         self.pressure = EventPressure(self._database)

@@ -1,0 +1,1 @@
+"""Learns which services a project has, and which calls which."""
