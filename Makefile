@@ -2,10 +2,11 @@
 PYTHON ?= $(shell scripts/find-python.sh)
 VENV := .venv
 BIN := $(VENV)/bin
+SHOP := build/shop
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 export PATH := $(PATH):$(CURDIR)/.tools/env/bin
 
-.PHONY: demo install test soak bench lint docs programs constraints
+.PHONY: demo install test soak lab bench lint docs programs constraints
 
 demo: install
 	@$(BIN)/wakeline demo
@@ -17,6 +18,9 @@ test: $(VENV)/dev-installed programs
 
 soak: $(VENV)/dev-installed programs
 	$(BIN)/python -m tests.soak $(ARGS)
+
+lab: $(VENV)/dev-installed $(SHOP)/installed programs
+	$(BIN)/python -m lab $(ARGS)
 
 # BENCH="service otlp" picks some.
 BENCH ?= $(filter-out rig,$(basename $(notdir $(wildcard benchmarks/*.py))))
@@ -55,3 +59,9 @@ $(VENV)/package-installed: pyproject.toml constraints.txt | $(BIN)/pip
 $(VENV)/dev-installed: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) -c constraints.txt --editable '.[dev]'
 	@touch $@ $(VENV)/package-installed
+
+# The lab's shop has its own environment: its instrumentation needs an older opentelemetry-proto.
+$(SHOP)/installed: lab/shop/requirements.txt lab/shop/constraints.txt | $(BIN)/pip
+	$(BIN)/python -m venv --clear $(SHOP)
+	$(SHOP)/bin/python -m pip install --quiet --disable-pip-version-check -r $< -c lab/shop/constraints.txt
+	@touch $@
