@@ -43,7 +43,9 @@ async def test_the_overview_leads_through_the_first_steps(server, tab):
     await server.webhook()
     await server.trigger()
     await tab.open("/")
-    assert tab.link("Add subscriber") == "/triggers/spike#subscribers"
+    await tab.follow("Add subscriber")
+    await tab.press("Subscribe", {"url": server.mock().url})
+    assert [one["per"] for one in await server.get("/api/subscriptions")] == ["incident"]
 
 
 async def test_explore_filters_by_entity_label_text_and_time(server, tab):

@@ -133,7 +133,7 @@ async def test_a_read_key_can_look_and_change_nothing(secured, open_tab):
     data |= {"question": "why", "description": "x", "body": "x"}
     # A read key may subscribe and backtest, and the skill `hook` is not there to change.
     allowed = [f"/triggers/hook{tail}" for tail in ("", "/unsubscribe", "/backtest")]
-    allowed.append("/projects/Default/skills/hook")
+    allowed += [f"/projects/Default{tail}" for tail in ("", "/unsubscribe", "/skills/hook")]
     for path in set(addresses("POST")) - set(allowed):
         assert (await tab.http.post(path, data=data)).status_code == 403, path
     for path in ("/settings/keys", "/settings/export", "/settings/model"):

@@ -55,6 +55,60 @@ async def test_editing_keeps_what_the_form_does_not_show_and_can_clear_a_descrip
     assert await server.get("/api/triggers/spike") == before | {"description": ""}
 
 
+async def test_the_context_is_the_project_a_list_or_none(server, tab):
+    await server.webhook()
+    await server.webhook("deploys")
+    await server.trigger()
+    steps = [
+        ({"reach": "listed", "emit.context_sources": "deploys"}, "also deploys", ["deploys"]),
+        ({"emit.context_sources": None, "severity": "info"}, "its own sources", "none"),
+        ({}, "its own sources", "none"),
+        ({"reach": "project"}, "the whole project", None),
+    ]
+    for typed, shown, stored in steps:
+        await tab.open("/triggers/spike/edit")
+        assert tab.value("emit.context_sources") != "none"
+        assert shown in await tab.press("Save", typed)
+        trigger = await server.get("/api/triggers/spike")
+        assert trigger["emit"].get("context_sources") == stored
+    assert trigger["severity"] == "info"
+
+
+async def test_a_project_is_subscribed_to_by_incident_and_its_triggers_show_that(server, tab):
+    await server.webhook()
+    await server.trigger()
+    await server.trigger("digest", condition={"every": "1h"})
+    agent = server.mock(Reply(200, "thanks"))
+    await tab.open("/projects/Default")
+    await tab.press("Subscribe", {"url": agent.url, "repeat": "5s"}, 400)
+    assert "at least 1m" in tab.error("repeat")
+    assert "whsec_" in await tab.press("Subscribe", {"repeat": "30m"})
+    assert "200 thanks" in await tab.press("Send test")
+    assert "the project Default" in agent.requests[0].json["payload"]
+    await tab.open("/triggers/spike")
+    assert "each incident of the project, with a reminder every 30m" in tab.text
+    assert "200 thanks" in await tab.press("Send test")
+    assert agent.url not in await tab.open("/triggers/digest")
+    await tab.open("/projects/Default")
+    await tab.press("Subscribe", {"url": agent.url, "per": "firing"})
+    assert "each firing of the project" in tab.text
+    await tab.press("Remove")
+    assert await server.get("/api/subscriptions") == []
+
+
+async def test_an_agent_is_woken_by_incident_unless_a_trigger_is_chosen(server, tab):
+    await server.webhook()
+    await server.trigger()
+    await tab.open("/add-agent")
+    assert "each incident of Default" in await tab.press("Create", {"name": "sre"})
+    assert "once for each incident" in await tab.open("/triggers/spike")
+    for typed, expected in (({}, ("incident", None)), ({"trigger": "spike"}, ("firing", "spike"))):
+        await tab.open("/agents/sre/edit")
+        await tab.press("Save", typed)
+        agent = await server.get("/api/agents/builtin/sre")
+        assert (agent["per"], agent["trigger"], agent["enabled"]) == (*expected, True)
+
+
 async def test_a_test_send_is_signed_is_no_firing_and_reports_the_reply(server, tab):
     await server.webhook()
     await server.trigger()

@@ -25,7 +25,7 @@ TARES_TOOLS = {
         ("create_trigger", "update_trigger"),
         "name* sources* condition* filters key_field emit cooldown project description",
     ),
-    "subscribe": "trigger* url*",
+    "subscribe": "trigger url*",
     "join_project": "url* project",
     "remember": "key* content* memory_type",
     "record_finding": "entity* finding* verdict label project headline next_step",
@@ -163,6 +163,23 @@ async def test_only_a_key_that_may_write_changes_anything(secured):
         assert await agent.text("get_events", ids=["e1"]) == "No such events: e1"
         assert "theirs" not in await agent.text("search")
         await agent.error("join_project", url=remote.url, project="Default")
+
+
+async def test_subscribe_is_by_incident_and_a_trigger_keeps_its_severity(server):
+    await server.webhook()
+    await server.post("/api/projects", {"name": "shop"})
+    trigger = {"name": "spike", "sources": ["hook"], "condition": SPIKE}
+    async with over_http(server.url) as agent:
+        await agent.text("subscribe", url=server.mock().url, project="shop", repeat="1h")
+        [made] = await server.get("/api/subscriptions")
+        assert (made["per"], made["repeat"]) == ("incident", "1h")
+        assert made["project"] == (await server.get("/api/projects/shop"))["id"]
+
+        await agent.json("create_trigger", **trigger, severity="Warning")
+        await agent.json("update_trigger", **trigger)
+        assert (await server.get("/api/triggers/spike"))["severity"] == "warning"
+        await agent.json("update_trigger", **trigger, unset=["severity"])
+        assert "severity" not in await server.get("/api/triggers/spike")
 
 
 async def test_errors_say_how_to_correct_the_call_and_repeat_no_secret(server):

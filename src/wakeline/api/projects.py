@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from fastapi import Body
+from pydantic import ValidationError
 
 from wakeline.api.routing import Caller, comma_list, json_router
 from wakeline.catalog.specs import (
@@ -13,7 +14,8 @@ from wakeline.catalog.specs import (
     SubscriptionSpec,
 )
 from wakeline.model.runs import Outcome
-from wakeline.model.spec import Name, Title
+from wakeline.model.spec import InvalidSpec, Name, Title
+from wakeline.model.triggers import Per, Repeat
 from wakeline.operations import activity, findings, keys, projects, skills, subscriptions
 from wakeline.operations.context import Json
 
@@ -91,10 +93,14 @@ async def subscribe_to_a_project(
     project: str,
     url: Annotated[str, Body()],
     resolved: Annotated[bool | None, Body()] = None,
+    per: Annotated[Per | None, Body()] = None,
+    repeat: Annotated[Repeat | None, Body()] = None,
 ) -> Json:
-    return await subscriptions.subscribe(
-        call, SubscriptionSpec(project=project, url=url, resolved=resolved)
-    )
+    try:
+        spec = SubscriptionSpec(project=project, url=url, resolved=resolved, per=per, repeat=repeat)
+    except ValidationError as error:
+        raise InvalidSpec.of(error) from None
+    return await subscriptions.subscribe(call, spec)
 
 
 @router.delete(_ONE + "/subscribe/{subscription_id}")

@@ -17,7 +17,14 @@ from wakeline.model.settings import MIB
 from wakeline.operations.context import Call, Parts
 
 _MAX_BODY_BYTES = 8 * MIB
-_OPEN_TO_PROJECT_KEYS = ("/api/projects", "/api/whoami", "/catalog", "/read")
+_OPEN_TO_PROJECT_KEYS = (
+    "/api/projects",
+    "/api/whoami",
+    "/catalog",
+    "/read",
+    "/subscribe",
+    "/unsubscribe",
+)
 _EVENTS_BY_ID = ("GET", "/api/events")  # every briefing names it
 
 

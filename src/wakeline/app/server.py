@@ -16,6 +16,7 @@ from wakeline.app.bounded_http import BoundedHttp
 from wakeline.app.console_gate import ConsoleGate
 from wakeline.app.mcp_gate import McpGate
 from wakeline.app.parts import running_parts
+from wakeline.catalog.upgrades import record_upgrade, upgrade_notices
 from wakeline.model.access import SERVER
 from wakeline.model.clock import Clock
 from wakeline.model.errors import CannotStart
@@ -62,11 +63,21 @@ async def serving(
     async with running_parts(settings, clock) as parts:
         with _listen(settings) as listener:
             address, port = listener.getsockname()[:2]
-            if catalog:
-                for warning in (await apply_catalog(Call(parts, SERVER), catalog))["warnings"]:
-                    log.warning("%s", warning)
+            await _prepare_catalog(Call(parts, SERVER), catalog)
             async with _grpc_door(parts, address) as grpc, _answering(_doors(parts), listener):
                 yield Server(f"http://{_as_in_url(settings.host)}:{port}", parts, grpc)
+
+
+async def _prepare_catalog(call: Call, catalog: ImportRequest | None) -> None:
+    """Stored triggers are recorded first, and reported last: the file may hold their fix."""
+    is_first_start = await call.change(record_upgrade)
+    try:
+        for warning in (await apply_catalog(call, catalog))["warnings"] if catalog else ():
+            log.warning("%s", warning)
+    finally:
+        if is_first_start:
+            for notice in upgrade_notices(call.catalog, call.parts.clock.now()):
+                log.warning("%s", notice)
 
 
 def _as_in_url(host: str) -> str:

@@ -25,6 +25,8 @@ def put_agent(draft: Draft, spec: AgentSpec) -> Agent:
     wiring = (
         [row for row in standing.wiring if (row.wake or "") != spec.trigger] if standing else []
     )
+    if spec.per == "incident":
+        wiring = [row for row in wiring if not row.wake]
     agent = draft.put(Agent(name=spec.name, config=config, wiring=wiring))
     _check_target(draft, agent.spec.webhook_url, "webhook_url")
     _check_target(draft, config.get("slack_webhook"), "slack_webhook")

@@ -129,6 +129,12 @@ class Entries:
             *(agent.lane("agent") for agent in agents if agent.spec.project == project),
         ]
 
+    def all_subscribers(self, trigger: Trigger) -> list[Subscription]:
+        """By firing and by incident. A schedule opens no incident."""
+        spec = trigger.spec
+        by_incident = [] if spec.condition.every else self.incident_subscribers(spec.project)
+        return [*self.subscribers(trigger), *by_incident]
+
 
 class Catalog(Entries):
     """Never changes; a change makes a new one."""

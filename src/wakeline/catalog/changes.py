@@ -5,7 +5,7 @@ from typing import Any
 
 from wakeline.catalog.catalog import Entries
 from wakeline.catalog.draft import Draft
-from wakeline.catalog.entries import Entry, Project, Source, Subscription
+from wakeline.catalog.entries import Entry, Project, Source, Subscription, Upgrade
 from wakeline.model.secrets import origin_of
 from wakeline.store.control.audit import Change
 
@@ -20,7 +20,7 @@ def changes_in(draft: Draft) -> Iterator[Change]:
     before, after = draft.base.everything(), draft.everything()
     for address in before | after:
         old, new = before.get(address), after.get(address)
-        if old is new:
+        if old is new or isinstance(new, Upgrade):
             continue
         if old and new:
             action, detail = _edit(_settings(old), _settings(new))
@@ -51,5 +51,6 @@ def _summary(entries: Entries, entry: Entry) -> str:
     if isinstance(entry, Subscription):
         projects = {project.id: project.name for project in entries.all(Project).values()}
         sender = entry.trigger or f"project {projects.get(entry.project or '', entry.project)}"
-        return f"{sender} to {origin_of(entry.url)}"
+        manner = ", by incident," if entry.per == "incident" else ""
+        return f"{sender}{manner} to {origin_of(entry.url)}"
     return entry.connector_name if isinstance(entry, Source) else ""

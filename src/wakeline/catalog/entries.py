@@ -283,12 +283,20 @@ class Credential(Entry):
         return [self.value]
 
 
+class Upgrade(Entry):
+    """A change of behaviour that a start has taken note of. It is in no catalog document."""
+
+    kind = "upgrade"
+
+    triggers: list[str]  # those that it concerned
+
+
 SLACK_BOT_TOKEN = "slack_bot_token"  # a credential's name
 
 KINDS: dict[str, type[Entry]] = {
     kind.kind: kind
     for kind in (
         *(Project, Source, Trigger, McpServer, Agent, Skill),
-        *(Subscription, Silence, Provider, Credential),
+        *(Subscription, Silence, Provider, Credential, Upgrade),
     )
 }

@@ -19,6 +19,7 @@ from wakeline.catalog.entries import (
     Source,
     Subscription,
     Trigger,
+    Upgrade,
 )
 from wakeline.catalog.secrets import exported_config
 from wakeline.catalog.yaml_text import escape
@@ -126,7 +127,7 @@ def _is_wanted(entries: Entries, entry: Entry, sources: Collection[str] | None) 
     match entry:
         case Project():
             return entry.template != "default" or bool(entry.goal) or entry.paused
-        case Provider() | Credential():
+        case Provider() | Credential() | Upgrade():
             return False
         case _ if sources is None:
             return True

@@ -90,10 +90,10 @@ def put_source(draft: Draft, spec: SourceSpec) -> Source:
     return pause_source(draft, source, source.paused if spec.paused is None else spec.paused)
 
 
-def own_source(draft: Draft, name: str, connector: str) -> Source:
+def own_source(draft: Draft, name: str, connector: str, project: str | None = None) -> Source:
     """A source that Wakeline writes to itself, created on first use."""
     stored = draft.all(Source).get(name)
-    return stored or put_source(draft, SourceSpec(name=name, connector=connector))
+    return stored or put_source(draft, SourceSpec(name=name, connector=connector, project=project))
 
 
 def provide_own_sources(draft: Draft, triggers: Iterable[TriggerSpec]) -> None:

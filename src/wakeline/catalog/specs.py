@@ -6,7 +6,7 @@ from pydantic import BaseModel, BeforeValidator, Field, SecretStr, model_validat
 
 from wakeline.model.durations import MINUTE, PositiveDuration, parse_duration
 from wakeline.model.errors import Invalid
-from wakeline.model.spec import Name, Names, Spec, Title, lower_case
+from wakeline.model.spec import Name, Names, Spec, Title, choices, lower_case
 from wakeline.model.triggers import Per, Repeat
 
 DEFAULT_PROJECT = "Default"
@@ -60,6 +60,17 @@ class SubscriptionSpec(Spec):
     resolved: bool | None = Field(
         None, description="Also send a notice when an incident resolves. Unset: only for Slack."
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_no_misspelt_subject(cls, data: Any) -> Any:
+        """A misspelt `trigger` or `project` must not subscribe the URL to all of Default."""
+        if isinstance(data, dict) and not (data.get("trigger") or data.get("project")):
+            for key in data:
+                if key not in cls.model_fields:
+                    advice = choices(str(key), cls.model_fields)
+                    raise Invalid(f"unknown key; {advice}", field=str(key))
+        return data
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

@@ -25,20 +25,35 @@ def check_agent(entries: Entries, agent: Agent) -> None:
             raise InvalidSpec.at(
                 "handoffs", message=f"{handoff.verdict!r} is not among its verdicts; add it there"
             )
-    for trigger in agent.wakes:
-        writers = _writers_watched(entries.get(Trigger, trigger).spec)
+    _check_for_loops(entries, agent)
+
+
+def _check_for_loops(entries: Entries, agent: Agent) -> None:
+    is_by_incident = agent.spec.per == "incident"
+    field = "per" if is_by_incident else "trigger"
+    otherwise = ", or wake this agent by a trigger and not by incident" if is_by_incident else ""
+    for trigger in _triggers_waking(entries, agent):
+        writers = _writers_watched(trigger)
         if writers is None:
             raise InvalidSpec.at(
-                "trigger",
-                message=f"{trigger!r} watches every agent's findings, and so this one's; "
-                "give it a filter such as {field: agent, op: eq, value: ANOTHER_AGENT}",
+                field,
+                message=f"{trigger.name!r} watches every agent's findings, and so this one's; give "
+                f"it a filter such as {{field: agent, op: eq, value: ANOTHER_AGENT}}{otherwise}",
             )
-        if looping := writers & _reached_from(entries, agent):
+        if writers and (looping := writers & _reached_from(entries, agent)):
             raise InvalidSpec.at(
-                "trigger",
-                message=f"{trigger!r} watches the findings of {min(looping)!r}, which this "
-                "agent's own runs lead to, so it would wake itself",
+                field,
+                message=f"{trigger.name!r} watches the findings of {min(looping)!r}, which this "
+                f"agent's own runs lead to, so it would wake itself; change that filter{otherwise}",
             )
+
+
+def _triggers_waking(entries: Entries, agent: Agent) -> list[TriggerSpec]:
+    """Any trigger of its project can open an incident."""
+    triggers = entries.all(Trigger)
+    if agent.spec.per == "incident":
+        return [one.spec for one in triggers.values() if one.spec.project == agent.spec.project]
+    return [triggers[name].spec for name in agent.wakes if name in triggers]
 
 
 def _writers_watched(trigger: TriggerSpec) -> set[str] | None:
@@ -63,8 +78,8 @@ def _reached_from(entries: Entries, first: Agent) -> set[str]:
 
 
 def _followers(entries: Entries, agent: Agent) -> Iterator[Agent]:
-    triggers, heirs = entries.all(Trigger), {one.agent for one in agent.handoffs()}
+    heirs = {one.agent for one in agent.handoffs()}
     for other in entries.all(Agent).values():
-        watched = (_writers_watched(triggers[t].spec) for t in other.wakes if t in triggers)
+        watched = map(_writers_watched, _triggers_waking(entries, other))
         if other.name in heirs or any(agent.name.lower() in (names or ()) for names in watched):
             yield other

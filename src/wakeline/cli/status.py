@@ -81,6 +81,7 @@ def _report(url: str, seen: Json) -> Json:
             "running": bool(health),
             **{name: health.get(name) for name in ("status", "uptime_seconds", "detail")},
         },
+        "upgrade_notices": usage.get("upgrade_notices", []),
         "auth": {"on": health.get("auth_required")},
         "storage": {
             "used_bytes": usage["db_bytes"] + usage["wal_bytes"] if usage else None,
@@ -126,10 +127,11 @@ def _source(url: str, source: Json) -> Json:
 
 
 def _trigger(trigger: Json, subscriptions: list[Json]) -> Json:
+    is_schedule = bool(trigger["condition"].get("every"))  # it opens no incident
     subscribers = sum(
         one["trigger"] == trigger["name"]
         if one["trigger"]
-        else one["project"] == trigger["project"]
+        else one["project"] == trigger["project"] and not (is_schedule and one["per"] == "incident")
         for one in subscriptions
     )
     declared = {name: trigger[name] for name in ("name", "condition", "cooldown")}

@@ -23,6 +23,8 @@ def print_report(report: Json) -> None:
     size = f"{storage['used_bytes'] / 1e6:,.1f} MB, {storage['pct_used']:g}% of the room"
     output.say(f"{storage['events']:,} events in {report['data_dir']} ({size})")
     _print_upkeep(storage)
+    for notice in report["upgrade_notices"]:
+        output.say(f"! {notice}", "yellow")
     _print_sources(report["sources"]["list"])
     _print_triggers(report["triggers"]["list"])
     _print_incidents(report["incidents"], report["silences"]["active"])

@@ -23,6 +23,7 @@ from wakeline.console.pages import (
     slack,
     source_forms,
     sources,
+    subscribers,
     trigger_forms,
     triggers,
 )
@@ -43,6 +44,7 @@ _MODULES = (
     firings,
     incidents,
     silences,
+    subscribers,
     projects,
     agents,
     runs,

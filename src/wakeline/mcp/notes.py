@@ -32,7 +32,11 @@ async def record_finding(
     return encode(await findings.record_finding(call, request))
 
 
-async def remember(call: Call, key: str, content: str, memory_type: str = "observation") -> str:
-    """Store a fact on the timeline of the entity `key`."""
-    request = findings.MemoryRequest(key=key, content=content, memory_type=memory_type)
+async def remember(
+    call: Call, key: str, content: str, memory_type: str = "observation", project: str = ""
+) -> str:
+    """Store a fact on the timeline of the entity `key`, for the project's briefings."""
+    request = findings.MemoryRequest(
+        key=key, content=content, memory_type=memory_type, project=project
+    )
     return encode(await findings.remember(call, request))

@@ -1,4 +1,4 @@
-"""Tools that set up a trigger, and subscribe to its firings."""
+"""Tools that set up a trigger, and subscribe to incidents or firings."""
 
 from typing import Annotated, Any, Literal
 
@@ -36,6 +36,7 @@ async def create_trigger(
     repeat: Annotated[str, Field(description="never, or e.g. 1h")] = "",
     resolve_after: str = "",
     storm: Annotated[Json | None, Field(description=_STORM)] = None,
+    severity: Annotated[str, Field(description="info, warning or critical")] = "",
 ) -> str:
     """Create a trigger. It fires once per entity and cooldown, on events that arrive from now."""
     spec = TriggerSpec(
@@ -51,6 +52,7 @@ async def create_trigger(
         repeat=repeat,
         resolve_after=resolve_after,
         storm=storm,
+        severity=severity,
         **{"for": hold},  # so that an error names it as the caller did
     )
     return encode(await triggers.create_trigger(call, spec))
@@ -71,7 +73,8 @@ async def update_trigger(
     repeat: str = "",
     resolve_after: str = "",
     storm: Json | None = None,
-    unset: list[Literal["for", "repeat", "resolve_after", "storm"]] = [],
+    severity: str = "",
+    unset: list[Literal["for", "repeat", "resolve_after", "storm", "severity"]] = [],
 ) -> str:
     """Replace a trigger; arguments as for create_trigger. Omitted filters, emit and cooldown are
     reset, so get them from catalog_describe first."""
@@ -87,23 +90,37 @@ async def update_trigger(
         "description": description,
     }
     # What a client written for Tares does not know of, such as a storm or the lateness, stays.
-    timing = {"for": hold, "repeat": repeat, "resolve_after": resolve_after, "storm": storm}
-    given |= {field: value for field, value in timing.items() if value not in (None, "")}
+    newer = {"for": hold, "repeat": repeat, "resolve_after": resolve_after, "storm": storm}
+    newer["severity"] = severity
+    given |= {field: value for field, value in newer.items() if value not in (None, "")}
     given |= dict.fromkeys(unset)
     spec = TriggerSpec.model_validate(await triggers.get_trigger(call, name) | given)
     return encode(await triggers.update_trigger(call, name, spec))
 
 
-async def subscribe(call: Call, trigger: str, url: str, resolved: bool | None = None) -> str:
-    """Have a trigger's firings posted to a URL, each with its briefing. Returns the id."""
-    subscribed = await _subscribe(
-        call, SubscriptionSpec(trigger=trigger, url=url, resolved=resolved)
+async def subscribe(
+    call: Call,
+    url: str,
+    trigger: str = "",
+    project: str = "",
+    repeat: Annotated[str, Field(description="Remind until acknowledged, e.g. 30m")] = "",
+    resolved: bool | None = None,
+) -> str:
+    """Wake a URL once per incident of a project, with a briefing. With `trigger`: on each of its
+    firings instead. Returns the id."""
+    spec = SubscriptionSpec(
+        url=url,
+        trigger=trigger,
+        project=project,
+        per="firing" if trigger else "incident",
+        repeat=repeat,
+        resolved=resolved,
     )
-    return str(subscribed["subscription_id"])
+    return str((await _subscribe(call, spec))["subscription_id"])
 
 
 async def join_project(call: Call, url: str, project: str = "") -> str:
-    """Subscribe a URL to all of a project's triggers, later ones too."""
+    """Subscribe a URL to every firing of a project's triggers, later ones too."""
     spec = SubscriptionSpec(project=call.project(project).id, url=url)
     return encode(await _subscribe(call, spec))
 

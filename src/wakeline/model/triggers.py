@@ -111,6 +111,7 @@ class TriggerSpec(Spec):
     @model_validator(mode="after")
     def _suits_its_condition(self) -> Self:
         options = {"for": self.hold, "repeat": self.repeat, "storm": self.storm}
+        options["severity"] = self.severity
         for name, value in options.items() if self.condition.every else ():
             if value:
                 raise Invalid("does not apply to a schedule", field=name)

@@ -59,9 +59,10 @@ async def enable_agent(call: Call, name: str, *, enabled: bool) -> Json:
 
     def enable(draft: Draft) -> None:
         agent = draft.get(Agent, name)
-        if enabled and not agent.wakes:
+        if enabled and not agent.wakes and agent.spec.per != "incident":
             raise Invalid(
-                "give the agent a trigger first; a handoff wakes it without being enabled"
+                "give the agent `per: incident` or a trigger first; "
+                "a handoff wakes it without being enabled"
             )
         edits.enable_agent(draft, agent, enabled=enabled)
 
@@ -81,6 +82,7 @@ async def list_subscribers(call: Call) -> Json:
                 "kind": lane.recipient.kind,
                 "trigger": lane.trigger,
                 "project": lane.project,
+                "per": lane.per,
                 **{state: counts[lane.name][state] for state in ("delivered", "pending", "failed")},
             }
             for lane in call.catalog.lanes.values()
@@ -169,11 +171,12 @@ def _health(call: Call, agent: Agent) -> Json:
         for other in call.catalog.all(Agent).values()
         for handoff in other.handoffs()
     )
-    is_woken = is_heir or any(agent.wakes.values())
+    is_woken = is_heir or agent.is_woken_by_incidents or any(agent.wakes.values())
+    is_wired = agent.wakes or spec.per == "incident"
+    advice = "enable it" if is_wired else "give it `per: incident` or a trigger, and enable it"
     return {
         "status": "error" if error else "ok" if is_woken else "disabled",
-        "detail": error
-        or (None if is_woken else "nothing wakes it; give it a trigger and enable it"),
+        "detail": error or (None if is_woken else f"nothing wakes it; {advice}"),
         "provider": choice.provider.name,
         "model": choice.model,
     }

@@ -109,7 +109,7 @@ async def describe(call: Call, handle: str) -> Json:
         "handle": handle,
         "kind": kind,
         "entry": show_trigger(call.parts, trigger),
-        "subscribers": len(call.catalog.subscribers(trigger)),
+        "subscribers": len(call.catalog.all_subscribers(trigger)),
         "lineage": [_link(source, trigger) for source in trigger.spec.sources],
     }
 

@@ -9,6 +9,7 @@ from wakeline.agent.findings import details
 from wakeline.agent.news import news_of
 from wakeline.catalog.entries import Source
 from wakeline.catalog.sources import own_source
+from wakeline.catalog.specs import DEFAULT_PROJECT
 from wakeline.connectors.base import Push, PushConnector
 from wakeline.ingest.mapping import Mapper
 from wakeline.model.access import ANYONE
@@ -47,7 +48,10 @@ class MemoryRequest(Spec):
     content: _Text = Field(description="The fact.")
     memory_type: str = Field("observation", max_length=128, description="The event's type.")
     fields: dict[str, Any] = Field({}, description="More data, kept in the payload.")
-    source: Name = Field(MEMORY_SOURCE, description="A `memory` source; created if missing.")
+    project: str | None = Field(None, description="Whose briefings get it; Default if unset.")
+    source: Name | None = Field(
+        None, description="A `memory` source, created if missing; the project's own if unset."
+    )
 
 
 async def record_finding(call: Call, request: FindingRequest) -> Json:
@@ -130,16 +134,23 @@ async def list_findings(
 
 async def remember(call: Call, request: MemoryRequest) -> Json:
     call.caller.require("ingest")
-    source = call.catalog.all(Source).get(request.source)
+    project = call.project(request.project)
+    own = MEMORY_SOURCE if project.name == DEFAULT_PROJECT else f"{MEMORY_SOURCE}_{project.id}"
+    name = request.source or own
+    source = call.catalog.all(Source).get(name)
     if source is None:
-        if request.source != MEMORY_SOURCE:
+        if name != own:
             call.caller.require("admin")
-        source = await call.change(lambda draft: own_source(draft, request.source, "memory"))
+        source = await call.change(lambda draft: own_source(draft, name, "memory", project.id))
+    if request.project and project.id not in source.projects:
+        raise Invalid(
+            f"{name!r} is not in the project {project.name!r}; add it there", field="source"
+        )
     if source.connector_name != "memory" or not isinstance(source.connector, PushConnector):
         raise Invalid(f"{source.name!r} is not a memory source", field="source")
     if source.paused:
         raise Invalid(f"the source {source.name!r} is paused; resume it to take in events")
-    body = request.model_dump_json(exclude={"source"}).encode()
+    body = request.model_dump_json(exclude={"source", "project"}).encode()
     records = source.connector.records(Push(body, body, {}), Problems())
     events = Mapper(source.view, source.mapping).events(records, Problems(), call.parts.clock.now())
     return {"ok": True, "source": source.name, "ingested": await call.parts.writer.write(events)}

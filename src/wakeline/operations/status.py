@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from wakeline import __version__
 from wakeline.catalog.entries import Source
+from wakeline.catalog.upgrades import upgrade_notices
 from wakeline.model.durations import MINUTE, SECOND, format_duration
 from wakeline.model.errors import Unavailable
 from wakeline.operations.context import Call, Json, Parts
@@ -73,6 +74,7 @@ async def usage(call: Call) -> Json:
         **_outlook(parts),
         "nodes": parts.peers.nodes(),
         "history": await asyncio.to_thread(_history, parts),
+        "upgrade_notices": upgrade_notices(call.catalog, parts.clock.now()),
     }
 
 

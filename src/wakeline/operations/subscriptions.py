@@ -24,6 +24,8 @@ async def subscribe(call: Call, spec: SubscriptionSpec) -> Json:
         reply: Json = {"subscription_id": subscription.name}
         if subscription.project:
             reply["project"] = subscription.project
+        if subscription.per == "incident":
+            reply["per"] = subscription.per
         stored = draft.base.all(Subscription).get(subscription.name)
         if subscription.channel == "slack" and stored is None:
             return reply | {"warnings": draft.warnings}  # nothing is signed, so no secret is needed

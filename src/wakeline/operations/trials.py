@@ -37,19 +37,24 @@ async def preview_push(call: Call, spec: SourceSpec, sample: str) -> Json:
     return await call.parts.readers.run(read)
 
 
-async def send_test(call: Call, trigger: str, subscription_id: str) -> Json:
+async def send_test(call: Call, subscription_id: str, trigger: str | None = None) -> Json:
     """One signed attempt, which is no firing. Raises RemoteError if it is not acknowledged."""
     call.caller.require("admin")
-    parts, watched = call.parts, call.catalog.get(Trigger, trigger)
-    subscription = call.catalog.get(Subscription, subscription_id)
-    if subscription not in call.catalog.subscribers(watched):
-        raise NotFound(f"{subscription_id[:40]!r} is not a subscriber of {trigger!r}")
+    parts, subscription = call.parts, call.catalog.get(Subscription, subscription_id)
+    if trigger := trigger or subscription.trigger:
+        watched = call.catalog.get(Trigger, trigger)
+        if subscription not in call.catalog.all_subscribers(watched):
+            raise NotFound(f"{subscription_id[:40]!r} is not a subscriber of {trigger!r}")
+        project, subject = call.project(watched.spec.project), f"the trigger {trigger}"
+    else:
+        project = call.project(subscription.project)
+        subject = f"the project {project.name}"
     now = parts.clock.now()
-    grounds = Grounds(watched.spec.model_dump(mode="json"), {}, None, now, parts.writer.head)
+    grounds = Grounds({}, {}, None, now, parts.writer.head)
     firing = Firing(
-        uuid.uuid4().hex, trigger, watched.spec.project, "test", TEST_KIND, now, grounds
+        uuid.uuid4().hex, trigger or TEST_KIND, project.id, "test", TEST_KIND, now, grounds
     )
-    text = f"This is a test of the trigger {trigger}, sent from the console. Nothing has fired."
+    text = f"This is a test of {subject}, sent from the console. Nothing has fired."
     if subscription.channel == "slack":  # which lays out a briefing, and posts a notice as it is
         firing = replace(firing, notice=TEST_KIND, body=notice_body(firing, text))
     else:

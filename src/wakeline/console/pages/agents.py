@@ -9,23 +9,23 @@ from wakeline.operations.context import Json
 
 pages = Pages()
 
-_WITHOUT_EFFECT = ("concludes", "github")
+_NOT_ASKED = ("concludes", "github", "enabled", "per")
+_INCIDENTS = "/incidents"  # a choice among the triggers, whose names have no slash
 _PROMPT = (
-    "You are on call. Find what caused this firing, cite the events that show it, "
-    "and say what to do next."
+    "You are on call. Find what caused this, cite the events that show it, and say what to do next."
 )
 
 
 @pages.form("/add-agent")
 async def add_agent(visit: Visit) -> Answer:
     visit.caller.require("admin")
-    form = Form(visit, AgentSpec, without=(*_WITHOUT_EFFECT, "enabled"))
+    form = Form(visit, AgentSpec, without=_NOT_ASKED)
     if not visit.is_post:
-        asked = {name: visit.query(name) for name in ("project", "trigger")}
+        asked = {"project": visit.query("project"), "trigger": visit.query("trigger", _INCIDENTS)}
         form.fill(asked | {"prompt": _PROMPT})
     if form.is_sent:
         with form.showing_errors():
-            spec = AgentSpec(**form.data(), enabled=not form["trigger"].is_blank)
+            spec = AgentSpec(**_declared(form), enabled=not form["trigger"].is_blank)
             return _saved("Created", await agents.put_agent(visit.call, spec))
     return await _form_page(visit, form, None)
 
@@ -35,10 +35,12 @@ async def edit_agent(visit: Visit, name: str) -> Answer:
     visit.caller.require("admin")
     agent = await agents.get_agent(visit.call, name)
     saved = {key: agent[key] for key in AgentSpec.model_fields if key in agent}
-    form = Form(visit, AgentSpec, saved, without=(*_WITHOUT_EFFECT, "enabled", "name"))
+    if agent["per"] == "incident":
+        saved["trigger"] = _INCIDENTS
+    form = Form(visit, AgentSpec, saved, without=(*_NOT_ASKED, "name"))
     if form.is_sent:
         with form.showing_errors():
-            spec = AgentSpec(**form.data())
+            spec = AgentSpec(**_declared(form))
             return _saved("Saved", await agents.put_agent(visit.call, spec, name))
     return await _form_page(visit, form, agent)
 
@@ -75,16 +77,24 @@ async def delete(visit: Visit, name: str) -> Answer:
     return Page("agents/delete.html", agent=agent)
 
 
+def _declared(form: Form) -> Json:
+    data = form.data()
+    if data.get("trigger") == _INCIDENTS:
+        return data | {"trigger": None, "per": "incident"}
+    return data | {"per": "firing"}
+
+
 def _saved(verb: str, agent: Json) -> Redirect:
     return Redirect(url("agents", agent["name"]), noted(f"{verb} {agent['name']}.", agent))
 
 
 async def _form_page(visit: Visit, form: Form, agent: Json | None) -> Page:
+    by_trigger = [(one["name"], one["name"]) for one in await triggers.list_triggers(visit.call)]
     return Page(
         "agents/form.html",
         form.status,
         form=form,
         agent=agent,
-        triggers=[one["name"] for one in await triggers.list_triggers(visit.call)],
+        wakers=[(_INCIDENTS, "Each incident of its project"), *by_trigger, ("", "Handoffs only")],
         projects=(await projects.list_projects(visit.call))["projects"],
     )

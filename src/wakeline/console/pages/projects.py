@@ -1,11 +1,12 @@
 """Projects: what belongs to each, and what it has been doing."""
 
-from wakeline.catalog.specs import ProjectChange, ProjectSpec, SkillSpec
+from wakeline.catalog.specs import ProjectChange, ProjectSpec, SkillSpec, SubscriptionSpec
 from wakeline.console.forms.form import Form
+from wakeline.console.pages.subscribers import subscribe
 from wakeline.console.pages.triggers import add_activity
 from wakeline.console.routing import Answer, Pages
 from wakeline.console.visit import PAGE_SIZE, Page, Redirect, Visit, noted, paged, url
-from wakeline.operations import activity, agents, projects, skills, sources, triggers
+from wakeline.operations import activity, agents, projects, skills, sources, subscriptions, triggers
 
 pages = Pages()
 
@@ -27,17 +28,31 @@ async def add_project(visit: Visit) -> Answer:
     return Page("projects/form.html", form.status, form=form, project=None)
 
 
-@pages.get("/projects/{project}")
+@pages.form("/projects/{project}")
 async def one_project(visit: Visit, project: str) -> Answer:
+    """Posting to it adds a subscriber."""
     call = visit.call
     shown = await projects.get_project(call, project)
     if call.caller.project:  # such a key may not list triggers or sources
         return Redirect(url("projects", shown["id"], "activity"))
+    form = Form(
+        visit, SubscriptionSpec, {"project": shown["id"]}, without=("trigger", "project", "secret")
+    )
+    outcome = await subscribe(visit, form, url("projects", shown["id"]))
+    if isinstance(outcome, Redirect):
+        return outcome
+    everyone = await subscriptions.list_subscriptions(call, counted=False)
     own = [one for one in await triggers.list_triggers(call) if one["project"] == shown["id"]]
     listed = paged(visit, own)
     await add_activity(call, listed.rows)
     return Page(
         "projects/one.html",
+        form.status,
+        form=form,
+        secret=outcome,
+        subscriptions=[
+            one for one in everyone if one["project"] == shown["id"] and not one["trigger"]
+        ],
         project=shown,
         triggers=listed,
         sources=await sources.list_sources(call),

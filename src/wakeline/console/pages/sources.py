@@ -3,6 +3,7 @@
 from wakeline.console.routing import Answer, Pages
 from wakeline.console.visit import PAGE_SIZE, Page, Redirect, Visit, older, paged, url
 from wakeline.model.durations import HOUR
+from wakeline.model.triggers import Emit
 from wakeline.model.values import as_number
 from wakeline.operations import charts, events, fields, labels, sources, triggers
 from wakeline.operations.context import Json
@@ -80,4 +81,4 @@ async def delete(visit: Visit, name: str) -> Answer:
 
 
 def _uses(trigger: Json, source: str) -> bool:
-    return source in (*trigger["sources"], *trigger["emit"].get("context_sources", ()))
+    return source in (*trigger["sources"], *Emit(**trigger["emit"]).listed_sources)

@@ -38,6 +38,7 @@ async def edit_trigger(visit: Visit, name: str) -> Answer:
 
 async def _trigger_form(visit: Visit, form: Form, trigger: Json | None) -> Answer:
     call, kind = visit.call, _kind(visit, trigger)
+    context = form["emit"]["context_sources"]
     known = [one["name"] for one in await sources.list_sources(call)]
     if not visit.is_post and not trigger:
         source = visit.query("source") or (known[0] if len(known) == 1 else "")
@@ -49,12 +50,15 @@ async def _trigger_form(visit: Visit, form: Form, trigger: Json | None) -> Answe
         form["condition"].fill(
             _ON_ALERTS if is_alerting and kind == "condition" else _STARTING_POINTS[kind]
         )
+    reach = visit.field("reach") or ("project" if context.is_blank else "listed")
+    if context.saved == "none" and not visit.is_post:
+        context.fill(None)
     options, pieces = backtests.options_form(visit), None
     with form.showing_errors():
         if form.is_sent and visit.field("action") == "backtest":
-            pieces = await backtests.replay(visit, options, draft=_spec(form, name="draft"))
+            pieces = await backtests.replay(visit, options, draft=_spec(form, reach, name="draft"))
         elif form.is_sent:
-            return await _save(visit, _spec(form), is_new=not trigger)
+            return await _save(visit, _spec(form, reach), is_new=not trigger)
     return Page(
         "triggers/form.html",
         max(form.status, options.status),
@@ -62,6 +66,7 @@ async def _trigger_form(visit: Visit, form: Form, trigger: Json | None) -> Answe
         options=options,
         trigger=trigger,
         kind=kind,
+        reach=reach,
         sources=known,
         self_watch=SELF_WATCH,
         labels=explore.label_types(call),
@@ -76,8 +81,12 @@ def _kind(visit: Visit, trigger: Json | None) -> str:
     return "schedule" if saved.get("every") else "absence" if saved.get("absent") else "condition"
 
 
-def _spec(form: Form, **unless_given: str) -> TriggerSpec:
+def _spec(form: Form, reach: str, **unless_given: str) -> TriggerSpec:
+    """`reach` is what the briefing reads: the `project`, or the sources that are `listed`."""
     data: Json = unless_given | form.data()
+    listed = data.setdefault("emit", {}).pop("context_sources", "none")
+    if reach == "listed":
+        data["emit"]["context_sources"] = listed
     for rule in (*data.get("filters", ()), *data.get("condition", {}).get("of", ())):
         if rule.get("op") == "in" and isinstance(rule.get("value"), str):
             rule["value"] = understood("list", rule["value"])

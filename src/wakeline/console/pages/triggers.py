@@ -2,10 +2,11 @@
 
 from wakeline.catalog.specs import SubscriptionSpec
 from wakeline.console.forms.form import Form
+from wakeline.console.pages.subscribers import subscribe
 from wakeline.console.routing import Answer, Pages
-from wakeline.console.visit import Page, Redirect, Visit, noted, or_failure, paged, url
+from wakeline.console.visit import Page, Redirect, Visit, or_failure, paged, url
 from wakeline.model.durations import HOUR, SECOND, Micros, format_duration, parse_duration
-from wakeline.model.errors import Invalid, RemoteError
+from wakeline.model.errors import Invalid
 from wakeline.operations import (
     agents,
     charts,
@@ -13,7 +14,6 @@ from wakeline.operations import (
     projects,
     silences,
     subscriptions,
-    trials,
     triggers,
     why,
 )
@@ -35,33 +35,12 @@ async def all_triggers(visit: Visit) -> Answer:
 @pages.form("/triggers/{name}")
 async def one_trigger(visit: Visit, name: str) -> Answer:
     """Posting to it adds a subscriber."""
-    without = ("trigger", "project", "secret")
-    form, secret = Form(visit, SubscriptionSpec, {"trigger": name}, without=without), None
-    if form.is_sent:
-        with form.showing_errors():
-            spec = SubscriptionSpec(**form.data())
-            made = await subscriptions.subscribe(visit.call, spec)
-            if not (secret := made.get("secret")):
-                notice = "That URL was subscribed already." if "existing" in made else "Subscribed."
-                return Redirect(url("triggers", name), noted(notice, made))
-            form.fill(None)
-    return await _trigger_page(visit, name, form, secret=secret)
-
-
-@pages.post("/triggers/{name}/test")
-async def send_test(visit: Visit, name: str) -> Answer:
-    try:
-        receipt = await trials.send_test(visit.call, name, visit.field("subscription"))
-    except RemoteError as error:
-        return Redirect(url("triggers", name), f"The test was not delivered: {error}", failed=True)
-    answer = " ".join(str(part) for part in (receipt["status"], receipt["reply"]) if part)
-    return Redirect(url("triggers", name), f"The test was delivered. The reply: {answer}")
-
-
-@pages.post("/triggers/{name}/unsubscribe")
-async def unsubscribe(visit: Visit, name: str) -> Answer:
-    await subscriptions.unsubscribe(visit.call, visit.field("subscription"))
-    return Redirect(url("triggers", name), "Removed the subscriber.")
+    without = ("trigger", "project", "per", "repeat", "secret")
+    form = Form(visit, SubscriptionSpec, {"trigger": name}, without=without)
+    outcome = await subscribe(visit, form, url("triggers", name))
+    if isinstance(outcome, Redirect):
+        return outcome
+    return await _trigger_page(visit, name, form, secret=outcome)
 
 
 @pages.post("/triggers/{name}/pause")
@@ -86,13 +65,26 @@ async def add_activity(call: Call, listed: list[Json]) -> None:
     """Gives each trigger its `subscribers`, and its newest firing as `last`."""
     everyone = await subscriptions.list_subscriptions(call, counted=False)
     for trigger in listed:
-        trigger["subscribers"] = [
-            one
-            for one in everyone
-            if one["project"] == trigger["project"] and one["trigger"] in (None, trigger["name"])
-        ]
+        trigger["subscribers"] = [one for one in everyone if _is_subscribed(one, trigger)]
         newest = await firings.list_firings(call, 1, trigger=trigger["name"])
         trigger["last"] = newest[0] if newest else None
+
+
+def _is_subscribed(subscription: Json, trigger: Json) -> bool:
+    if subscription["per"] == "incident":
+        return _opens_incidents_in(subscription["project"], trigger)
+    is_named = subscription["trigger"] in (None, trigger["name"])
+    return is_named and subscription["project"] == trigger["project"]
+
+
+def _is_woken(agent: Json, trigger: Json) -> bool:
+    if agent["per"] == "incident":
+        return _opens_incidents_in(agent["project"], trigger)
+    return trigger["name"] in (agent["trigger"], *(row.get("wake") for row in agent["wiring"]))
+
+
+def _opens_incidents_in(project: str, trigger: Json) -> bool:
+    return project == trigger["project"] and not trigger["condition"].get("every")
 
 
 async def _trigger_page(visit: Visit, name: str, form: Form, secret: str | None) -> Page:
@@ -110,7 +102,7 @@ async def _trigger_page(visit: Visit, name: str, form: Form, secret: str | None)
         agents=[
             agent
             for agent in (await agents.list_agents(call))["agents"]
-            if name in (agent["trigger"], *(row.get("wake") for row in agent["wiring"]))
+            if _is_woken(agent, trigger)
         ],
         window=window,
         series=await or_failure(charts.trigger_series(call, name, window)),
