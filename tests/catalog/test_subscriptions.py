@@ -66,6 +66,12 @@ async def test_a_contradiction_or_a_misspelt_subject_is_refused(server):
     assert await subscribed(server) == []
 
 
+async def test_subscribing_to_the_incidents_of_a_project_without_triggers_warns(server):
+    assert "warnings" not in await server.post("/subscribe", {"url": URL})
+    made = await server.post("/subscribe", {"url": URL, "project": "shop", "per": "incident"})
+    assert "'shop' has no trigger" in made["warnings"][0]
+
+
 async def test_a_project_key_subscribes_to_its_own_incidents_only(server):
     await server.restart(allow_private_subscribers=True)
     keys = [await server.post("/api/projects/shop/keys", {"name": name}) for name in "ab"]

@@ -146,6 +146,13 @@ async def test_slack_is_set_up_tested_and_its_notices_are_shown(server, open_tab
     assert "was delivered" in await tab.press("Send test")
     assert "Nothing has fired" in slack.requests[0].json["text"]
     assert slack.requests[0].headers["Authorization"] == f"Bearer {token}"
+    await tab.open("/projects/Default")
+    assert "once for each incident" in await tab.press(
+        "Subscribe", {"url": "slack://channel/C0ALL"}
+    )
+    assert "was delivered" in await tab.press("Send test")
+    assert slack.requests[1].json["channel"] == "C0ALL"
+    await tab.press("Remove")
 
     await server.spike("web")
     [firing] = await server.firings()

@@ -31,6 +31,8 @@ def put_subscriptions(
     home = spec.project or draft.caller.project
     project = None if spec.trigger else project_id(draft, home, "project")
     per = "incident" if spec.is_by_incident else "firing"
+    if project and spec.is_by_incident:
+        _warn_if_triggers_are_elsewhere(draft, project)
     peers = [
         subscription
         for subscription in {**draft.base.all(Subscription), **draft.all(Subscription)}.values()
@@ -78,6 +80,16 @@ def put_subscriptions(
         repeat=spec.reminder,
     )
     return [draft.put(subscription)]
+
+
+def _warn_if_triggers_are_elsewhere(draft: Draft, project: str) -> None:
+    """A subscription that names no project follows Default, which may not be what was meant."""
+    homes = {one.spec.project for one in draft.all(Trigger).values()}
+    if homes and project not in homes and not draft.caller.project:
+        draft.warnings.append(
+            f"the project {draft.project(project).name!r} has no trigger, so nothing wakes its "
+            "subscribers by incident yet; to follow another, give `project` and `per: incident`"
+        )
 
 
 def _check_has_room(draft: Draft) -> None:

@@ -93,7 +93,7 @@ def _path_of(dispatch_id: str) -> str:
 def fate(firing: dict[str, Any]) -> tuple[str, str]:
     states = [state for state in _STATE_STYLES if firing[state]]
     if not states:
-        return "no subscribers", "dim"
+        return "no subscribers by firing", "dim"
     return ", ".join(f"{firing[state]} {state}" for state in states), _STATE_STYLES[states[0]]
 
 
