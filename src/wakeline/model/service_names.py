@@ -6,15 +6,17 @@ from typing import NamedTuple
 
 # Kubernetes leaves vowels and look-alike digits out of the suffixes that it generates.
 _GENERATED = "[bcdfghjklmnpqrstvwxz2456789]"
-_OF_A_DEPLOYMENT = re.compile(rf"(.+)-{_GENERATED}{{6,10}}-{_GENERATED}{{5}}")
-# A DaemonSet's, a Job's or a StatefulSet's pod, or a replica in Compose. A service may end so too.
-_OF_A_REPLICA = re.compile(rf"(.+?)(?:-\d{{8}})?(?:-{_GENERATED}{{5}}|[-_.]\d{{1,3}})")
-_IN_A_CLUSTER = re.compile(r"([^.]+)\.([^.]+)\.svc(?:\..+)?")
+_OF_A_DEPLOYMENT = re.compile(rf"(.+)-(?:{_GENERATED}{{6,10}}|\d{{8}})-{_GENERATED}{{5}}")
+_OF_A_DAEMON = re.compile(rf"(.+)-({_GENERATED}{{5}})")
+_NUMBERED = re.compile(r"(.+)-\d{1,3}")  # a StatefulSet's pod, but also `customer-1`
+_IN_A_CLUSTER = re.compile(r"(?:[^.]+\.)?([^.]+)\.([^.]+)\.svc(?:\..+)?")
+_IN_A_NAMESPACE = re.compile(r"([\w-]+)\.([\w-]+)")  # but also `checkout.com`
 _WITH_A_PORT = re.compile(r"([A-Za-z][\w.-]*):\d{1,5}")
 _QUALIFIED = re.compile(r"([\w.-]+)/([\w.-]+)")
-_IN_COMPOSE = re.compile(r"[^-_]+[-_](.+)[-_]\d{1,3}")
+_IN_COMPOSE = re.compile(r"([^-_]+)[-_](.+)[-_]\d{1,3}")
 _ENVIRONMENTS = {"production": "prod", "prd": "prod", "stage": "staging", "stg": "staging"}
 _ENVIRONMENTS |= {"development": "dev", "testing": "test"}
+_USUAL_ENVIRONMENTS = {*_ENVIRONMENTS.values(), "qa", "uat", "preprod", "sandbox"}
 
 
 class Spelling(NamedTuple):
@@ -26,7 +28,11 @@ class Spelling(NamedTuple):
 def spellings(value: str, *, is_pod: bool = False) -> Iterator[Spelling]:
     """What `value` may stand for, from itself to its barest form."""
     yield Spelling(value)
-    name, namespace = value.removeprefix("/"), ""
+    name, namespace = value, ""
+    if name.startswith("/"):  # as Docker names a container, but also a route
+        name = name[1:]
+        if not _IN_COMPOSE.fullmatch(name):
+            return
     if match := _WITH_A_PORT.fullmatch(name):
         name = match[1]
         yield Spelling(name, is_certain=False)
@@ -36,15 +42,27 @@ def spellings(value: str, *, is_pod: bool = False) -> Iterator[Spelling]:
     elif match := _QUALIFIED.fullmatch(name):
         namespace, name = match.groups()
         yield Spelling(name, namespace)
+    elif match := _IN_A_NAMESPACE.fullmatch(name):
+        yield Spelling(f"{match[2]}/{match[1]}", is_certain=False)
+    if name != name.lower():
+        yield Spelling(name.lower(), namespace, is_certain=False)
     if match := _OF_A_DEPLOYMENT.fullmatch(name):
         yield Spelling(match[1], namespace)
-    elif match := _OF_A_REPLICA.fullmatch(name):
-        yield Spelling(match[1], namespace, is_certain=is_pod)
-        if match := _IN_COMPOSE.fullmatch(name):
-            yield Spelling(match[1], namespace, is_certain=False)
+    elif match := _OF_A_DAEMON.fullmatch(name):
+        if is_pod or not match[2].isalpha():  # `proxy-https` is no pod
+            yield Spelling(match[1], namespace, is_certain=is_pod)
+    elif is_pod and (match := _NUMBERED.fullmatch(name)):
+        yield Spelling(match[1], namespace)
+    elif not namespace and (match := _IN_COMPOSE.fullmatch(name)):
+        yield Spelling(match[2], match[1], is_certain=False)
 
 
 def environment(value: str) -> str:
     """`Production` as `prod`."""
     lowered = value.strip().lower()
     return _ENVIRONMENTS.get(lowered, lowered)
+
+
+def environment_of_namespace(namespace: str) -> str:
+    """Empty unless it is named like one."""
+    return found if (found := environment(namespace)) in _USUAL_ENVIRONMENTS else ""

@@ -7,11 +7,13 @@ from types import MappingProxyType
 import msgspec
 
 from wakeline.model.durations import Micros
-from wakeline.model.service_names import environment, spellings
+from wakeline.model.service_matching import Matcher
+from wakeline.model.service_names import environment, environment_of_namespace
 
 SEVERAL = ""  # the key at an address that leads to more than one service, as a proxy's does
 _NO_LABELS: Mapping[str, str] = MappingProxyType({})
 _NAMESPACES = ("namespace", "kube_namespace", "k8s.namespace.name")
+_ENVIRONMENTS = ("env", "environment")
 _PODS = ("pod", "pod_name", "kube_pod", "k8s.pod.name")
 
 
@@ -51,41 +53,54 @@ class Learned(msgspec.Struct):
     keys: dict[str, Micros] = {}  # of events that name a service
     calls: dict[str, dict[str, Micros]] = {}  # by the caller's key, then the callee's or a peer
     addresses: dict[str, str] = {}  # a client span's peer, and the key of the service there
+    mentions: dict[str, Micros] = {}  # keys that may stand for a service, such as a repository's
 
     def merged(self, newer: "Learned") -> "Learned":
         calls = {
             caller: self.calls.get(caller, {}) | newer.calls.get(caller, {})
             for caller in self.calls.keys() | newer.calls.keys()
         }
-        return Learned(self.keys | newer.keys, calls, self.addresses | newer.addresses)
+        proxies = {address: key for address, key in self.addresses.items() if key == SEVERAL}
+        addresses = self.addresses | newer.addresses | proxies
+        return Learned(self.keys | newer.keys, calls, addresses, self.mentions | newer.mentions)
 
 
 class ServiceMap:
     """Never changes. It leaves events' keys as they are, and says which service each stands for."""
 
     def __init__(self, learned: Learned | None = None, declared: Sequence[Declared] = ()) -> None:
-        self.learned = learned or Learned()
+        self.learned = learned = learned or Learned()
         self.declared = {one.name: one for one in declared}
-        self._aliases = {alias: one.name for one in declared for alias in one.aliases}
+        services = {*learned.keys, *self.declared}
+        self._addresses = {a: key for a, key in learned.addresses.items() if a not in services}
+        proxies = {address for address, key in self._addresses.items() if key == SEVERAL}
+        seen = [(caller, own.keys() - proxies) for caller, own in learned.calls.items()]
+        said = [(one.name, one.depends_on) for one in declared]
+        ends = {key for caller, callees in (*seen, *said) for key in (caller, *callees)}
+        aliases = {alias: one.name for one in declared for alias in one.aliases}
+        # GitHub's events are keyed by the repository's name, without its owner.
+        for repository in sorted((aliases.keys() & learned.mentions.keys()) - services):
+            if (short := repository.rpartition("/")[2]) not in services | ends:
+                aliases.setdefault(short, aliases[repository])
+        others = ends - self._addresses.keys()
+        self._matcher = Matcher(services, others, aliases, self.declared.keys())
         self._names: dict[str, str] = {}  # of the service that a known key or address stands for
-        self._qualified: defaultdict[str, set[str]] = defaultdict(set)  # known names, by bare name
-        self._name_keys({*self.learned.keys, *self.declared})
-        for address, key in self.learned.addresses.items():
-            if key != SEVERAL:
-                self._names.setdefault(address, self.name_of(key))
-        self.reporting = frozenset(self._names[key] for key in self.learned.keys)
-        self.declared_calls = self._edges((one.name, one.depends_on) for one in declared)
-        proxies = {one for one, key in self.learned.addresses.items() if key == SEVERAL}
-        seen = [(caller, own.keys() - proxies) for caller, own in self.learned.calls.items()]
-        self.calls = self._edges([*seen, *self.declared_calls.items()])
-        callees = (callee for callees in self.calls.values() for callee in callees)
-        self.names = frozenset({*self._names.values(), *self.calls, *callees})
+        known = {*services, *ends, *self._addresses, *self._matcher.aliases} - proxies
+        self._names = {key: self.name_of(key) for key in known}
+        self.names = frozenset(self._names.values())
+        self._names |= {key: name for key in learned.mentions if (name := self.known_name(key))}
+        self._keys: defaultdict[str, list[str]] = defaultdict(list)
+        for key, name in sorted(self._names.items()):
+            self._keys[name].append(key)
+        self.reporting = frozenset(map(self.name_of, learned.keys))
+        self.declared_calls = self._edges(said)
+        self.calls = self._edges([*seen, *said])
 
     def with_learned(self, newer: Learned) -> "ServiceMap":
         return ServiceMap(self.learned.merged(newer), list(self.declared.values()))
 
     def name_of(self, key: str) -> str:
-        return self.resolve(key).name
+        return self._names.get(key) or self.resolve(key).name
 
     def known_name(self, word: str) -> str | None:
         """The service or dependency that a word of some text stands for, if any."""
@@ -96,14 +111,22 @@ class ServiceMap:
         """The service that an event with this key and these labels is about."""
         namespace, pod = _first(labels, _NAMESPACES), _first(labels, _PODS)
         # An alert that names no service is keyed by its namespace, and its pod says more.
-        value = pod if pod and key in (namespace, pod) else key
-        name, written_namespace = self._lookup(value, namespace, is_pod=value == pod)
-        return Service(name, environment(labels.get("env", "")), written_namespace or namespace)
+        if pod and key == namespace != labels.get("service"):
+            key = pod
+        repository = labels.get("repo", "")
+        if repository in self._matcher.aliases and repository.endswith(f"/{key}"):
+            key = repository
+        if key not in self._matcher.aliases:
+            key = self._addresses.get(key) or key
+        name, written = self._matcher.match(key, namespace, is_pod=key == pod)
+        if key != repository:  # a repository's owner is no namespace
+            namespace = written or namespace
+        env = environment(_first(labels, _ENVIRONMENTS)) or environment_of_namespace(namespace)
+        return Service(name, env, namespace)
 
     def keys_of(self, name: str) -> list[str]:
         """All that the service is known by, its own name first."""
-        others = (key for key, own in (self._names | self._aliases).items() if own == name)
-        return list(dict.fromkeys([name, *sorted(others)]))
+        return list(dict.fromkeys([name, *self._keys.get(name, ())]))
 
     def below(self, name: str, *, declared: bool = False) -> set[str]:
         """All that the service calls, directly or not; with `declared`, by the catalog alone."""
@@ -114,45 +137,6 @@ class ServiceMap:
             layer = {callee for one in layer for callee in calls.get(one, ())} - found
             found |= layer
         return found - {name}
-
-    def _name_keys(self, keys: set[str]) -> None:
-        """A key is its own service, unless it is the only way in which a barer one is qualified."""
-        bare = {key: [one for one in spellings(key) if one.is_certain][-1] for key in keys}
-        namespaces: defaultdict[str, set[str]] = defaultdict(set)
-        for spelling in bare.values():
-            namespaces[spelling.name] |= {spelling.namespace} - {""}
-        for key in sorted(keys):
-            name, namespace, _ = bare[key]
-            aliased = (self._aliases.get(one.name) for one in spellings(key))
-            known = (one.name for one in spellings(key) if one.name in keys and one.name != key)
-            if key in self.declared:
-                own = key
-            elif alias := next(filter(None, aliased), None):
-                own = alias
-            elif namespace and (len(namespaces[name]) > 1 or name not in keys):
-                own = f"{namespace}/{name}"
-            else:
-                own = [name, *known][-1]
-            self._names[key] = own
-            if namespace and own == f"{namespace}/{name}":
-                self._qualified[name].add(own)
-
-    def _lookup(self, value: str, namespace: str, *, is_pod: bool) -> tuple[str, str]:
-        """Exactly, then by shape. Returns the name, and the namespace if the value has one."""
-        forms = list(spellings(value, is_pod=is_pod))
-        written = next((one.namespace for one in forms if one.namespace), "")
-        for form in forms:
-            if name := self._aliases.get(form.name) or self._names.get(form.name):
-                qualified = f"{written or namespace}/{form.name}"
-                return qualified if qualified in self._qualified.get(
-                    form.name, ()
-                ) else name, written
-            candidates = self._qualified.get(form.name, set())
-            if place := written or namespace:
-                candidates = candidates & {f"{place}/{form.name}"}
-            if len(candidates) == 1:
-                return next(iter(candidates)), written
-        return [one.name for one in forms if one.is_certain][-1], written
 
     def _edges(self, pairs: Iterable[tuple[str, Iterable[str]]]) -> dict[str, frozenset[str]]:
         edges: defaultdict[str, set[str]] = defaultdict(set)
