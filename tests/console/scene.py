@@ -13,6 +13,7 @@ EMPTY_PAGES = [
     *("/projects/Default", "/projects/Default/activity", "/projects/Default/add-skill"),
     *("/settings/keys", "/settings/model", "/settings/catalog", "/settings/storage"),
     *("/settings/audit", "/settings/slack", "/incidents", "/silences", "/add-silence"),
+    *("/services", "/declare-service"),
 ]
 
 
@@ -47,6 +48,8 @@ async def stage(server):
     await server.post(
         "/api/silences", silence | dict.fromkeys(("name", "author", "reason"), MARKUP)
     )
+    service = {"depends_on": [f"db/{MARKUP}"], "aliases": [f"a{MARKUP}"], "owner": MARKUP}
+    await server.call("PUT", url("api", "services", MARKUP), service | {"runbook": "http://x/\"'"})
     return [
         *EMPTY_PAGES,
         *(f"/add-source/{name}" for name in ("webhook", "http_poll", "postgres", "prometheus")),
@@ -59,6 +62,7 @@ async def stage(server):
         *("/agents/sre", "/agents/sre/edit", "/agents/sre/delete", "/sources/down", "/events/e41"),
         url("projects", project["id"], "skills", MARKUP),
         url("firings", firing["dispatch_id"]),
+        *(url("services", MARKUP), url("declare-service", name=MARKUP)),
         url("runs", run["id"]),
         url("explore", entity=MARKUP, chart="value", label=f"service={MARKUP}"),
         url("explore", entity=MARKUP, view="briefing"),

@@ -95,7 +95,7 @@ async def test_an_agent_takes_a_postgres_table_from_its_url_to_a_dispatch(
 async def test_the_list_is_short_and_keeps_the_tools_and_arguments_of_tares(server):
     asked = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
     reply = await server.http.post("/mcp", json=asked)
-    assert len(reply.content) < 15_000
+    assert len(reply.content) < 15_500
     tools = {tool["name"]: tool for tool in reply.json()["result"]["tools"]}
     for name, arguments in TARES_TOOLS.items():
         schema = tools[name]["inputSchema"]

@@ -133,6 +133,18 @@ def test_of_a_busy_source_the_newest_spans_are_read_and_every_key(traces, monkey
     assert traces.learned().keys.keys() == {"cron", "web", "cart"}
 
 
+def test_a_quiet_service_beside_busy_ones_gets_a_second_look(traces, monkeypatch):
+    monkeypatch.setattr(learning, "SAMPLE", 30)
+    traces.call("cron", "10.0.0.8", "mail", at=-500)
+    for at in range(-900, -40, 20):
+        traces.call("web", "10.0.0.7", "cart", at=at)
+    traces.send()
+    whole = Selection((traces.reader.connector.view(0),))
+    for looks, callers in ((0, {"web"}), (1, {"web", "cron"})):
+        facts = learning.Learning(traces.store, whole, 20).facts(START, looks)
+        assert {fact.subject for fact in facts if fact.kind == "call"} == callers
+
+
 def test_calls_come_from_fields_and_from_spans_in_plain_json(stage):
     stage.add("mesh", -5, "cart", "call", raw={"callerService": "web"})
     stage.add("links", -5, "t1", "call", by="tenant", raw={"caller": "cart", "callee": "ledger"})

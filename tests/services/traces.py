@@ -18,7 +18,7 @@ class Traces:
     def span(self, service, parent=None, kind=SERVER, *, at=-60, failed=False, **attributes):
         own = f"{next(_ids):016x}"
         made = span(
-            "GET /",
+            "query" if kind == CLIENT else "GET /",
             at,
             at + 0.05,
             kind=kind,
@@ -43,3 +43,20 @@ class Traces:
         """Takes the waiting spans of these services, or of all."""
         names = services or list(self.spans)
         return [export("traces", *self.spans.pop(name), service=name) for name in names]
+
+    async def post(self, server, *services, source="otlp"):
+        for body in self.exports(*services):
+            reply = await server.http.post(
+                "/v1/traces", json=body, headers={"X-Tares-Source": source}
+            )
+            assert reply.status_code == 200, reply.text
+
+
+async def send_shop(server, source="otlp"):
+    """`web` calls `cart`, which has a database."""
+    await server.source(source, "otlp")
+    traces = Traces()
+    for failed in (False, False, False, True):
+        served = traces.call("web", "10.0.0.7", "cart", failed=failed)
+        traces.span("cart", served, CLIENT, server_address="db", db_system="postgresql")
+    await traces.post(server, source=source)

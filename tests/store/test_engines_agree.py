@@ -133,6 +133,7 @@ def calls(rule):
 
 
 FILTERED = replace(SUM, selection=replace(EVENTS, filters=(OVER_3,)))
+IN_ZONE = Filter(field="zone", op="in", value=["north"])
 SPANS = SpanFields("key_value", "value", "base", "zone", "alert_id", "base")
 OTHER_CALLS = {
     "pressure.on": ([*RULES.values(), FILTERED], 30, LAST, [GROUP, ("c", "west")]),
@@ -147,6 +148,8 @@ OTHER_CALLS = {
     "calls.start_of_newest": (EVENTS, 40, 9),
     "calls.in_fields": (EVENTS, "zone", "alert_id", LAST, 9),
     "calls.in_spans": ([(EVENTS, SPANS), (FILTERED.selection, SPANS._replace(peer=None))], LAST, 9),
+    "traffic.firsts": (EVENTS, "base", 3),
+    "traffic.over_time": ([EVENTS, FILTERED.selection], GRID, [OVER_3, IN_ZONE], ["none", "base"]),
     "charts.counts": (EVENTS, GRID),
     "charts.averages": (EVENTS, "value", GRID, 1),
     "charts.silences": (SUM, START, GRID, [], 3),

@@ -19,6 +19,7 @@ from wakeline.api import (
     projects,
     reading,
     server,
+    services,
     sources,
     triggers,
 )
@@ -66,6 +67,7 @@ def _json_api() -> FastAPI:
         reading,
         triggers,
         incidents,
+        services,
         projects,
         agents,
         catalog,

@@ -19,6 +19,7 @@ from wakeline.operations.context import Call, Parts
 _MAX_BODY_BYTES = 8 * MIB
 _OPEN_TO_PROJECT_KEYS = (
     "/api/projects",
+    "/api/services",
     "/api/whoami",
     "/catalog",
     "/read",

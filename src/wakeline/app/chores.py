@@ -28,6 +28,7 @@ async def running_chores(parts: Parts) -> AsyncIterator[None]:
     }
     shared: Chores = {
         "self-watch": (5 * SECOND, partial(watch_self, parts)),
+        "service maps": (30 * SECOND, parts.learner.learn_and_store),
         "retention": (MINUTE, parts.expiry.expire),
         "history": (10 * MINUTE, partial(_prune, parts)),
     }

@@ -44,6 +44,7 @@ from wakeline.operations.context import Parts
 from wakeline.operations.running_totals import keep_running_totals
 from wakeline.operations.status import FAILURES, own_failures
 from wakeline.services.atlas import Atlas
+from wakeline.services.learner import Learner
 from wakeline.store.data_dir import DataDir
 from wakeline.triggers.evaluator import Evaluator
 from wakeline.upkeep.expiry import Expiry
@@ -96,7 +97,8 @@ async def _build(stack: AsyncExitStack, settings: Settings, clock: Clock) -> Par
     def catalog() -> Catalog:
         return keeper.current
 
-    services = Atlas(catalog)
+    services = Atlas(catalog, control.service_maps, peers)
+    learner = stack.enter_context(closing(Learner(services, catalog, events, writer)))
     providers = Providers(settings.agents, catalog)
     publisher = Publisher(keeper, writer, events.reads)
     admission = Admission(catalog, providers, control, clock, settings.agents.daily_cap)
@@ -132,6 +134,7 @@ async def _build(stack: AsyncExitStack, settings: Settings, clock: Clock) -> Par
         health=health,
         polling=Polling(Machinery(clock, http, writer, events.log, control.sources, health), peers),
         services=services,
+        learner=learner,
         evaluator=Evaluator(clock, writer, events, control, peers, composer.notice),
         briefer=briefer,
         composer=composer,

@@ -10,6 +10,7 @@ from wakeline.catalog.entries import (
     SLACK_BOT_TOKEN,
     Agent,
     Credential,
+    DeclaredService,
     Entry,
     Project,
     Silence,
@@ -92,6 +93,11 @@ class Entries:
     def skills_of(self, project: str | None) -> dict[str, Skill]:
         skills = sorted(self.all(Skill).items())
         return {name: one for name, one in skills if project is None or project in one.projects}
+
+    def services_of(self, project: str) -> dict[str, DeclaredService]:
+        """By the names that users gave them."""
+        entries = self.all(DeclaredService).values()
+        return {one.spec.name: one for one in entries if one.spec.project == project}
 
     def entity_label(self, sources: Iterable[str]) -> str | None:
         """The first primary label among these sources."""

@@ -5,7 +5,7 @@ from typing import Any
 
 from wakeline.catalog.catalog import Entries
 from wakeline.catalog.draft import Draft
-from wakeline.catalog.entries import Entry, Project, Source, Subscription, Upgrade
+from wakeline.catalog.entries import DeclaredService, Entry, Project, Source, Subscription, Upgrade
 from wakeline.model.secrets import origin_of
 from wakeline.store.control.audit import Change
 
@@ -28,7 +28,8 @@ def changes_in(draft: Draft) -> Iterator[Change]:
             action, detail = "created", _summary(draft, new)
         elif old:
             action, detail = "deleted", _summary(draft.base, old)
-        yield Change.by(draft.caller, draft.circumstances.now, action, *address, detail)
+        kind, name = address[0], (after.get(address) or before[address]).shown_name
+        yield Change.by(draft.caller, draft.circumstances.now, action, kind, name, detail)
 
 
 def _edit(old: dict[str, Any], new: dict[str, Any]) -> tuple[str, str]:
@@ -53,4 +54,6 @@ def _summary(entries: Entries, entry: Entry) -> str:
         sender = entry.trigger or f"project {projects.get(entry.project or '', entry.project)}"
         manner = ", by incident," if entry.per == "incident" else ""
         return f"{sender}{manner} to {origin_of(entry.url)}"
+    if isinstance(entry, DeclaredService):
+        return f"in project {entries.project(entry.spec.project).name}"
     return entry.connector_name if isinstance(entry, Source) else ""

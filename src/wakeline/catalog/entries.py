@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 from pydantic import BaseModel, ConfigDict, Field
 
 from wakeline.catalog.agent_specs import AgentSpec, Handoff, McpServerSpec, ProviderSpec, WiringSpec
+from wakeline.catalog.service_specs import ServiceSpec
 from wakeline.connectors.base import Connector
 from wakeline.connectors.registry import stored_connector
 from wakeline.model.durations import Micros
@@ -33,6 +34,11 @@ class Entry(BaseModel):
     @property
     def handle(self) -> str:
         return f"{self.kind}:{self.name}"
+
+    @property
+    def shown_name(self) -> str:
+        """In a diff and in the audit log."""
+        return self.name
 
     @property
     def project_ids(self) -> list[str]:
@@ -122,6 +128,18 @@ class Skill(Entry):
     @property
     def project_ids(self) -> list[str]:
         return self.projects
+
+
+class DeclaredService(Entry):
+    """Its name is its project's id and the service's name, as projects may have the same ones."""
+
+    kind = "service"
+
+    spec: ServiceSpec  # its project is an id
+
+    @property
+    def shown_name(self) -> str:
+        return self.spec.name
 
 
 class Subscription(Entry):
@@ -296,7 +314,7 @@ SLACK_BOT_TOKEN = "slack_bot_token"  # a credential's name
 KINDS: dict[str, type[Entry]] = {
     kind.kind: kind
     for kind in (
-        *(Project, Source, Trigger, McpServer, Agent, Skill),
+        *(Project, Source, Trigger, McpServer, Agent, Skill, DeclaredService),
         *(Subscription, Silence, Provider, Credential, Upgrade),
     )
 }

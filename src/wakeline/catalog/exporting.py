@@ -10,6 +10,7 @@ from wakeline.catalog.catalog import Entries
 from wakeline.catalog.entries import (
     Agent,
     Credential,
+    DeclaredService,
     Entry,
     McpServer,
     Project,
@@ -36,8 +37,8 @@ def export_catalog(entries: Entries, sources: Collection[str] | None = None) -> 
             document.setdefault(f"{entry.kind}s", []).append(declared)
             if wiring := declared.pop("wiring", None):
                 document.setdefault("wiring", []).extend(wiring)
-    if "subscriptions" in document:
-        document["subscriptions"].sort(key=str)  # their ids differ from server to server
+    for section in document.keys() & {"services", "subscriptions"}:
+        document[section].sort(key=str)  # their ids differ from server to server
     return _dump(escape(document))
 
 
@@ -79,6 +80,9 @@ def declaration(entries: Entries, entry: Entry) -> dict[str, Any]:
             )
             wakes = entry.model_dump(include={"per", "repeat"}, exclude_defaults=True)
             return {kind: subject, **wakes, "url": mask_endpoint(entry.url), **notices}
+        case DeclaredService():
+            home = {"project": entries.project(entry.spec.project).name}
+            return entry.spec.model_dump(exclude_defaults=True) | home
         case Silence():
             return entry.spec.model_dump(mode="json", exclude_defaults=True)
         case _:
@@ -102,7 +106,7 @@ def differences(before: Entries, after: Entries) -> list[dict[str, str]]:
         changes.append(
             {
                 "kind": address[0],
-                "name": address[1],
+                "name": (now or old[address]).shown_name,
                 "action": "create" if was is None else "delete" if now is None else "update",
                 "diff": "\n".join(line for line in diff if not line.startswith("@@"))
                 or "~ a secret changes",

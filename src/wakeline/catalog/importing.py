@@ -10,9 +10,19 @@ from pydantic import BaseModel, ValidationError
 from wakeline.catalog.agent_specs import AgentSpec, McpServerSpec, WiringSpec
 from wakeline.catalog.agents import put_agent, put_mcp_server, wire
 from wakeline.catalog.draft import Draft
-from wakeline.catalog.entries import Agent, McpServer, Silence, Source, Subscription, Trigger
+from wakeline.catalog.entries import (
+    Agent,
+    DeclaredService,
+    McpServer,
+    Silence,
+    Source,
+    Subscription,
+    Trigger,
+)
 from wakeline.catalog.membership import admit, pause_project, resume_project
 from wakeline.catalog.projects import put_project
+from wakeline.catalog.service_specs import ServiceSpec
+from wakeline.catalog.services import check_service, put_service
 from wakeline.catalog.silences import put_silence
 from wakeline.catalog.skills import put_skill
 from wakeline.catalog.sources import provide_own_sources, put_source
@@ -38,6 +48,7 @@ SECTIONS = (
     "agents",
     "wiring",
     "skills",
+    "services",
     "subscriptions",
     "silences",
 )
@@ -77,6 +88,7 @@ class _Import:
         agents = self._parse("agents", AgentSpec)
         wiring = self._parse("wiring", WiringSpec)
         skills = self._parse("skills", SkillSpec)
+        services = self._parse("services", ServiceSpec, has_unique_names=False)
         subscriptions = self._parse("subscriptions", SubscriptionSpec)
         silences = self._parse("silences", SilenceSpec)
         if mode == "replace":
@@ -99,8 +111,11 @@ class _Import:
         drop_orphans(draft)
         # These are also made at run time, so a document with no word on them leaves them alone.
         for entry in draft.everything().values() if mode == "replace" else ():
-            if isinstance(entry, Subscription | Silence) and f"{entry.kind}s" in self._document:
+            is_optional = isinstance(entry, DeclaredService | Subscription | Silence)
+            if is_optional and f"{entry.kind}s" in self._document:
                 draft.drop(entry)
+        self._each("services", services, partial(put_service, taken=set()))
+        self._each("services", services, check_service)
         silenced = self._each("silences", silences, put_silence)
         subscribed = self._each(
             "subscriptions", subscriptions, partial(put_subscriptions, is_whole=True)
@@ -112,6 +127,7 @@ class _Import:
             "mcp_servers": [spec.name for spec in servers],
             "agents": [spec.name for spec in agents],
             "skills": [spec.name for spec in skills],
+            "services": [spec.name for spec in services],
             "subscriptions": [entry.name for entries in subscribed for entry in entries],
             "silences": [entry.name for entry in silenced],
         }
@@ -127,7 +143,7 @@ class _Import:
         self._warn_of_unknown_keys(document, SECTIONS, ())
         return {"projects": document.get("usecases")} | document
 
-    def _parse(self, section: str, model: type[S]) -> list[S]:
+    def _parse(self, section: str, model: type[S], *, has_unique_names: bool = True) -> list[S]:
         entries = self._document.get(section) or []
         if not isinstance(entries, list):
             raise InvalidSpec.at(section, message="must be a list; start each entry with a dash")
@@ -137,7 +153,8 @@ class _Import:
             with self._noting_faults(section, index):
                 specs.append(model.model_validate(self._unfolded(entry)))
                 self._warn_of_unknown_keys(entry, keys_of(model), (section, index))
-                if (name := getattr(specs[-1], "name", None)) and name in names:
+                name = getattr(specs[-1], "name", None)
+                if name and name in names and has_unique_names:
                     raise InvalidSpec.at("name", message=f"{name!r} is declared twice")
                 names.add(name)
         self._stop_at_faults()

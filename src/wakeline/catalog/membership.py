@@ -128,6 +128,9 @@ def drop_project(draft: Draft, project: Project, sources: Collection[str]) -> Re
         elif isinstance(entry, Agent):
             drop_agent(draft, entry.name)
             removal.deleted.append(entry.handle)
+    for name, service in draft.services_of(project.id).items():
+        draft.drop(service)
+        removal.deleted.append(f"{service.kind}:{name}")
     unwire(draft, project=project.id)
     _drop_mcp_servers(draft, project, removal)
     for source in (draft.get(Source, name) for name in own):

@@ -4,7 +4,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from wakeline import __version__
-from wakeline.console import charts, display
+from wakeline.console import charts, display, service_map
 from wakeline.console.assets import asset_url
 from wakeline.console.visit import Page, Visit, explore_url, url
 
@@ -24,6 +24,7 @@ _TEMPLATES.globals |= {
     "asset": asset_url,
     "version": __version__,
     "draw": charts,
+    "service_map": service_map,
 }
 
 

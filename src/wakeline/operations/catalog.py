@@ -28,6 +28,7 @@ _REPORTED = (
     "agents",
     "mcp_servers",
     "skills",
+    "services",
     "silences",
 )
 

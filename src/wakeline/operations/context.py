@@ -32,6 +32,7 @@ from wakeline.model.threads import Threads
 from wakeline.model.workers import Workers
 from wakeline.net.client import Http
 from wakeline.services.atlas import Atlas
+from wakeline.services.learner import Learner
 from wakeline.store.control.store import ControlStore
 from wakeline.store.data_dir import DataDir
 from wakeline.store.events.store import EventStore
@@ -65,6 +66,7 @@ class Parts:
     health: HealthBoard
     polling: Polling
     services: Atlas
+    learner: Learner
     evaluator: Evaluator
     briefer: Briefer
     composer: Composer

@@ -48,6 +48,10 @@ def call_fields(view: SourceView, examples: Iterable[StoredEvent]) -> CallFields
     return CallFields(SpanFields(service, span, parent, trace, peer, took), pair)
 
 
+def is_otlp(view: SourceView) -> bool:
+    return names.PARENT_SPAN_ID in view.own
+
+
 def payload_of(event: StoredEvent) -> dict[str, object]:
     text = event.payload or ""
     parsed = json.loads(text) if 0 < len(text) <= _LONGEST_PAYLOAD else None

@@ -23,6 +23,7 @@ from wakeline.operations.readouts.projects import (
     list_skills,
     project_timeline,
 )
+from wakeline.operations.readouts.services import services
 
 READOUTS: tuple[Callable[..., Awaitable[str]], ...] = (
     read,
@@ -32,6 +33,7 @@ READOUTS: tuple[Callable[..., Awaitable[str]], ...] = (
     catalog_list,
     catalog_describe,
     source_fields,
+    services,
     list_firings,
     get_firing,
     list_incidents,

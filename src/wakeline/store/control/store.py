@@ -12,6 +12,7 @@ from wakeline.store.control.keys import KeyRows
 from wakeline.store.control.outbox import OutboxRows
 from wakeline.store.control.run_queue import RunQueue
 from wakeline.store.control.runs import RunRows
+from wakeline.store.control.service_maps import ServiceMapRows
 from wakeline.store.control.sessions import SessionRows
 from wakeline.store.control.sizes import SizeRows
 from wakeline.store.control.slack import SlackThreads
@@ -32,6 +33,7 @@ class ControlStore:
         self.keys = KeyRows(self._database)
         self.sessions = SessionRows(self._database)
         self.sources = SourceRows(self._database)
+        self.service_maps = ServiceMapRows(self._database)
         self.triggers = TriggerRows(self._database)
         self.incidents = IncidentRows(self._database)
         self.firings = FiringRows(self._database)

@@ -1,0 +1,168 @@
+"""Looking at a project's services, and declaring them."""
+
+from collections import defaultdict
+
+from wakeline.catalog import services as edits
+from wakeline.catalog.draft import Draft
+from wakeline.catalog.entries import Project
+from wakeline.catalog.service_specs import ServiceSpec
+from wakeline.model.durations import HOUR, Micros
+from wakeline.model.errors import Conflict, Invalid, NotFound
+from wakeline.model.services import Declared, ServiceMap
+from wakeline.model.spec import choices
+from wakeline.model.times import iso_or_none
+from wakeline.operations import incidents
+from wakeline.operations.charts import Span
+from wakeline.operations.context import Call, Json
+from wakeline.operations.service_activity import Activity
+
+_MOST_OPEN, _MOST_INCIDENTS = 500, 20
+_STATES = ("origin", "affected", "ok")
+# What a reply has beside the declaration. A PUT may send it back.
+REPORTED = frozenset(
+    {"kind", "state", "names", "calls", "called_by", "last_seen", "declared", "open_incidents"}
+    | {"traffic", "changes", "incidents"}
+)
+
+
+async def list_services(call: Call, project: str | None = None) -> list[Json]:
+    """Those in trouble first. Without a project: the key's own, or else those of all projects."""
+    call.caller.require("read", narrowed=True)
+    return [one for home in _projects(call, project) for one in await _described(call, home)]
+
+
+async def find_service(call: Call, name: str, project: str | None = None) -> Json:
+    """By any of its names, as it is in the list."""
+    call.caller.require("read", narrowed=True)
+    found, known = {}, set[str]()
+    for home in _projects(call, project):
+        await call.parts.learner.catch_up(home.id)
+        services = call.parts.services.map_of(home.id)
+        known |= services.names
+        if own := name if name in services.names else services.known_name(name):
+            found[home.name] = home, own
+    if not found:
+        message = f"there is no service {name[:130]!r}; {choices(name, sorted(known))}"
+        raise NotFound(message, field="name")
+    if len(found) > 1:
+        raise Invalid(f"is needed, as {name[:130]!r} is in: {', '.join(found)}", field="project")
+    [(home, own)] = found.values()
+    return (await _described(call, home, only=own))[0]
+
+
+async def get_service(
+    call: Call, name: str, project: str | None = None, window: Micros = HOUR
+) -> Json:
+    """With its traffic in the window, its changes and its newest incidents."""
+    service = await find_service(call, name, project)
+    activity = activity_of(call, service, window)
+    traffic = await call.parts.readers.run(activity.traffic)
+    return service | {
+        "traffic": traffic.summary if traffic else None,
+        "changes": await call.parts.readers.run(activity.changes),
+        "incidents": await incidents_of(call, service),
+    }
+
+
+def activity_of(call: Call, service: Json, window: Micros) -> Activity:
+    parts, project, now = call.parts, service["project"], call.parts.writer.now()
+    services, span = parts.services.map_of(project), Span(now - window, now)
+    return Activity(parts.events, call.readable(project), services, service["name"], span)
+
+
+async def incidents_of(call: Call, service: Json) -> list[Json]:
+    found = await incidents.list_incidents(call, _MOST_OPEN, project=service["project"])
+    return [one for one in found if one["key"] == service["name"]][:_MOST_INCIDENTS]
+
+
+async def declare_service(call: Call, spec: ServiceSpec, *, create: bool = False) -> Json:
+    """Replaces an earlier declaration; with `create`, that is a conflict."""
+    call.caller.require("admin")
+
+    def put(draft: Draft) -> str:
+        entry = edits.put_service(draft, spec)
+        if create and entry.name in draft.base.all(type(entry)):
+            raise Conflict(f"{spec.name!r} is declared already; edit it, or pick another name")
+        edits.check_service(draft, spec)
+        return str(entry.spec.project)
+
+    return await find_service(call, spec.name, await call.change(put))
+
+
+async def remove_service(call: Call, name: str, project: str | None = None) -> Json:
+    """Removes the declaration. What events have shown of the service stays."""
+    call.caller.require("admin")
+    home = call.project(project)
+
+    def drop(draft: Draft) -> None:
+        declared = draft.services_of(home.id)
+        if name not in declared:
+            problem = f"the project {home.name!r} declares no service {name[:130]!r}"
+            raise NotFound(f"{problem}; {choices(name, declared)}", field="name")
+        draft.drop(declared[name])
+
+    await call.change(drop)
+    return {"ok": True}
+
+
+def _projects(call: Call, project: str | None) -> list[Project]:
+    wanted = call.project_id(project)
+    return [one for one in call.catalog.all(Project).values() if wanted in (None, one.id)]
+
+
+async def _described(call: Call, project: Project, only: str | None = None) -> list[Json]:
+    if only is None:
+        await call.parts.learner.catch_up(project.id)
+    services = call.parts.services.map_of(project.id)
+    opened = await incidents.list_incidents(call, _MOST_OPEN, state="open", project=project.id)
+    troubles: defaultdict[str, list[Json]] = defaultdict(list)
+    for incident in opened:
+        troubles[services.name_of(incident["key"])].append(incident)
+    callers: defaultdict[str, list[str]] = defaultdict(list)
+    for caller, callees in sorted(services.calls.items()):
+        for callee in callees:
+            callers[callee].append(caller)
+    seen = _last_seen(services)
+    described = [
+        {"name": name, "project": project.id, "state": _state(name, troubles[name])}
+        | _known(services, name, callers[name])
+        | {
+            "last_seen": iso_or_none(seen.get(name)),
+            "open_incidents": [incident["incident_id"] for incident in troubles[name]],
+        }
+        for name in ([only] if only else services.names)
+    ]
+    return sorted(described, key=lambda one: (_STATES.index(one["state"]), one["name"]))
+
+
+def _known(services: ServiceMap, name: str, callers: list[str]) -> Json:
+    declared = services.declared.get(name) or Declared(name)
+    is_dependency = name not in services.reporting and name not in services.calls and bool(callers)
+    return {
+        "kind": "dependency" if is_dependency else "service",
+        "declared": name in services.declared,
+        "aliases": list(declared.aliases),
+        "depends_on": list(declared.depends_on),
+        "owner": declared.owner,
+        "runbook": declared.runbook,
+        "names": services.keys_of(name),
+        "calls": sorted(services.calls.get(name, ())),
+        "called_by": callers,
+    }
+
+
+def _state(name: str, troubles: list[Json]) -> str:
+    if any(incident.get("origin") == name for incident in troubles):
+        return "origin"
+    return "affected" if troubles else "ok"
+
+
+def _last_seen(services: ServiceMap) -> dict[str, Micros]:
+    """When it last sent an event; for a dependency, when it was last called."""
+    learned = services.learned
+    called = (pair for callees in learned.calls.values() for pair in callees.items())
+    return {
+        services.name_of(key): time
+        for times in (called, learned.keys.items())
+        for key, time in sorted(times, key=lambda pair: pair[1])
+    }
