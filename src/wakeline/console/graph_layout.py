@@ -74,7 +74,7 @@ def _ordered(nodes: Sequence[str], edges: Sequence[Edge]) -> list[str]:
             finished.append(node)
 
     led_to = {lower for _, lower in edges}
-    for node in sorted(nodes[::-1], key=lambda node: node in led_to):
+    for node in sorted(nodes, key=lambda node: node in led_to):
         visit(node)
     return finished[::-1]
 
