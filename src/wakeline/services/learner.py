@@ -27,8 +27,8 @@ REACH = 1_000_000  # positions; of more, only the newest are read, and the quiet
 _OVERLAP = MINUTE  # events are read again for so long, as a span's parent or child may follow
 _SECONDS = 10
 _SECOND_LOOKS = 2
-_READER_WAITS = 2.0  # seconds
-_CHEAP = 0.5  # seconds; a reader does not repeat a round that took longer
+_READER_WAITS = 5.0  # seconds
+_CHEAP = 2.0  # seconds; a reader does not repeat a round that took longer
 
 
 @dataclass
