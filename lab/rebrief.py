@@ -29,7 +29,9 @@ async def rebrief(home, names):
 
 def _compose_again(parts, body):
     firing = parts.control.firings.get(body["dispatch_id"])
-    [briefing] = parts.briefer.compose(briefing_requests([firing], parts.keeper.current))
+    [briefing] = parts.briefer.compose(
+        briefing_requests([firing], parts.keeper.current, parts.services.map_of(firing.project))
+    )
     body |= {"payload": briefing.text, "briefing": briefing.data}
     if briefing.headline:
         body["title"] = briefing.headline

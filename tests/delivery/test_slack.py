@@ -118,7 +118,7 @@ async def test_a_429_holds_the_whole_channel_and_the_briefing_still_comes_first(
     await server.after("1s")
     await server.send([{"service": name, "value": 1} for name in ("web", "db")])
     await server.after("28s")
-    await eventually(lambda: server.parts.control.firings.triggers_to_compose() == [])
+    await eventually(lambda: server.parts.control.firings.series_to_compose() == [])
     assert len(slack.requests) == 1
     await server.after("1s")
     await server.after("2s")

@@ -3,8 +3,8 @@
 import pytest
 
 from tests.support.server import SPIKE, eventually
+from wakeline.model.episodes import Incident
 from wakeline.model.errors import Unavailable
-from wakeline.model.incidents import Incident
 from wakeline.store.control.triggers import Progress, Step
 
 TRIGGER = {"name": "spike", "sources": ["hook", "other"], "condition": SPIKE, "repeat": "never"}

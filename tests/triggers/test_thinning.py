@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.server import SPIKE
 from wakeline.model.durations import SECOND
-from wakeline.model.incidents import Sighting
+from wakeline.model.episodes import Sighting
 from wakeline.model.triggers import TriggerSpec
 from wakeline.triggers.hush import Hush
 from wakeline.triggers.policy import Policy
@@ -25,7 +25,7 @@ def random_sightings(draw):
 
 
 def outcome(policy, sightings, feed):
-    tracker = Tracker(policy, Hush([], None))
+    tracker = Tracker(policy, Hush([], None), None)
     tracker.see(feed(tracker, sightings))
     tracker.advance(sightings[-1].at + 600 * SECOND)
     wakes = [(w.at, [(e.key, e.seen_at, e.end) for e in w.entities]) for w in tracker.changes.wakes]

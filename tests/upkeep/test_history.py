@@ -6,7 +6,7 @@ from wakeline.upkeep.history import prune_history
 async def pruned(server, after):
     await server.judged()
     parts = server.parts
-    await eventually(lambda: not parts.control.firings.triggers_to_compose())
+    await eventually(lambda: not parts.control.firings.series_to_compose())
     server.clock.advance(after)
     await prune_history(parts.control.history, parts.evaluator, parts.settings, server.clock.now())
     return (await server.get("/api/usage"))["history"]

@@ -35,7 +35,12 @@ def _occasions(run: Run, control: ControlStore) -> list[Firing]:
     if run.woken_by != "external":
         return []
     incidents = control.incidents.open_about(run.project, run.key)
-    return [firing for one in incidents for firing in control.firings.newest(1, incident=one)]
+    return [
+        firing
+        for one in incidents
+        for per in ("firing", "incident")
+        for firing in control.firings.newest(1, incident=one, per=per)
+    ]
 
 
 def _notice(run: Run, firing: Firing) -> Firing:

@@ -21,8 +21,11 @@ async def list_incidents(
     before: str | None = None,
     state: State | None = None,
     trigger: str | None = None,
+    service: str | None = None,
 ) -> list[Json]:
-    return await incidents.list_incidents(call, limit, before=before, state=state, trigger=trigger)
+    return await incidents.list_incidents(
+        call, limit, before=before, state=state, trigger=trigger, service=service
+    )
 
 
 @router.get("/api/incidents/{incident_id}")
@@ -38,6 +41,26 @@ async def acknowledge_incident(call: Caller, incident_id: str, by: _By = None) -
 @router.post("/api/incidents/{incident_id}/resolve")
 async def resolve_incident(call: Caller, incident_id: str, by: _By = None) -> Json:
     return await incidents.resolve_incident(call, incident_id, by)
+
+
+@router.post("/api/incidents/{incident_id}/merge")
+async def merge_incident_into_another(
+    call: Caller,
+    incident_id: str,
+    into: Annotated[str, Body(max_length=128, description="The incident that stays.")],
+    by: _By = None,
+) -> Json:
+    return await incidents.merge_incident(call, incident_id, into, by)
+
+
+@router.post("/api/incidents/{incident_id}/split")
+async def split_members_off_an_incident(
+    call: Caller,
+    incident_id: str,
+    members: Annotated[list[str], Body(max_length=500, description="Their ids, keys or services.")],
+    by: _By = None,
+) -> Json:
+    return await incidents.split_incident(call, incident_id, members, by)
 
 
 @router.get("/api/silences")

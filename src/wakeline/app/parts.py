@@ -29,6 +29,7 @@ from wakeline.delivery.outbox import Outbox
 from wakeline.delivery.slack.channels import slack_channels
 from wakeline.delivery.slack.poster import Poster
 from wakeline.delivery.webhook import WebhookChannel
+from wakeline.incidents.grouper import Grouper
 from wakeline.ingest.intake import Intake
 from wakeline.ingest.poller import Machinery
 from wakeline.ingest.polling import Polling
@@ -112,7 +113,8 @@ async def _build(stack: AsyncExitStack, settings: Settings, clock: Clock) -> Par
         **slack_channels(Poster(settings, catalog, control.slack_threads, http, clock), catalog),
     }
     outbox = Outbox(control, channels, clock, peers)
-    composer = Composer(control.firings, briefer, catalog, clock, outbox.notice)
+    composer = Composer(control, briefer, catalog, services, clock, peers, outbox.notice)
+    evaluator = Evaluator(clock, writer, events, control, services, peers, composer.notice)
     return Parts(
         settings=settings,
         clock=clock,
@@ -135,7 +137,16 @@ async def _build(stack: AsyncExitStack, settings: Settings, clock: Clock) -> Par
         polling=Polling(Machinery(clock, http, writer, events.log, control.sources, health), peers),
         services=services,
         learner=learner,
-        evaluator=Evaluator(clock, writer, events, control, peers, composer.notice),
+        evaluator=evaluator,
+        grouper=Grouper(
+            clock,
+            writer,
+            (events, control),
+            services,
+            peers,
+            evaluator.change_episodes,
+            composer.notice,
+        ),
         briefer=briefer,
         composer=composer,
         outbox=outbox,
@@ -175,6 +186,8 @@ async def _start(stack: AsyncExitStack, parts: Parts) -> None:
     parts.peers.heirs.append(parts.composer.start)
     stack.push_async_callback(parts.evaluator.stop)
     await keeper.follow(parts.evaluator.follow)
+    stack.push_async_callback(parts.grouper.stop)
+    await keeper.follow(parts.grouper.follow)
     stack.push_async_callback(parts.polling.workers.stop)
     await keeper.follow(parts.polling.follow)
     stack.push_async_callback(parts.running_totals.stop)

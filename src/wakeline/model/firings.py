@@ -6,6 +6,8 @@ import msgspec
 
 from wakeline.model.durations import Micros
 from wakeline.model.events import Position
+from wakeline.model.outlines import Outline
+from wakeline.model.triggers import Per
 
 DeliveryState = Literal["pending", "delivered", "failed"]
 TEST_KIND = "wakeline_test"  # of a message that tries a subscriber, and is in no log
@@ -22,9 +24,11 @@ class Grounds(msgspec.Struct, frozen=True):
     # Of a storm: its entities with their values, the farthest over the threshold first.
     ranked: list[tuple[str, float | None]] = []
     entities: int = 1
-    opened_at: Micros | None = None  # of its incident
-    ending: str | None = None  # of its incident, in a notice that it is resolved
+    opened_at: Micros | None = None  # of its episode or incident
+    ending: str | None = None  # in a notice that it is resolved
     follows: str | None = None  # in a notice of a run's end, the firing that it is about
+    outline: Outline | None = None  # in a wake by incident, and in its resolved notice
+    merged_into: str | None = None
 
 
 class Firing(msgspec.Struct, frozen=True):
@@ -35,10 +39,17 @@ class Firing(msgspec.Struct, frozen=True):
     kind: str
     fired_at: Micros
     grounds: Grounds
-    incident: str | None = None  # None for a schedule
+    incident: str | None = None  # None for a schedule, and until its alert has been grouped
     # Set if this is no firing, but news of the incident that goes out in the same way.
     notice: str | None = None
     body: bytes | None = None  # the dispatch, once composed; the same for every attempt
+    episode: str | None = None  # None for a schedule
+    per: Per = "firing"  # `incident` if it is an incident's own, and no trigger's
+
+    @property
+    def thread(self) -> str | None:
+        """What it is one of a series about."""
+        return self.incident if self.per == "incident" else self.episode
 
 
 # An agent's report is a webhook too, and Tares' clients know a built-in agent by this word.

@@ -1,91 +1,163 @@
-"""An incident: one stretch of trouble for a trigger, with the entities that are in it."""
+"""An incident: one outage, with the alerts that it has raised across triggers and services."""
 
-from typing import Literal
+from typing import Any, Literal, get_args
 
 import msgspec
 
 from wakeline.model.durations import Micros
+from wakeline.model.episodes import Ending, Episode, Note, add_note
+from wakeline.model.events import Position, identity_of
+from wakeline.model.outlines import Origin, Severity
+from wakeline.model.services import Service
 
-Group = tuple[str, ...]  # an entity's values for the trigger's `group_by`
+Happening = Literal["raised", "fired", "cleared", "ended"]
 
-# Why a condition that held woke nobody.
-Obstacle = Literal["gathering", "acknowledged", "already_woken", "cooling_down", "silenced"]
-Ending = Literal[
-    "clear", "sender", "expired", "superseded", "user", "trigger_changed", "trigger_removed"
-]
+_SEVERITIES: tuple[Severity, ...] = get_args(Severity)
+_SPELLINGS: dict[str, Severity] = {
+    **dict.fromkeys(("info", "information", "informational", "notice", "none", "p5"), "info"),
+    **dict.fromkeys(("warning", "warn", "minor", "low", "medium", "p3", "p4"), "warning"),
+    **dict.fromkeys(("critical", "crit", "fatal", "error", "major", "high", "page"), "critical"),
+}
 
-_MOST_NOTES = 200
+
+def severity_of(word: str | None) -> Severity | None:
+    return _SPELLINGS.get((word or "").strip().lower())
 
 
-class Sighting(msgspec.Struct, gc=False):
-    """What one arrival of events said about one entity."""
+def rank(severity: Severity) -> int:
+    return _SEVERITIES.index(severity)
 
+
+class AlertChange(msgspec.Struct):
+    """What a trigger tells of an alert, in the transaction that stores its own decision."""
+
+    what: Happening
     at: Micros
-    group: Group
-    holds: bool = False  # in some window with one of those events
-    still: bool = False  # in the newest such window
-    end: Micros = 0  # of the newest window that holds
-    newest: Micros | None = None  # the end of the newest window; None if none was judged
-    firing: tuple[str, ...] = ()  # ids of alerts that their sender says are firing
-    resolved: tuple[str, ...] = ()
+    trigger: str
+    episode: str
+    key: str | None = None  # the entity's; None for all of the episode
+    sender_id: str = ""  # a sender's `alert_id`
+    # Of one that is raised or has fired:
+    selector: dict[str, str] = {}
+    window_end: Micros = 0
+    observed: float | None = None
+    events: list[Position] = []  # a few of those that made the condition hold, newest first
+    condition: str = ""
+    severity: Severity | None = None  # the trigger's
+    silence: str = ""
+    is_repeat: bool = False  # its sender has told of it before
+    storm: str = ""  # the key of its storm
+    reason: str = ""  # why it is in that storm
+    dispatch_id: str = ""
+    # Of one that has ended:
+    ending: Ending | None = None
+    by: str = ""
+
+    @classmethod
+    def end_of(cls, episode: Episode) -> "AlertChange":
+        by = episode.notes[-1].detail if episode.ending == "user" else ""
+        at = episode.resolved_at or 0
+        return cls("ended", at, episode.trigger, episode.id, ending=episode.ending, by=by)
+
+    @property
+    def is_about_events(self) -> bool:
+        return self.what in ("raised", "fired")
+
+    @property
+    def alert_id(self) -> str:
+        return f"alr_{identity_of(repr((self.episode, self.key, self.sender_id))) % 2**64:016x}"
 
 
-class Entity(msgspec.Struct):
-    """An entity for which the condition holds, or held in an incident that is still open."""
+class Alert(msgspec.Struct):
+    """A trigger's condition holding for an entity, or a sender's own alert, in one incident.
 
+    A service that two outages hurt has its alert in both.
+    """
+
+    id: str
+    incident: str
+    trigger: str
+    episode: str
     key: str
+    sender_id: str
     selector: dict[str, str]
-    since: Micros  # the condition has held without a break from here
-    until: Micros  # and is taken to hold up to here
-    seen_at: Micros  # when it was last seen to hold
-    end: Micros  # of the window that held then
-    newest: Micros
-    incident: str = ""  # empty while it waits out `for`
-    joined_at: Micros = 0
-    alerts: list[str] = []
-    sender_resolved: bool = False
-    hushed_by: str = ""  # a silence that has kept it out of every wake of its storm
-    # Labels that all events of its window share, as of `described_at`; None for those that differ.
-    labels: dict[str, str | None] = {}
-    described_at: Micros = 0
+    name: str  # the sender's name for it, or else the trigger's
+    service: Service
+    severity: Severity
+    joined_at: Micros
+    says: str = ""  # what is wrong, in a few words
+    reason: str = ""  # why it is in the incident; empty for the one that opened it
+    raised_at: Micros = 0  # last
+    window_end: Micros = 0
+    observed: float | None = None
+    events: list[Position] = []
+    is_traced: bool = False  # it is about failed or slow calls, so it follows them
+    is_pinned: bool = False  # a user or a storm put it here
+    is_acknowledged: bool = False
+    silence: str = ""
+    cleared_at: Micros | None = None  # None while it holds
+    ended_at: Micros | None = None
+    ending: Ending | Literal["moved"] | None = None
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} on {self.key}"
+
+    @property
+    def is_holding(self) -> bool:
+        return self.cleared_at is None and self.ended_at is None
+
+    @property
+    def may_wake(self) -> bool:
+        return not (self.silence or self.is_acknowledged)
 
 
-class Note(msgspec.Struct):
-    """A line of an incident's history. Repeats in a row are counted on one."""
+class Told(msgspec.Struct, frozen=True):
+    """The last wake of one subscriber."""
 
     at: Micros
-    what: Obstacle | Literal["opened", "woke", "resolved"]
-    detail: str = ""
-    until: Micros | None = None
-    count: int = 1
+    severity: Severity
 
 
 class Incident(msgspec.Struct):
-    id: str
-    trigger: str
+    id: str  # that of the episode that opened it, unless another incident has it
     project: str
-    key: str  # its entity's, or the storm's
+    trigger: str  # and key, of the alert that opened it
+    key: str
     opened_at: Micros
+    title: str
+    severity: Severity
+    origins: list[Origin]  # the first is the likeliest; the others follow from it, or were merged
     entities: int = 0
-    wakes: int = 0
+    services: list[str] = []  # the first ones, of its alerts
+    firings: int = 0
+    fired_at: Micros | None = None
+    wakes: int = 0  # by incident
     woke_at: Micros | None = None
-    owed_at: Micros | None = None  # when to try to wake again without waiting for an event
-    gathering: bool = False
+    told: dict[str, Told] = {}  # by subscription
+    declared: dict[str, Any] = {}  # the spec of the trigger in its last wake
+    held_until: Micros | None = None  # its first wake waits for spans that are on their way
+    caveat: str = ""  # about how its alerts were grouped
     acknowledged_at: Micros | None = None
     acknowledged_by: str | None = None
     resolved_at: Micros | None = None
     ending: Ending | None = None
+    merged_into: str | None = None
     notes: list[Note] = []
 
-    def end(self, at: Micros, ending: Ending, by: str = "") -> None:
-        self.resolved_at, self.ending, self.owed_at = at, ending, None
-        self.note(Note(at, "resolved", by or ending))
+    @property
+    def origin(self) -> Origin:
+        return self.origins[0]
 
     def note(self, note: Note) -> None:
-        last = self.notes[-1] if self.notes else None
-        if last and (last.what, last.detail) == (note.what, note.detail) and note.what != "woke":
-            last.count += 1
-            last.until = note.until
-        else:
-            self.notes.append(note)
-            del self.notes[1 : -_MOST_NOTES + 1]
+        add_note(self.notes, note)
+
+
+class Explanation(msgspec.Struct, frozen=True):
+    """What a briefing made of an incident."""
+
+    origin: str  # the incident's at that time; once that has moved, this is out of date
+    headline: str
+    suspect: str
+    evidence: str
+    dispatch_id: str

@@ -24,6 +24,10 @@ class Origin(msgspec.Struct, frozen=True):
     example: Position | None = None  # the event that shows it best, such as the deepest bad span
     # What else points there: traces, an error's text or callee field, or only an alert of its own.
     evidence: Literal["traces", "text", "alert"] = "alert"
+    kind: str = ""  # of the error, such as "KeyError"
+    is_slow: bool = False  # a failure can be slow too
+    mentions: tuple[str, ...] = ()  # words of its alert's text that may be services
+    operations: tuple[str, ...] = ()  # of the spans at which the calls end
 
 
 class Member(msgspec.Struct, frozen=True):

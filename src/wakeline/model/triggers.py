@@ -1,6 +1,6 @@
 """A trigger as the user declares it."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
@@ -130,3 +130,6 @@ class TriggerSpec(Spec):
             elif op.startswith(">"):
                 filters.append(Filter(field=condition.field, op="gt", value=0))
         return tuple(filters)
+
+    def as_declared(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_unset=True)

@@ -57,6 +57,7 @@ async def backtest_with_progress(call: Call, request: BacktestRequest) -> AsyncI
         parts.events,
         span,
         parts.writer.head,
+        parts.services.map_of(spec.project),
         nearby=request.nearby,
         on_time=request.on_time,
     )
@@ -108,7 +109,7 @@ def _result(
         "events": replay.events,
         "late_events": replay.late,
         "wakes": own.wakes,
-        "incidents": own.incidents,
+        "incidents": own.episodes,
         "entities": len(own.woken),
         "held_back": dict(own.tracker.held_back),
         "firings": [
@@ -117,8 +118,8 @@ def _result(
                 "key": firing.key,
                 "observed": firing.observed,
                 "entities": firing.entities,
-                "opened_at": iso(firing.incident.opened_at),
-                "resolved_at": iso_or_none(firing.incident.resolved_at),
+                "opened_at": iso(firing.episode.opened_at),
+                "resolved_at": iso_or_none(firing.episode.resolved_at),
             }
             for firing in replay.firings
         ],
@@ -129,7 +130,7 @@ def _result(
                 "spelled": spec.condition.spell(trial.threshold),
                 "own": trial is own,
                 "wakes": trial.wakes,
-                "incidents": trial.incidents,
+                "incidents": trial.episodes,
                 "entities": len(trial.woken),
             }
             for trial in sorted(replay.trials, key=lambda trial: trial.threshold)

@@ -16,6 +16,7 @@ from wakeline.catalog.keeper import CatalogKeeper
 from wakeline.catalog.keys import Keyring
 from wakeline.delivery.composer import Composer
 from wakeline.delivery.outbox import Outbox
+from wakeline.incidents.grouper import Grouper
 from wakeline.ingest.health import HealthBoard
 from wakeline.ingest.intake import Intake
 from wakeline.ingest.polling import Polling
@@ -68,6 +69,7 @@ class Parts:
     services: Atlas
     learner: Learner
     evaluator: Evaluator
+    grouper: Grouper
     briefer: Briefer
     composer: Composer
     outbox: Outbox

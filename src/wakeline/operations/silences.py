@@ -11,7 +11,7 @@ from wakeline.model.silences import SilenceSpec
 from wakeline.model.spec import choices
 from wakeline.model.times import iso_or_none
 from wakeline.operations.context import Call, Json
-from wakeline.operations.incidents import get_incident
+from wakeline.operations.incidents import load_incident
 
 
 async def list_silences(call: Call) -> list[Json]:
@@ -53,14 +53,16 @@ async def delete_silence(call: Call, name: str) -> Json:
 
 async def subject_of(call: Call, incident_id: str) -> Json:
     """The `trigger` and `match` of a silence that would cover the incident."""
-    incident = await get_incident(call, incident_id)
-    storm = call.catalog.get(Trigger, incident["trigger"]).spec.storm
-    [first] = await asyncio.to_thread(call.parts.control.incidents.members, incident_id, 1)
-    labels = first.labels | first.selector
-    match = (
-        {name: labels[name] for name in storm.by if labels.get(name)} if storm else first.selector
-    )
-    return {"trigger": incident["trigger"], "match": match}
+    call.caller.require("read", narrowed=True)
+    incident, _ = await load_incident(call, incident_id)
+    control = call.parts.control
+    [first] = await asyncio.to_thread(control.incidents.alerts, incident.id, 1)
+    storm, match = call.catalog.get(Trigger, first.trigger).spec.storm, first.selector
+    if storm:
+        found = await asyncio.to_thread(control.episodes.members, [first.episode], [first.key])
+        labels = {name: value for one in found for name, value in one.labels.items()} | match
+        match = {name: value for name in storm.by if (value := labels.get(name))}
+    return {"trigger": first.trigger, "match": match}
 
 
 def _show(silence: Silence, now: Micros) -> Json:

@@ -60,9 +60,7 @@ async def usage(call: Call) -> Json:
             for name, total in totals
         ],
         "agent_runs": await asyncio.to_thread(parts.control.runs.count),
-        "open_incidents": sum(
-            (await asyncio.to_thread(parts.control.incidents.count_open)).values()
-        ),
+        "open_incidents": await asyncio.to_thread(parts.control.incidents.count_open),
         "dispatch_deliveries": sum(counts.total() for counts in deliveries.values()),
         "disk_total": used.disk_total,
         "disk_free": used.disk_free,
@@ -119,7 +117,7 @@ def _troubles(parts: Parts, named: bool) -> Iterator[str]:
 
 
 def own_failures(parts: Parts) -> list[Failure]:
-    pools = (parts.polling, parts.evaluator, parts.outbox, parts.runner)
+    pools = (parts.polling, parts.evaluator, parts.grouper, parts.outbox, parts.runner)
     workers = (*(pool.workers for pool in pools), parts.chores, parts.shared_chores)
     failing = [(one.role, one.failures) for one in workers]
     failing += [("trigger", parts.composer.failures), ("node", parts.peers.failures)]

@@ -1,5 +1,8 @@
 """Creating, changing and watching triggers."""
 
+import asyncio
+from collections.abc import Iterable
+
 from wakeline.catalog.catalog import Entries
 from wakeline.catalog.draft import Draft
 from wakeline.catalog.entries import Agent, Trigger
@@ -13,12 +16,12 @@ from wakeline.operations.status import failures
 
 async def list_triggers(call: Call) -> list[Json]:
     call.caller.require("read")
-    return [show_trigger(call.parts, trigger) for trigger in call.catalog.all(Trigger).values()]
+    return await _show_all(call.parts, call.catalog.all(Trigger).values())
 
 
 async def get_trigger(call: Call, name: str) -> Json:
     call.caller.require("read")
-    return show_trigger(call.parts, call.catalog.get(Trigger, name))
+    return (await _show_all(call.parts, [call.catalog.get(Trigger, name)]))[0]
 
 
 async def create_trigger(call: Call, spec: TriggerSpec) -> Json:
@@ -100,6 +103,15 @@ def trigger_health(parts: Parts, trigger: Trigger) -> Json:
         "last_error": error,
         **parts.evaluator.standing(trigger)._asdict(),
     }
+
+
+async def _show_all(parts: Parts, triggers: Iterable[Trigger]) -> list[Json]:
+    """A trigger has not caught up while its alerts wait to be grouped."""
+    shown = [show_trigger(parts, trigger) for trigger in triggers]
+    ungrouped = await asyncio.to_thread(parts.control.alert_changes.triggers)
+    for one in shown:
+        one["health"]["caught_up"] &= one["name"] not in ungrouped
+    return shown
 
 
 def _saved(draft: Draft, trigger: Trigger) -> Json:

@@ -1,21 +1,36 @@
 """Why was I (not) woken?"""
 
+from typing import get_args
+
+from wakeline.model.durations import Micros
+from wakeline.model.episodes import Obstacle
+from wakeline.model.incidents import Alert, Incident
 from wakeline.model.times import iso, parse_time
 from wakeline.operations.context import Call, Json
-from wakeline.operations.incidents import show_incident
+from wakeline.operations.incident_views import show_incident
+from wakeline.operations.incidents import following_merges
 from wakeline.operations.triggers import readable_trigger
-from wakeline.triggers.explain import Inquiry
+from wakeline.store.control.store import ControlStore
+from wakeline.triggers.explain import Inquiry, Reason, outcome_of
+
+# These say why a trigger sent nothing of its own, which is no matter to a subscriber by incident.
+_OF_FIRINGS_ALONE = {"no_subscribers", *get_args(Obstacle)} - {"silenced", "acknowledged"}
 
 
 async def why(call: Call, trigger: str, entity: str, at: str | None = None) -> Json:
-    parts, catalog = call.parts, call.catalog
+    parts, catalog, control = call.parts, call.catalog, call.parts.control
     found, upto = readable_trigger(call, trigger), parts.writer.head
     moment = parse_time(at, "at") if at else parts.writer.now()
 
     def inquire() -> Json:
-        stores = parts.events, parts.control
+        stores = parts.events, control
         inquiry = Inquiry(found, entity, moment, catalog, stores, upto, project=call.caller.project)
-        reason, last = inquiry.reason(), inquiry.delivery()
+        reason, last, episode = inquiry.reason(), inquiry.delivery(), inquiry.episode
+        alert = episode and control.incidents.last_alert_of(episode.id, inquiry.key, moment)
+        explained = alert and following_merges(control.incidents, alert.incident)
+        if alert and explained and (alert.ended_at or moment) >= moment:
+            by_firing = bool(catalog.subscribers(found))
+            reason = _with_incident(reason, alert, explained[0], control, moment, by_firing)
         return {
             "trigger": trigger,
             "entity": inquiry.key,
@@ -23,8 +38,27 @@ async def why(call: Call, trigger: str, entity: str, at: str | None = None) -> J
             "answer": reason.answer,
             "text": reason.text,
             "facts": reason.facts,
-            "incident": inquiry.incident and show_incident(inquiry.incident),
+            "incident": explained and show_incident(*explained),
             "last_firing": last and {"answer": last.answer, "text": last.text, **last.facts},
         }
 
     return await parts.readers.run(inquire)
+
+
+def _with_incident(
+    reason: Reason,
+    alert: Alert,
+    incident: Incident,
+    control: ControlStore,
+    at: Micros,
+    by_firing: bool,
+) -> Reason:
+    joined = f"It joined incident {incident.id}, because {alert.reason}." if alert.reason else ""
+    facts = reason.facts | ({"joined": incident.id, "because": alert.reason} if joined else {})
+    wakes = control.firings.about(20, at, incident=incident.id, per="incident")
+    wake = next((one for one in wakes if not one.notice), None)
+    if wake is None or by_firing or reason.answer not in _OF_FIRINGS_ALONE:
+        return Reason(reason.answer, f"{reason.text} {joined}".rstrip(), facts)
+    outcome = outcome_of(wake, control)
+    answer = "joined" if joined and outcome.answer == "delivered" else outcome.answer
+    return Reason(answer, f"{joined} {outcome.text}".lstrip(), facts | outcome.facts)

@@ -6,7 +6,7 @@ from typing import Literal
 
 from wakeline.model.durations import Micros
 
-Kind = Literal["entity", "incident"]  # at the same time, entities come first
+Kind = Literal["alert", "entity", "episode", "silences"]  # at the same time, in this order
 
 
 class Agenda:

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 from wakeline.catalog.catalog import Entries
 from wakeline.model.durations import SECOND, Micros
+from wakeline.model.episodes import Episode
 from wakeline.model.errors import Invalid, QueryTooCostly
 from wakeline.model.events import Position
-from wakeline.model.incidents import Incident
+from wakeline.model.services import ServiceMap
 from wakeline.model.triggers import TriggerSpec
 from wakeline.store.events.rules import Slice
 from wakeline.store.events.store import EventStore
@@ -28,7 +29,7 @@ class WouldFire:
     key: str
     observed: float | None
     entities: list[str]
-    incident: Incident
+    episode: Episode
 
 
 class Trial:
@@ -42,7 +43,7 @@ class Trial:
         self._resolved = 0
 
     @property
-    def incidents(self) -> int:
+    def episodes(self) -> int:
         return self._resolved + len(self.tracker.open)
 
     def collect(self) -> Changes:
@@ -63,20 +64,21 @@ class Backtest:
         store: EventStore,
         span: tuple[Micros, Micros],
         upto: Position,
+        services: ServiceMap,
         *,
         nearby: bool = True,
         on_time: bool = False,
     ) -> None:
         if spec.condition.every:
             raise Invalid("a schedule fires by the clock, so there is nothing to replay")
-        self._judge = judge = Judge(spec, catalog, store, on_time=on_time)
+        self._judge = judge = Judge(spec, catalog, store, lambda _: services, on_time=on_time)
         self._store = store
         self._since, self._until = span
         self._upto = upto
         thresholds = [judge.rule.predicate.threshold]
         if nearby and not judge.policy.is_absence:
             thresholds += _nearby(thresholds[0], whole=spec.condition.aggregate == "count")
-        self.trials = [Trial(one, Tracker(judge.policy, judge.hush)) for one in thresholds]
+        self.trials = [Trial(one, judge.new_tracker()) for one in thresholds]
         self.firings: list[WouldFire] = []  # the first ones, for the trigger's own threshold
         self.events = 0
         self.late = 0
@@ -123,11 +125,11 @@ class Backtest:
             tracker.advance(until)
         own, *_ = [trial.collect() for trial in self.trials]
         wakes = own.wakes[: MOST_LISTED - len(self.firings)]
-        for wake, values in zip(wakes, judge.observed(wakes), strict=True):
+        for wake, values in zip(wakes, judge.read(wakes)[0], strict=True):
             ranked = by_severity(judge.spec, wake.entities, values)
             keys = [entity.key for entity, _ in ranked]
             self.firings.append(
-                WouldFire(wake.at, wake.incident.key, ranked[0][1], keys, wake.incident)
+                WouldFire(wake.at, wake.episode.key, ranked[0][1], keys, wake.episode)
             )
 
 

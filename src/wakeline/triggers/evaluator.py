@@ -1,22 +1,25 @@
 """One watch or schedule for each trigger."""
 
+import asyncio
 from collections import defaultdict
-from collections.abc import Callable, Collection
-from typing import Any, Literal, NamedTuple
-
-import msgspec
+from collections.abc import Callable, Collection, Mapping
+from typing import NamedTuple
 
 from wakeline.catalog.catalog import Catalog
 from wakeline.catalog.entries import Trigger
+from wakeline.incidents.grouper import ALERTS_CHANGED
+from wakeline.incidents.project import Action
 from wakeline.ingest.writer import Writer
 from wakeline.model.clock import Clock
 from wakeline.model.durations import Micros
 from wakeline.model.events import Position
-from wakeline.model.incidents import Incident
 from wakeline.model.peers import Peers
 from wakeline.model.threads import SharedThreads
 from wakeline.model.workers import Workers
+from wakeline.services.atlas import Atlas
+from wakeline.store.control.firings import Series
 from wakeline.store.control.store import ControlStore
+from wakeline.store.control.triggers import Step
 from wakeline.store.events.store import EventStore
 from wakeline.triggers.machinery import Duty, Machinery
 from wakeline.triggers.schedule import Schedule
@@ -24,8 +27,7 @@ from wakeline.triggers.screen import Screen
 from wakeline.triggers.tracker import Tracker
 from wakeline.triggers.watch import Watch
 
-Action = Literal["acknowledge", "resolve"]
-_CLEAR, _CHANGE, _STANDINGS = "clear cooldowns", "change incident", "standings"
+_CLEAR, _CHANGE, _STANDINGS = "clear cooldowns", "change episodes", "standings"
 
 
 class Standing(NamedTuple):
@@ -41,11 +43,13 @@ class Evaluator:
         writer: Writer,
         events: EventStore,
         control: ControlStore,
+        services: Atlas,
         peers: Peers,
-        on_fired: Callable[[str], None],
+        on_fired: Callable[[Series], None],
     ) -> None:
         self.workers = Workers("trigger", clock, peers)
         self._peers = peers
+        self._on_fired = on_fired
         self.duties: dict[str, Duty] = {}
         self._catalog = Catalog()
         self._by_source: dict[str, list[Duty]] = {}
@@ -58,11 +62,12 @@ class Evaluator:
             threads=threads,
             screen=Screen(writer, events.pressure, threads),
             catalog=lambda: self._catalog,
-            on_fired=on_fired,
+            services=services.map_of,
+            on_stored=self._pass_on,
             on_judged=self.workers.recovered,
         )
         writer.followers.append(self._notice)
-        peers.answers |= {_CLEAR: self._clear_cooldowns, _CHANGE: self._change_incident}
+        peers.answers |= {_CLEAR: self._clear_cooldowns, _CHANGE: self._change_episodes}
         peers.reporters[_STANDINGS] = self._report
 
     def standing(self, trigger: Trigger) -> Standing:
@@ -86,18 +91,17 @@ class Evaluator:
     async def clear_cooldowns(self, trigger: str, keys: Collection[str]) -> None:
         await self.workers.ask(trigger, _CLEAR, trigger=trigger, keys=list(keys))
 
-    async def change_incident(self, incident: Incident, action: Action, by: str) -> Incident | None:
-        """None if it is not open."""
-        if incident.resolved_at is not None:
-            return None
-        asked = {
-            "trigger": incident.trigger,
-            "incident_id": incident.id,
-            "action": action,
-            "by": by,
-        }
-        changed = await self.workers.ask(incident.trigger, _CHANGE, **asked)
-        return msgspec.convert(changed, Incident) if changed else None
+    async def change_episodes(self, episodes: Mapping[str, str], action: Action, by: str) -> None:
+        """Each is given with its trigger. One that is no longer open is left as it is."""
+        by_trigger = defaultdict(list)
+        for episode, trigger in episodes.items():
+            if trigger in self.duties:
+                by_trigger[trigger].append(episode)
+        asked = (
+            self.workers.ask(trigger, _CHANGE, trigger=trigger, episodes=own, action=action, by=by)
+            for trigger, own in by_trigger.items()
+        )
+        await asyncio.gather(*asked)
 
     async def follow(self, catalog: Catalog) -> None:
         self._catalog = catalog
@@ -123,19 +127,27 @@ class Evaluator:
         if isinstance(watch := self.duties.get(trigger), Watch):
             await watch.clear_cooldowns(keys)
 
-    async def _change_incident(
-        self, trigger: str, incident_id: str, action: Action, by: str
-    ) -> Any:
-        def change(tracker: Tracker, _: Position, now: Micros) -> Any:
-            incident = tracker.open.get(incident_id)
-            if incident and action == "acknowledge":
-                tracker.acknowledge(incident, now, by)
-            elif incident:
-                tracker.resolve(incident, now, "user", by)
-            return msgspec.to_builtins(incident)
+    async def _change_episodes(
+        self, trigger: str, episodes: list[str], action: Action, by: str
+    ) -> None:
+        def change(tracker: Tracker, _: Position, now: Micros) -> None:
+            for episode in filter(None, map(tracker.open.get, episodes)):
+                if action == "acknowledge":
+                    tracker.acknowledge(episode, now, by)
+                elif action == "unacknowledge":
+                    tracker.unacknowledge(episode, now)
+                else:
+                    tracker.resolve(episode, now, "user", by)
 
-        watch = self.duties.get(trigger)
-        return await watch.act(change) if isinstance(watch, Watch) else None
+        if isinstance(watch := self.duties.get(trigger), Watch):
+            await watch.act(change)
+            watch.nudge.set()  # it may owe a firing now
+
+    def _pass_on(self, step: Step) -> None:
+        for project in {project for project, _ in step.alerts}:
+            self._peers.tell(ALERTS_CHANGED, project)
+        if step.messages:
+            self._on_fired(Series(step.progress.trigger))
 
     def _standing(self, duty: Duty, trigger: Trigger) -> Standing:
         caught_up = duty.trigger is trigger and not duty.is_behind

@@ -6,11 +6,11 @@ from typing import Any, Literal
 from wakeline.catalog.catalog import Entries
 from wakeline.catalog.entries import Silence, Trigger
 from wakeline.model.durations import MINUTE, SECOND, Micros, format_duration
+from wakeline.model.episodes import Episode, Group, Note, Obstacle
 from wakeline.model.errors import Invalid
 from wakeline.model.events import Position
 from wakeline.model.filters import equal_to
 from wakeline.model.firings import Delivery, Firing
-from wakeline.model.incidents import Group, Incident, Note, Obstacle
 from wakeline.model.times import iso
 from wakeline.store.control.store import ControlStore
 from wakeline.store.events.probes import Funnel, Probe
@@ -31,6 +31,7 @@ Answer = Literal[
     "too_few_events",
     "reporting",
     "pending",
+    "joined",
     "delivered",
     "delivering",
     "delivery_failed",
@@ -79,8 +80,8 @@ class Inquiry:
         self._look_back = max(self._rule.reach, two_polls(trigger.spec, catalog), _LEAST_LOOK_BACK)
         self._group: Group = group_of(self._rule.group_by, entity)
         self.key = key_of(self._rule.group_by, self._group)
-        self.incident = self._control.incidents.latest_of(trigger.name, self.key, at, project)
-        self.firing = self._last_firing(self.incident)
+        self.episode = self._control.episodes.latest_of(trigger.name, self.key, at, project)
+        self.firing = self._last_firing(self.episode)
 
     def reason(self) -> Reason:
         selector = dict(zip(self._rule.group_by, self._group, strict=True))
@@ -91,41 +92,34 @@ class Inquiry:
             return Reason(
                 "paused", f"The trigger has been paused since {iso(self._trigger.updated_at)}."
             )
-        incident = self.incident
-        is_open = incident and (incident.resolved_at or self._at + 1) > self._at
+        episode = self.episode
+        is_open = episode and (episode.resolved_at or self._at + 1) > self._at
         if self._is_absence:
-            return self._absence(incident if is_open else None)
+            return self._absence(episode if is_open else None)
         if funnel.last_counted is None:
-            return self._recorded(incident) if incident and is_open else self._uncounted(funnel)
+            return self._recorded(episode) if episode and is_open else self._uncounted(funnel)
         return self._judged(funnel.last_counted)
 
     def delivery(self) -> Reason | None:
         """Of the entity's last firing."""
-        if self.firing is None:
-            return None
-        firing = self.firing
-        deliveries = self._control.outbox.of_firings([firing.dispatch_id])[firing.dispatch_id]
-        reason = _delivery(firing, deliveries)
-        runs = self._control.runs.of_firings([firing.dispatch_id])[firing.dispatch_id]
-        run = next((one for one in runs if one.setback and one.woken_by == "trigger"), None)
-        if run is None or reason.answer == "delivery_failed":
-            return reason
-        text = f"{reason.text} The run of the agent {run.agent} {run.setback}."
-        facts = reason.facts | {"run_id": run.run_id, "agent": run.agent, "reason": run.reason}
-        return Reason(_SETBACKS[run.status], text, facts)
+        return outcome_of(self.firing, self._control) if self.firing else None
 
     @property
     def _is_absence(self) -> bool:
         return self._judge.policy.is_absence
 
-    def _last_firing(self, incident: Incident | None) -> Firing | None:
-        """In this incident, or else the one whose cooldown may have held it back."""
+    def _last_firing(self, episode: Episode | None) -> Firing | None:
+        """In this episode, or else the one whose cooldown may have held it back."""
         firings = self._control.firings
-        if incident is None:
+        if episode is None:
             return None
-        own = [one for one in firings.of_incident(incident.id, 20, self._at) if not one.notice]
+        own = [
+            one
+            for one in firings.about(20, self._at, episode=episode.id, per="firing")
+            if not one.notice
+        ]
         recent = own or firings.newest(
-            20, trigger=incident.trigger, key=incident.key, project=self._project
+            20, trigger=episode.trigger, key=episode.key, project=self._project, per="firing"
         )
         return next((one for one in recent if one.fired_at <= self._at), None)
 
@@ -161,12 +155,12 @@ class Inquiry:
         )
         value = "undefined" if reading.value is None else condition.spell(reading.value)
         facts = {"value": reading.value, "judged_at": iso(arrival)}
-        incident = self.incident
+        episode = self.episode
         fired_since = self.firing is not None and self.firing.fired_at >= arrival
-        if incident and (
-            fired_since or (seen.holds and (incident.resolved_at or arrival) >= arrival)
+        if episode and (
+            fired_since or (seen.holds and (episode.resolved_at or arrival) >= arrival)
         ):
-            recorded = self._recorded(incident)
+            recorded = self._recorded(episode)
             return Reason(recorded.answer, recorded.text, facts | recorded.facts)
         if not seen.holds and reading.events < rule.min_count:
             text = f"Its window held {reading.events} events, and min_count is {rule.min_count}."
@@ -187,14 +181,14 @@ class Inquiry:
             facts,
         )
 
-    def _absence(self, incident: Incident | None) -> Reason:
+    def _absence(self, episode: Episode | None) -> Reason:
         last = self._events.signals.last_arrival(self._rule, self._group, self._at)
         if last and last + self._rule.window > self._at:
             gap = self._trigger.spec.condition.absent
             text = f"It last reported at {iso(last)}, under {gap} before."
             return Reason("reporting", text, {"last_seen": iso(last)})
-        if incident:
-            return self._recorded(incident)
+        if episode:
+            return self._recorded(episode)
         if last is None:
             return Reason("no_events", "It has never reported, so the trigger does not know of it.")
         if last + self._rule.window + self._judge.policy.hold > self._at:
@@ -204,21 +198,21 @@ class Inquiry:
         text = f"It last reported at {iso(last)}, too long before the trigger began to watch."
         return Reason("not_judged", text, {"last_seen": iso(last)})
 
-    def _recorded(self, incident: Incident) -> Reason:
-        member = self._control.incidents.member(incident, self.key)
+    def _recorded(self, episode: Episode) -> Reason:
+        member = self._control.episodes.member(episode, self.key)
         silence = member and self._catalog.all(Silence).get(member.hushed_by)
         if silence and (until := silence.ends_if_active(self._at)):
-            return self._held_back(incident, Note(self._at, "silenced", silence.name, until))
+            return self._held_back(episode, Note(self._at, "silenced", silence.name, until))
         decisions = [
             note
-            for note in incident.notes
+            for note in episode.notes
             if note.at <= self._at and note.what not in ("opened", "resolved")
         ]
         if decisions and decisions[-1].what != "woke":
-            return self._held_back(incident, decisions[-1])
+            return self._held_back(episode, decisions[-1])
         return self.delivery() or Reason("not_judged", "The record of that time has been pruned.")
 
-    def _held_back(self, incident: Incident, note: Note) -> Reason:
+    def _held_back(self, episode: Episode, note: Note) -> Reason:
         until = note.until and iso(note.until)
         facts: dict[str, Any] = {"until": until}
         match note.what:
@@ -229,7 +223,7 @@ class Inquiry:
             case "gathering":
                 return Reason(note.what, f"Its storm was gathering entities until {until}.", facts)
             case "acknowledged":
-                text = f"The condition held, but {note.detail} had acknowledged {incident.id}."
+                text = f"The condition held, but {note.detail} had acknowledged its incident."
                 return Reason(note.what, text, {"by": note.detail})
             case "silenced":
                 silence = self._catalog.all(Silence).get(note.detail)
@@ -240,12 +234,25 @@ class Inquiry:
                     text += f" ({silence.spec.author}: {silence.spec.reason})"
                 return Reason(note.what, f"{text}.", facts | {"silence": note.detail})
         again = f"the next reminder is due at {until}" if until else "`repeat` is never"
-        text = f"The condition held, but {incident.id} had already woken its subscribers; {again}."
+        text = f"The condition held, but it had already woken its subscribers; {again}."
         return Reason("already_woken", text, facts)
 
 
+def outcome_of(firing: Firing, control: ControlStore) -> Reason:
+    deliveries = control.outbox.of_firings([firing.dispatch_id])[firing.dispatch_id]
+    reason = _delivery(firing, deliveries)
+    runs = control.runs.of_firings([firing.dispatch_id])[firing.dispatch_id]
+    run = next((one for one in runs if one.setback and one.woken_by == "trigger"), None)
+    if run is None or reason.answer == "delivery_failed":
+        return reason
+    text = f"{reason.text} The run of the agent {run.agent} {run.setback}."
+    facts = reason.facts | {"run_id": run.run_id, "agent": run.agent, "reason": run.reason}
+    return Reason(_SETBACKS[run.status], text, facts)
+
+
 def _delivery(firing: Firing, deliveries: list[Delivery]) -> Reason:
-    fired = f"It fired at {iso(firing.fired_at)}"
+    what = "The incident's wake went out" if firing.per == "incident" else "It fired"
+    fired = f"{what} at {iso(firing.fired_at)}"
     facts = {"dispatch_id": firing.dispatch_id, "fired_at": iso(firing.fired_at)}
     if not deliveries:
         return Reason("no_subscribers", f"{fired}, but nobody was subscribed.", facts)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from wakeline.catalog.entries import Silence
 from wakeline.model.durations import SECOND, Micros
-from wakeline.model.incidents import Entity
+from wakeline.model.episodes import Entity
 
 # How soon a change in an entity's labels, or the removal of a silence, takes effect.
 LOOK_AGAIN = 30 * SECOND

@@ -1,20 +1,27 @@
 """What the store says of a trigger's condition. The live run and the backtest share it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from wakeline.catalog.catalog import Entries
+from wakeline.incidents.analysis import Analysis, Analyst
 from wakeline.model.durations import Micros
+from wakeline.model.episodes import Entity, Group, Sighting
 from wakeline.model.events import Position
-from wakeline.model.incidents import Entity, Group, Sighting
+from wakeline.model.incidents import AlertChange
+from wakeline.model.selection import Selection
+from wakeline.model.services import ServiceMap
 from wakeline.model.triggers import TriggerSpec
-from wakeline.store.events.probes import Probe
+from wakeline.store.events.probes import Probe, Reading
 from wakeline.store.events.rules import Slice
 from wakeline.store.events.store import EventStore
 from wakeline.store.events.windows import Verdict
+from wakeline.triggers.announcer import Announcement, Storming
 from wakeline.triggers.hush import Hush
-from wakeline.triggers.policy import Policy
+from wakeline.triggers.latecomers import related
+from wakeline.triggers.policy import ALERT_LASTS, Policy
 from wakeline.triggers.rules import rule_of, two_polls
+from wakeline.triggers.storms import Storm
 from wakeline.triggers.tracker import Tracker, Wake
 
 Labels = dict[str, str | None]
@@ -22,14 +29,24 @@ Labels = dict[str, str | None]
 
 class Judge:
     def __init__(
-        self, spec: TriggerSpec, catalog: Entries, store: EventStore, *, on_time: bool = False
+        self,
+        spec: TriggerSpec,
+        catalog: Entries,
+        store: EventStore,
+        services: Callable[[str], ServiceMap] = lambda _: ServiceMap(),
+        *,
+        on_time: bool = False,
     ) -> None:
+        """`services` gives a project's map."""
         self.spec = spec
         self.rule = replace(rule_of(spec, catalog), on_time=on_time)
         self.policy = Policy.of(spec, two_polls(spec, catalog))
         self.hush = Hush(catalog.silences_of(spec.name), self._describe)
         self.upto: Position = 0  # of the slice judged last
         self._store = store
+        self._catalog = catalog
+        self._services = services
+        self._analyst = Analyst(store)
         self._replayed: tuple[Micros, Micros] | None = None  # a backtest's step, in event time
         self._steady: dict[tuple[str, ...], dict[Group, Labels]] = {}  # in it, by their names
 
@@ -68,13 +85,55 @@ class Judge:
                         sightings.append(Sighting(back, group, newest=back))
         return sorted(sightings, key=lambda one: one.at)
 
-    def observed(self, wakes: Sequence[Wake]) -> list[list[float | None]]:
-        """For each wake, the value of each of its entities."""
-        if self.policy.is_absence:
-            return [[None] * len(wake.entities) for wake in wakes]
-        probes = [self._probe(entity) for wake in wakes for entity in wake.entities]
-        readings = iter(self._store.probes.read(self.rule, self.upto, probes))
-        return [[next(readings).value for _ in wake.entities] for wake in wakes]
+    def new_tracker(self, started_at: Micros = 0) -> Tracker:
+        return Tracker(self.policy, self.hush, self.kinship, started_at)
+
+    def kinship(
+        self, latecomers: Sequence[Entity], storms: Sequence[Storm], at: Micros
+    ) -> dict[str, Storming]:
+        project, catalog = self.spec.project, self._catalog
+        sources = catalog.views(catalog.sources_of(project), project)
+
+        def analyse(changes: Sequence[AlertChange], end: Micros, upto: Position | None) -> Analysis:
+            events = Selection(sources, end=end, upto=upto or self.upto)
+            return self._analyst.analyse(events, self._services(project), changes)
+
+        return related(latecomers, storms, at, lambda told: self.read([], told)[1], analyse)
+
+    def read(
+        self, wakes: Sequence[Wake], alerts: Sequence[Announcement] = ()
+    ) -> tuple[list[list[float | None]], list[AlertChange]]:
+        """For each wake, its entities' values; and the alerts, with what their windows held."""
+        raised = [(change, entity) for change, entity in alerts if entity]
+        entities = [*(one for wake in wakes for one in wake.entities), *(one for _, one in raised)]
+        probes = [] if self.policy.is_absence else [*dict.fromkeys(map(self._probe, entities))]
+        found = self._store.probes.read(self.rule, self.upto, probes)
+        readings = dict(zip(probes, found, strict=True))
+        nothing = Reading(None, 0, {}, [])
+        of_senders = self._last_firings(raised)
+        for change, entity in raised:
+            reading = readings.get(self._probe(entity), nothing)
+            own = of_senders.get((change.sender_id, change.at))
+            change.selector, change.window_end = entity.selector, entity.end
+            change.observed, change.events = reading.value, [own] if own else reading.telling
+            change.condition, change.severity = str(self.spec.condition), self.spec.severity
+        values = [
+            [readings.get(self._probe(one), nothing).value for one in wake.entities]
+            for wake in wakes
+        ]
+        return values, [change for change, _ in alerts]
+
+    def _last_firings(
+        self, raised: Sequence[tuple[AlertChange, Entity]]
+    ) -> dict[tuple[str, Micros], Position]:
+        """An entity's window holds all its alerts, and each has its own name and severity."""
+        of_senders = [(change, entity) for change, entity in raised if change.sender_id]
+        if not of_senders:
+            return {}
+        since = min(entity.since for _, entity in of_senders) - self.rule.lateness - 1
+        since = max(since, min(change.at for change, _ in of_senders) - 2 * ALERT_LASTS)
+        probes = {(change.sender_id, change.at) for change, _ in of_senders}
+        return self._store.signals.last_firings(self.rule, self.upto, since, probes)
 
     def _describe(self, entities: Sequence[Entity], names: Sequence[str]) -> list[Labels]:
         probes = [self._probe(entity) for entity in entities]

@@ -12,6 +12,8 @@ from wakeline.catalog.catalog import Catalog
 from wakeline.catalog.entries import Trigger
 from wakeline.ingest.writer import Writer
 from wakeline.model.clock import Clock
+from wakeline.model.incidents import AlertChange
+from wakeline.model.services import ServiceMap
 from wakeline.model.threads import SharedThreads
 from wakeline.model.workers import to_the_end
 from wakeline.store.control.store import ControlStore
@@ -32,8 +34,9 @@ class Machinery:
     threads: SharedThreads
     screen: Screen
     catalog: Callable[[], Catalog]
-    on_fired: Callable[[str], None]  # is given the trigger's name
-    on_judged: Callable[[str], None]
+    services: Callable[[str], ServiceMap]  # of a project
+    on_stored: Callable[[Step], None]
+    on_judged: Callable[[str], None]  # is given the trigger's name
 
 
 class Duty(ABC):
@@ -61,32 +64,34 @@ class Duty(ABC):
         return await self._shared.threads.run(self.trigger.name, call)
 
     async def _begin_era(self) -> None:
-        """End the incidents of an earlier version, if this one cannot tell when they are over."""
+        """End the episodes of an earlier version, if this one cannot tell when they are over."""
         shared, trigger = self._shared, self.trigger
 
-        def end_them() -> bool:
+        def end_them() -> Step | None:
             saved = shared.control.triggers.progress(trigger.name)
             if saved.era >= trigger.era:
-                return False
-            incidents, entities = shared.control.incidents.in_progress(trigger.name)
-            for incident in incidents:
-                incident.end(shared.writer.now(), "trigger_changed")
+                return None
+            episodes, entities = shared.control.episodes.in_progress(trigger.name)
+            for episode in episodes:
+                episode.end(shared.writer.now(), "trigger_changed")
             notices = []
-            for project in sorted({one.project for one in incidents}):  # it may have been moved
+            for project in sorted({one.project for one in episodes}):  # it may have been moved
                 spec = trigger.spec.model_copy(update={"project": project})
                 subscribers = shared.catalog().subscribers(
                     trigger.model_copy(update={"spec": spec})
                 )
-                own = [one for one in incidents if one.project == project]
+                own = [one for one in episodes if one.project == project]
                 notices += messages.resolved(spec, own, saved.position, subscribers)
-            waiting = [entity.key for entity in entities if not entity.incident]
+            waiting = [entity.key for entity in entities if not entity.episode]
             progress = replace(saved, era=trigger.era)
-            shared.control.triggers.commit(Step(progress, notices, {}, incidents, (), waiting))
-            return bool(notices)
+            ends = [(one.project, AlertChange.end_of(one)) for one in episodes]
+            step = Step(progress, notices, {}, episodes, (), waiting, ends)
+            shared.control.triggers.commit(step)
+            return step
 
         async def end_and_tell() -> None:
-            if await self._in_thread(end_them):
-                shared.on_fired(trigger.name)
+            if step := await self._in_thread(end_them):
+                shared.on_stored(step)
 
         if trigger.era:
             await to_the_end(end_and_tell())

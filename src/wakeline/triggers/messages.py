@@ -3,11 +3,13 @@
 import math
 import uuid
 
+from msgspec.structs import replace
+
 from wakeline.catalog.entries import Subscription
 from wakeline.model.durations import Micros
+from wakeline.model.episodes import Entity, Episode
 from wakeline.model.events import Position
 from wakeline.model.firings import Firing, Grounds
-from wakeline.model.incidents import Entity, Incident
 from wakeline.model.triggers import TriggerSpec
 from wakeline.store.control.firings import Message
 from wakeline.triggers.tracker import Wake
@@ -16,50 +18,51 @@ _MOST_RANKED = 200
 
 
 def scheduled(spec: TriggerSpec, at: Micros, upto: Position) -> Firing:
-    return _firing(spec, spec.name, at, Grounds(_declared(spec), {}, None, at, upto))
+    return _firing(spec, spec.name, at, Grounds(spec.as_declared(), {}, None, at, upto))
 
 
 def woken(spec: TriggerSpec, wake: Wake, values: list[float | None], upto: Position) -> Firing:
     ranked = by_severity(spec, wake.entities, values)
     worst, observed = ranked[0]
     grounds = Grounds(
-        trigger=_declared(spec),
+        trigger=spec.as_declared(),
         selector=worst.selector,
         observed=observed,
         window_end=worst.end,
         upto=upto,
         ranked=[(one.key, value) for one, value in ranked[:_MOST_RANKED]] if spec.storm else [],
         entities=len(ranked),
-        opened_at=wake.incident.opened_at,
+        opened_at=wake.episode.opened_at,
     )
-    return _firing(spec, wake.incident.key, wake.at, grounds, wake.incident.id)
+    firing = _firing(spec, wake.episode.key, wake.at, grounds, wake.episode.id)
+    return replace(firing, dispatch_id=wake.dispatch_id)
 
 
 def resolved(
-    spec: TriggerSpec, incidents: list[Incident], upto: Position, subscribers: list[Subscription]
+    spec: TriggerSpec, episodes: list[Episode], upto: Position, subscribers: list[Subscription]
 ) -> list[Message]:
     curious = [one.recipient for one in subscribers if one.resolved]
     return [
-        (_resolved(spec, incident, upto), curious)
-        for incident in incidents
-        if curious and incident.wakes and incident.ending != "superseded"
+        (_resolved(spec, episode, upto), curious)
+        for episode in episodes
+        if curious and episode.wakes and episode.ending != "superseded"
     ]
 
 
-def _resolved(spec: TriggerSpec, incident: Incident, upto: Position) -> Firing:
-    at = incident.resolved_at or 0
+def _resolved(spec: TriggerSpec, episode: Episode, upto: Position) -> Firing:
+    at = episode.resolved_at or 0
     grounds = Grounds(
-        _declared(spec),
+        spec.as_declared(),
         {},
         None,
         at,
         upto,
         [],
-        incident.entities,
-        incident.opened_at,
-        incident.ending,
+        episode.entities,
+        episode.opened_at,
+        episode.ending,
     )
-    return _firing(spec, incident.key, at, grounds, incident.id, "resolved")
+    return _firing(spec, episode.key, at, grounds, episode.id, "resolved")
 
 
 def by_severity(
@@ -77,19 +80,25 @@ def by_severity(
     )
 
 
-def _declared(spec: TriggerSpec) -> dict[str, object]:
-    return spec.model_dump(mode="json", exclude_unset=True)
-
-
 def _firing(
     spec: TriggerSpec,
     key: str,
     at: Micros,
     grounds: Grounds,
-    incident: str | None = None,
+    episode: str | None = None,
     notice: str | None = None,
 ) -> Firing:
     kind = notice or spec.emit.kind or spec.name
     return Firing(
-        uuid.uuid4().hex, spec.name, spec.project, key, kind, at, grounds, incident, notice
+        uuid.uuid4().hex,
+        spec.name,
+        spec.project,
+        key,
+        kind,
+        at,
+        grounds,
+        None,
+        notice,
+        None,
+        episode,
     )

@@ -49,6 +49,6 @@ class Policy:
         )
 
     @property
-    def owes_every_incident_a_wake(self) -> bool:
+    def owes_every_episode_a_wake(self) -> bool:
         """A plain trigger fires only on an event. The others may see no further one."""
         return bool(self.once or self.repeat or self.hold or self.storm_wait or self.is_absence)

@@ -9,10 +9,10 @@ from wakeline.connectors.base import PollConnector
 from wakeline.connectors.conventions import FIRING
 from wakeline.model.conditions import Condition, Predicate
 from wakeline.model.durations import MINUTE, Micros, parse_duration
+from wakeline.model.episodes import Group
 from wakeline.model.errors import Invalid
 from wakeline.model.events import Event
 from wakeline.model.filters import Filter
-from wakeline.model.incidents import Group
 from wakeline.model.selection import Selection, SourceView
 from wakeline.model.triggers import TriggerSpec
 from wakeline.store.events.rules import Rule
@@ -36,6 +36,7 @@ def rule_of(spec: TriggerSpec, catalog: Entries) -> Rule:
         window=window,
         lateness=parse_duration(spec.lateness) if spec.lateness else default_lateness,
         of=tuple(condition.of),
+        telling=spec.telling_filters,
         over=condition.over,
         change=condition.change,
         relative=condition.is_percentage,

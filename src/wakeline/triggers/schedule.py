@@ -44,4 +44,4 @@ class Schedule(Duty):
             self.progress, [] if is_silenced else [(firing, recipients)], {trigger.name: beat}
         )
         await self._in_thread(lambda: shared.control.triggers.commit(step))
-        shared.on_fired(trigger.name)
+        shared.on_stored(step)

@@ -8,9 +8,9 @@ from collections.abc import Hashable
 from typing import NamedTuple, Protocol
 
 from wakeline.ingest.writer import Writer
+from wakeline.model.episodes import Group
 from wakeline.model.errors import WakelineError
 from wakeline.model.events import Position
-from wakeline.model.incidents import Group
 from wakeline.model.threads import SharedThreads
 from wakeline.model.workers import cancel_and_wait
 from wakeline.store.events.pressure import EventPressure, Pressure

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from wakeline.model.durations import Micros
-from wakeline.model.incidents import Entity, Group, Obstacle, Sighting
+from wakeline.model.episodes import Entity, Group, Obstacle, Sighting
 from wakeline.triggers.rules import key_of
 from wakeline.triggers.tracker import Tracker
 
@@ -13,7 +13,7 @@ _Lull = tuple[Entity, Obstacle, Micros]  # no wake is possible for the entity un
 def thinned(tracker: Tracker, sightings: Iterable[Sighting]) -> Iterator[Sighting]:
     """For the tracker to read, less those that only prolong what can wake nobody yet.
 
-    These are entered and counted here, with the same outcome but for the incident's history.
+    These are entered and counted here, with the same outcome but for the episode's history.
     """
     lulls: dict[Group, _Lull | None] = {}
     lasts, held_back = tracker.policy.lasts, tracker.held_back
@@ -36,7 +36,7 @@ def thinned(tracker: Tracker, sightings: Iterable[Sighting]) -> Iterator[Sightin
 def _lull(tracker: Tracker, sighting: Sighting) -> _Lull | None:
     policy = tracker.policy
     entity = tracker.entities.get(key_of(policy.group_by, sighting.group))
-    if policy.storm_wait or not (entity and entity.incident):
+    if policy.storm_wait or not (entity and entity.episode):
         return None
-    obstacle, until, _ = tracker.obstacle(tracker.open[entity.incident], sighting.at)
+    obstacle, until, _ = tracker.obstacle(tracker.open[entity.episode], sighting.at)
     return (entity, obstacle, until or sighting.at + policy.lasts) if obstacle else None

@@ -1,10 +1,11 @@
-"""One trigger's incidents, as a machine that is fed sightings and time, and does no I/O.
+"""One trigger's episodes, as a machine that is fed sightings and time, and does no I/O itself.
 
 It knows only the times that it is given, so the live run, its replay after a crash and a backtest
 all decide the same.
 """
 
 import secrets
+import uuid
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -12,21 +13,25 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from wakeline.model.durations import Micros
-from wakeline.model.incidents import Ending, Entity, Group, Incident, Note, Obstacle, Sighting
+from wakeline.model.episodes import Ending, Entity, Episode, Group, Note, Obstacle, Sighting
+from wakeline.model.incidents import AlertChange
 from wakeline.triggers.agenda import Agenda
+from wakeline.triggers.announcer import Announcement, Announcer, Storming
 from wakeline.triggers.hush import LOOK_AGAIN, Hush
 from wakeline.triggers.policy import ALERT_LASTS, Policy
 from wakeline.triggers.rules import key_of
+from wakeline.triggers.storms import Kinship, storms_for
 
-MOST_ENTITIES = 100_000  # in open incidents, or waiting out `for`
+MOST_ENTITIES = 100_000  # in open episodes, or waiting out `for`
 _MOST_ALERTS = 1000  # that one entity waits for
 
 
 @dataclass(frozen=True)
 class Wake:
     at: Micros
-    incident: Incident
+    episode: Episode
     entities: list[Entity]  # as they were then
+    dispatch_id: str = field(default_factory=lambda: uuid.uuid4().hex)
 
 
 @dataclass
@@ -34,47 +39,53 @@ class Changes:
     """What has to be stored, and told."""
 
     wakes: list[Wake] = field(default_factory=list)
-    resolved: list[Incident] = field(default_factory=list)
-    incidents: dict[str, Incident] = field(default_factory=dict)
+    resolved: list[Episode] = field(default_factory=list)
+    episodes: dict[str, Episode] = field(default_factory=dict)
     entities: dict[tuple[str, str], Entity] = field(default_factory=dict)
     no_longer_waiting: set[str] = field(default_factory=set)
     cooling: dict[str, Micros] = field(default_factory=dict)
+    alerts: list[Announcement] = field(default_factory=list)
     is_news: bool = False  # more than that a condition goes on holding
 
 
 class Tracker:
-    def __init__(self, policy: Policy, hush: Hush, started_at: Micros = 0) -> None:
+    def __init__(
+        self, policy: Policy, hush: Hush, kinship: Kinship, started_at: Micros = 0
+    ) -> None:
         """What came due before `started_at` came due while nothing was watching."""
         self.policy = policy
         self.hush = hush
+        self.kinship = kinship
         self.changes = Changes()
         self.agenda = Agenda()
+        self._announcer = Announcer(policy.trigger, self.agenda, self._announce)
         self.held_back: Counter[Obstacle] = Counter()
         self.turned_away = 0  # sightings of entities beyond the limit
         self.entities: dict[str, Entity] = {}
-        self.open: dict[str, Incident] = {}  # by id
+        self.open: dict[str, Episode] = {}  # by id
         self.cooling: dict[str, Micros] = {}  # when each key last woke, oldest first
         self._started_at = started_at
         self._now: Micros = 0
-        self._by_key: dict[str, Incident] = {}
+        self._by_key: dict[str, Episode] = {}
         self._members: dict[str, list[Entity]] = {}
         self._alerting: dict[str, set[str]] = {}  # the keys of the entities with each alert
 
     def restore(
-        self, incidents: Iterable[Incident], entities: Iterable[Entity], cooling: dict[str, Micros]
+        self, episodes: Iterable[Episode], entities: Iterable[Entity], cooling: dict[str, Micros]
     ) -> None:
         self.cooling = dict(sorted(cooling.items(), key=lambda item: item[1]))
-        for incident in incidents:
-            self._register(incident)
+        for episode in episodes:
+            self._register(episode)
         for entity in entities:
             self.entities[entity.key] = entity
             self._set_alerts(entity, entity.alerts)
-            if entity.incident:
-                self._members[entity.incident].append(entity)
+            if entity.episode:
+                self._members[entity.episode].append(entity)
+                self._announcer.plan(entity, self._started_at)
             else:
                 self.agenda.add(entity.since + self.policy.hold, "entity", entity.key)
-        for incident in self.open.values():
-            self._plan(incident)
+        for episode in self.open.values():
+            self._plan(episode)
 
     def holding(self) -> dict[Group, Micros]:
         """The entities for which the condition holds, each with the end of its newest window."""
@@ -104,24 +115,37 @@ class Tracker:
     def advance(self, to: Micros) -> None:
         self._now = to
         for at, kind, key in self.agenda.due(to):
-            if kind == "incident" and key in self._by_key:
+            if kind == "episode" and key in self._by_key:
                 self._review(self._by_key[key], at)
             elif kind == "entity" and key in self.entities:
                 self._review_entity(self.entities[key], at)
+            elif kind == "alert" and key in self.entities:
+                self._announcer.review(entity := self.entities[key], at)
+                self._keep([] if entity.told else [entity])
+            elif kind == "silences":
+                self._keep(self._announcer.review_silences(self.entities.values(), self.hush, at))
         for key in list(_expired(self.cooling, to - self.policy.cooldown)):
             del self.cooling[key]
 
-    def acknowledge(self, incident: Incident, at: Micros, by: str) -> None:
-        incident.acknowledged_at, incident.acknowledged_by = at, by
-        self._note(incident, Note(at, "acknowledged", by))
+    def acknowledge(self, episode: Episode, at: Micros, by: str) -> None:
+        episode.acknowledged_at, episode.acknowledged_by = at, by
+        self._note(episode, Note(at, "acknowledged", by))
 
-    def resolve(self, incident: Incident, at: Micros, ending: Ending, by: str = "") -> None:
-        incident.end(at, ending, by)
-        self.changes.incidents[incident.id], self.changes.is_news = incident, True
-        del self.open[incident.id], self._by_key[incident.key]
-        for entity in self._members.pop(incident.id):
-            self._unlist_alerts(self.entities.pop(entity.key))
-        self.changes.resolved.append(incident)
+    def unacknowledge(self, episode: Episode, at: Micros) -> None:
+        """Another outage has reached it, of which whoever acknowledged it knew nothing."""
+        if episode.acknowledged_at is not None:
+            episode.acknowledged_at = episode.acknowledged_by = None
+            self.changes.episodes[episode.id], self.changes.is_news = episode, True
+            self._owe(episode, at)
+
+    def resolve(self, episode: Episode, at: Micros, ending: Ending, by: str = "") -> None:
+        episode.end(at, ending, by)
+        self.changes.episodes[episode.id], self.changes.is_news = episode, True
+        del self.open[episode.id], self._by_key[episode.key]
+        for entity in self._members.pop(episode.id):
+            self._drop(entity)
+        self.changes.resolved.append(episode)
+        self._announcer.ended(episode)
 
     def _update(self, sighting: Sighting) -> Entity | None:
         """Returns the entity if it has crossed, and has waited out `for`."""
@@ -132,13 +156,14 @@ class Tracker:
         if entity is None:
             return None
         if sighting.firing and entity.until > at:
+            self._announcer.hear_of(entity, sighting.firing[:_MOST_ALERTS])
             self._set_alerts(entity, sorted({*entity.alerts, *sighting.firing})[:_MOST_ALERTS])
             entity.until, entity.sender_resolved = at + ALERT_LASTS, False
         is_newest = sighting.newest is not None and sighting.newest >= entity.newest
         if is_newest and not sighting.still and not entity.alerts:
             self._clear(entity, at)
-        self.changes.entities[key, entity.incident] = entity
-        if sighting.holds and (entity.incident or at >= entity.since + self.policy.hold):
+        self.changes.entities[key, entity.episode] = entity
+        if sighting.holds and (entity.episode or at >= entity.since + self.policy.hold):
             return entity
         return None
 
@@ -147,7 +172,19 @@ class Tracker:
         if not entity.alerts:
             entity.sender_resolved = True
             self._clear(entity, at)
-        self.changes.entities[entity.key, entity.incident] = entity
+        self._announcer.sender_resolved(entity, alert, at)
+        self._keep([entity])
+
+    def _keep(self, entities: Iterable[Entity]) -> None:
+        self.changes.entities |= {(one.key, one.episode): one for one in entities}
+
+    def _drop(self, entity: Entity) -> None:
+        self._unlist_alerts(self.entities.pop(entity.key))
+        self._announcer.forget(entity)
+
+    def _announce(self, change: AlertChange, entity: Entity | None) -> None:
+        self.changes.alerts.append((change, entity))
+        self.changes.is_news = True
 
     def _set_alerts(self, entity: Entity, alerts: list[str]) -> None:
         self._unlist_alerts(entity)
@@ -165,12 +202,13 @@ class Tracker:
         if entity.until > at:
             entity.until = at
             self.agenda.add(at + self._patience([entity]), "entity", entity.key)
+            self._announcer.plan(entity, at)
 
     def _hold(self, entity: Entity | None, key: str, sighting: Sighting) -> Entity | None:
         at, newest = sighting.at, sighting.newest or 0
         alerts: list[str] = []
         if entity and self._is_superseded(entity, sighting):
-            self.resolve(self.open[entity.incident], at, "superseded")
+            self.resolve(self.open[entity.episode], at, "superseded")
             alerts, entity = entity.alerts, None
         if entity is None:
             if len(self.entities) >= MOST_ENTITIES:
@@ -181,25 +219,25 @@ class Tracker:
             self._set_alerts(entity, alerts)
         if entity.until <= at:
             entity.since, entity.newest, entity.sender_resolved = at, newest, False
-            if not entity.incident and self.policy.hold:
+            if not entity.episode and self.policy.hold:
                 self.agenda.add(at + self.policy.hold, "entity", key)
         entity.seen_at, entity.end, entity.newest = at, sighting.end, max(entity.newest, newest)
         entity.until = max(entity.until, at + self.policy.lasts)
         return entity
 
     def _is_superseded(self, entity: Entity, sighting: Sighting) -> bool:
-        """A new alert after a quiet time is a new incident: the last one's end may be lost."""
+        """A new alert after a quiet time is a new episode: the last one's end may be lost."""
         return (
-            bool(entity.alerts and entity.incident and not self.policy.storm_wait)
+            bool(entity.alerts and entity.episode and not self.policy.storm_wait)
             and not set(sighting.firing) <= set(entity.alerts)
             and sighting.at >= entity.seen_at + self.policy.lasts + self.policy.resolve_after
         )
 
     def _review_entity(self, entity: Entity, at: Micros) -> None:
-        if entity.incident:
-            self.agenda.add(at, "incident", self.open[entity.incident].key)
+        if entity.episode:
+            self.agenda.add(at, "episode", self.open[entity.episode].key)
         elif entity.until <= at:
-            self._unlist_alerts(self.entities.pop(entity.key))
+            self._drop(entity)
             self._stop_waiting(entity)
         elif at >= entity.since + self.policy.hold:
             self._cross([entity], at)
@@ -209,138 +247,137 @@ class Tracker:
     def _cross(self, entities: list[Entity], at: Micros) -> None:
         if not entities:
             return
-        if newcomers := [entity for entity in entities if not entity.incident]:
-            for entity, key in zip(newcomers, self._incident_keys(newcomers, at), strict=True):
-                self._join(entity, key, at)
+        newcomers = [entity for entity in entities if not entity.episode]
+        storms = self._storms(newcomers, at) if newcomers and self.policy.storm_wait else {}
+        for entity in newcomers:
+            self._join(entity, storms[entity.key][0] if storms else entity.key, at)
         if self.hush.silences:
-            free = [one for one in entities if not self.obstacle(self.open[one.incident], at)[0]]
+            free = [one for one in entities if not self.obstacle(self.open[one.episode], at)[0]]
             self.hush.covering(free, at)  # describes them all with one query
             if self.policy.storm_wait:
                 for entity, cover in zip(newcomers, self.hush.covering(newcomers, at), strict=True):
                     entity.hushed_by = cover[0].name if cover else ""
+        if news := [entity for entity in entities if self._announcer.has_news(entity)]:
+            self._announcer.raise_all(news, storms, self.hush, at)
+            self._keep(news)
         crossing: dict[str, list[Entity]] = {}
         for entity in entities:
-            crossing.setdefault(entity.incident, []).append(entity)
-        for incident_id, members in crossing.items():
-            self._try_to_wake(self.open[incident_id], members, at)
+            crossing.setdefault(entity.episode, []).append(entity)
+        for episode_id, members in crossing.items():
+            self._try_to_wake(self.open[episode_id], members, at)
 
-    def _incident_keys(self, entities: list[Entity], at: Micros) -> list[str]:
-        policy = self.policy
-        if not policy.storm_wait:
-            return [entity.key for entity in entities]
-        return [
-            ", ".join(f"{name}={labels[name] or ''}" for name in policy.storm_by) or policy.trigger
-            for labels in self.hush.labels(entities, policy.storm_by, at)
-        ]
+    def _storms(self, newcomers: list[Entity], at: Micros) -> dict[str, Storming]:
+        storms = [(episode, self._members[episode.id]) for episode in self.open.values()]
+        cooling = {key for key, since in self.cooling.items() if at < since + self.policy.cooldown}
+        return storms_for(newcomers, storms, cooling, self.policy, self.hush, self.kinship, at)
 
     def _join(self, entity: Entity, key: str, at: Micros) -> None:
         policy = self.policy
-        incident = self._by_key.get(key)
-        if incident is None:
-            incident = Incident(
+        episode = self._by_key.get(key)
+        if episode is None:
+            episode = Episode(
                 f"inc_{secrets.token_hex(8)}", policy.trigger, policy.project, key, at
             )
             if policy.storm_wait:
-                incident.gathering, incident.owed_at = True, at + policy.storm_wait
-                self.agenda.add(incident.owed_at, "incident", key)
-            self._register(incident)
-            self._note(incident, Note(at, "opened"))
+                episode.gathering, episode.owed_at = True, at + policy.storm_wait
+                self.agenda.add(episode.owed_at, "episode", key)
+            self._register(episode)
+            self._note(episode, Note(at, "opened"))
         self._stop_waiting(entity)
-        entity.incident, entity.joined_at = incident.id, at
-        self._members[incident.id].append(entity)
-        incident.entities += 1
-        self.changes.entities[entity.key, incident.id] = entity
-        self.changes.incidents[incident.id], self.changes.is_news = incident, True
-        self.agenda.add(entity.until + self._patience([entity]), "incident", key)
+        entity.episode, entity.joined_at = episode.id, at
+        self._members[episode.id].append(entity)
+        episode.entities += 1
+        self.changes.entities[entity.key, episode.id] = entity
+        self.changes.episodes[episode.id], self.changes.is_news = episode, True
+        self.agenda.add(entity.until + self._patience([entity]), "episode", key)
 
-    def _try_to_wake(self, incident: Incident, entities: list[Entity], at: Micros) -> None:
-        obstacle, until, detail = self.obstacle(incident, at)
+    def _try_to_wake(self, episode: Episode, entities: list[Entity], at: Micros) -> None:
+        obstacle, until, detail = self.obstacle(episode, at)
         if obstacle is None and self.hush.silences:
             covers = self.hush.covering(entities, at)
             if cover := covers[0] if all(covers) else None:
                 obstacle, until, detail = "silenced", cover[1], cover[0].name
         if obstacle is None:
-            self._wake(incident, entities, at)
+            self._wake(episode, entities, at)
             return
         self.held_back[obstacle] += 1
-        self._note(incident, Note(at, obstacle, detail, until))
+        self._note(episode, Note(at, obstacle, detail, until))
         is_owed = self.policy.repeat or (
-            not incident.wakes
-            and (self.policy.owes_every_incident_a_wake or obstacle == "silenced")
+            not episode.wakes and (self.policy.owes_every_episode_a_wake or obstacle == "silenced")
         )
         if until and is_owed:
-            self._owe(incident, min(until, at + LOOK_AGAIN) if obstacle == "silenced" else until)
+            self._owe(episode, min(until, at + LOOK_AGAIN) if obstacle == "silenced" else until)
 
-    def obstacle(
-        self, incident: Incident, at: Micros
-    ) -> tuple[Obstacle | None, Micros | None, str]:
+    def obstacle(self, episode: Episode, at: Micros) -> tuple[Obstacle | None, Micros | None, str]:
         """What keeps it from waking, silences aside; until when; and who is behind that."""
         policy = self.policy
-        if incident.acknowledged_at is not None:
-            return "acknowledged", None, incident.acknowledged_by or ""
-        if incident.gathering:
-            return "gathering", incident.owed_at, ""
-        if incident.woke_at is not None and policy.once:
+        if episode.acknowledged_at is not None:
+            return "acknowledged", None, episode.acknowledged_by or ""
+        if episode.gathering:
+            return "gathering", episode.owed_at, ""
+        if episode.woke_at is not None and policy.once:
             return "already_woken", None, ""
-        if incident.woke_at is not None and policy.repeat and at < incident.woke_at + policy.repeat:
-            return "already_woken", incident.woke_at + policy.repeat, ""
-        if incident.key in self.cooling and at < self.cooling[incident.key] + policy.cooldown:
-            return "cooling_down", self.cooling[incident.key] + policy.cooldown, ""
+        if episode.woke_at is not None and policy.repeat and at < episode.woke_at + policy.repeat:
+            return "already_woken", episode.woke_at + policy.repeat, ""
+        if episode.key in self.cooling and at < self.cooling[episode.key] + policy.cooldown:
+            return "cooling_down", self.cooling[episode.key] + policy.cooldown, ""
         return None, None, ""
 
-    def _wake(self, incident: Incident, crossing: list[Entity], at: Micros) -> None:
+    def _wake(self, episode: Episode, crossing: list[Entity], at: Micros) -> None:
         keys = {entity.key for entity in crossing}
-        members = [one for one in self._members[incident.id] if one.until > at or one.key in keys]
-        members = self._unsilenced(incident, members, at)
-        incident.wakes, incident.woke_at, incident.owed_at = incident.wakes + 1, at, None
-        self.cooling.pop(incident.key, None)
-        self.cooling[incident.key] = self.changes.cooling[incident.key] = at
-        self.changes.wakes.append(Wake(at, incident, [replace(one) for one in members]))
-        self._note(incident, Note(at, "woke"))
+        members = [one for one in self._members[episode.id] if one.until > at or one.key in keys]
+        members = self._unsilenced(episode, members, at)
+        episode.wakes, episode.woke_at, episode.owed_at = episode.wakes + 1, at, None
+        self.cooling.pop(episode.key, None)
+        self.cooling[episode.key] = self.changes.cooling[episode.key] = at
+        wake = Wake(at, episode, [replace(one) for one in members])
+        self.changes.wakes.append(wake)
+        self._announcer.fired(wake.entities[0], wake.dispatch_id, at)
+        self._note(episode, Note(at, "woke"))
         if self.policy.storm_wait:  # from now on, it may resolve without its silenced entities
-            self.agenda.add(at, "incident", incident.key)
+            self.agenda.add(at, "episode", episode.key)
         if self.policy.repeat:  # after downtime, one reminder and not all that were missed
-            self._owe(incident, max(at, self._started_at) + self.policy.repeat)
+            self._owe(episode, max(at, self._started_at) + self.policy.repeat)
 
-    def _unsilenced(self, incident: Incident, members: list[Entity], at: Micros) -> list[Entity]:
+    def _unsilenced(self, episode: Episode, members: list[Entity], at: Micros) -> list[Entity]:
         covers = self.hush.covering(members, at) if self.hush.silences else [None] * len(members)
         for entity, cover in zip(members, covers, strict=True):
-            if entity.hushed_by or (cover and not incident.wakes):
+            if entity.hushed_by or (cover and not episode.wakes):
                 entity.hushed_by = cover[0].name if cover else ""
-                self.changes.entities[entity.key, incident.id] = entity
+                self.changes.entities[entity.key, episode.id] = entity
         return [one for one, cover in zip(members, covers, strict=True) if not cover]
 
-    def _review(self, incident: Incident, at: Micros) -> None:
-        members = self._members[incident.id]
-        if incident.owed_at is not None and incident.owed_at <= at:
+    def _review(self, episode: Episode, at: Micros) -> None:
+        members = self._members[episode.id]
+        if episode.owed_at is not None and episode.owed_at <= at:
             # A storm's entities crossed, so it fires even if they have recovered meanwhile.
-            crossing = [one for one in members if incident.gathering or one.until > at]
-            incident.owed_at, incident.gathering = None, False
-            self.changes.incidents[incident.id] = incident
+            crossing = [one for one in members if episode.gathering or one.until > at]
+            episode.owed_at, episode.gathering = None, False
+            self.changes.episodes[episode.id] = episode
             if crossing:
-                self._try_to_wake(incident, crossing, at)
-        if not incident.gathering and at >= self._resolves_at(incident):
-            self.resolve(incident, at, self._ending(self._heard_of(incident)))
+                self._try_to_wake(episode, crossing, at)
+        if not episode.gathering and at >= self._resolves_at(episode):
+            self.resolve(episode, at, self._ending(self._heard_of(episode)))
             self._carry_over([one for one in members if one.hushed_by and one.until > at], at)
         else:
-            self._plan(incident)
+            self._plan(episode)
 
-    def _heard_of(self, incident: Incident) -> list[Entity]:
-        """Were a silenced entity to keep a storm open, the next outage would join it unheard."""
-        return [one for one in self._members[incident.id] if not (one.hushed_by and incident.wakes)]
+    def _heard_of(self, episode: Episode) -> list[Entity]:
+        """A silenced entity must not keep a storm open, or later trouble would join it unheard."""
+        return [one for one in self._members[episode.id] if not (one.hushed_by and episode.wakes)]
 
     def _carry_over(self, entities: list[Entity], at: Micros) -> None:
-        """Into a new incident, which still owes them a wake."""
-        heirs = [replace(entity, incident="", hushed_by="") for entity in entities]
+        """Into a new episode, which still owes them a wake."""
+        heirs = [replace(entity, episode="", hushed_by="", told="") for entity in entities]
         for heir in heirs:
             self.entities[heir.key] = heir
             self._set_alerts(heir, heir.alerts)
         self._cross(heirs, at)
 
-    def _resolves_at(self, incident: Incident) -> Micros:
-        members = self._heard_of(incident)
+    def _resolves_at(self, episode: Episode) -> Micros:
+        members = self._heard_of(episode)
         patience = self._patience(members)
-        due = max((one.until for one in members), default=incident.opened_at) + patience
+        due = max((one.until for one in members), default=episode.opened_at) + patience
         # No events come in while the server is down, which says nothing about the condition.
         return due if due >= self._started_at else self._started_at + patience
 
@@ -356,29 +393,29 @@ class Tracker:
             return "expired"
         return "clear"
 
-    def _plan(self, incident: Incident) -> None:
-        if incident.owed_at is not None:
-            self.agenda.add(incident.owed_at, "incident", incident.key)
-        if not incident.gathering:
-            self.agenda.add(self._resolves_at(incident), "incident", incident.key)
+    def _plan(self, episode: Episode) -> None:
+        if episode.owed_at is not None:
+            self.agenda.add(episode.owed_at, "episode", episode.key)
+        if not episode.gathering:
+            self.agenda.add(self._resolves_at(episode), "episode", episode.key)
 
-    def _owe(self, incident: Incident, at: Micros) -> None:
-        incident.owed_at = at
-        self.agenda.add(at, "incident", incident.key)
+    def _owe(self, episode: Episode, at: Micros) -> None:
+        episode.owed_at = at
+        self.agenda.add(at, "episode", episode.key)
 
-    def _register(self, incident: Incident) -> None:
-        self.open[incident.id] = self._by_key[incident.key] = incident
-        self._members[incident.id] = []
+    def _register(self, episode: Episode) -> None:
+        self.open[episode.id] = self._by_key[episode.key] = episode
+        self._members[episode.id] = []
 
     def _stop_waiting(self, entity: Entity) -> None:
         self.changes.entities.pop((entity.key, ""), None)
         if self.policy.hold or entity.since < self._started_at:
             self.changes.no_longer_waiting.add(entity.key)
 
-    def _note(self, incident: Incident, note: Note) -> None:
-        incident.note(note)
-        self.changes.incidents[incident.id] = incident
-        self.changes.is_news |= incident.notes[-1] is note
+    def _note(self, episode: Episode, note: Note) -> None:
+        episode.note(note)
+        self.changes.episodes[episode.id] = episode
+        self.changes.is_news |= episode.notes[-1] is note
 
 
 def _expired(cooling: dict[str, Micros], before: Micros) -> Iterable[str]:

@@ -41,7 +41,7 @@ class Watch(Duty):
         self._turn = asyncio.Lock()
         self._tracker: Tracker | None = None  # None while it has to be read from the store
         self._catalog = shared.catalog()
-        self._judge = Judge(trigger.spec, self._catalog, shared.events)
+        self._judge = Judge(trigger.spec, self._catalog, shared.events, shared.services)
         self._step = _EVENTS_A_TICK
         self._save_at: Micros | None = None
         self._grace_until: Micros = 0
@@ -125,18 +125,18 @@ class Watch(Duty):
         async with self._turn:
             catalog, head, horizon = shared.catalog(), shared.writer.head, shared.writer.horizon()
 
-            def work() -> tuple[T, bool]:
+            def work() -> tuple[T, Step | None]:
                 tracker, self._tracker = self._tracker or self._load(), None
                 self._follow(catalog, tracker)
                 before = self.progress
                 result = change(tracker, head, horizon)
-                fired = self._store(tracker, catalog, self.progress != before)
+                step = self._store(tracker, catalog, self.progress != before)
                 self._tracker = tracker  # only now, as a failure leaves it ahead of the store
-                return result, fired
+                return result, step
 
-            result, fired = await self._in_thread(work)
-        if fired:
-            shared.on_fired(self.trigger.name)
+            result, step = await self._in_thread(work)
+        if step:
+            shared.on_stored(step)
         return result
 
     def _slack_left(self, pressure: Pressure | None) -> Slack | None:
@@ -165,16 +165,19 @@ class Watch(Duty):
         if policy.is_absence and now - self.progress.clock > self._beat + 2 * _SAVE_EVERY:
             # Nothing could report while the server was down; give entities time to be back.
             self._grace_until = now + min(self._judge.rule.window, _LONGEST_GRACE)
-        tracker = Tracker(policy, self._judge.hush, now)
-        tracker.restore(*control.incidents.in_progress(name), control.triggers.cooling(name))
+        tracker = self._judge.new_tracker(now)
+        tracker.restore(*control.episodes.in_progress(name), control.triggers.cooling(name))
         return tracker
 
     def _follow(self, catalog: Catalog, tracker: Tracker) -> None:
         """The trigger's sources and silences can change while it stays the same."""
         if catalog is not self._catalog and self._is_current:
             self._catalog, self._slack = catalog, None
-            self._judge = Judge(self.trigger.spec, catalog, self._shared.events)
+            self._judge = Judge(
+                self.trigger.spec, catalog, self._shared.events, self._shared.services
+            )
             tracker.policy, tracker.hush = self._judge.policy, self._judge.hush
+            tracker.kinship = self._judge.kinship
 
     def _tick(self, tracker: Tracker, head: Position, horizon: Micros) -> None:
         self._judge.upto = head
@@ -241,38 +244,39 @@ class Watch(Duty):
         tracker.advance(until)
         self.progress = replace(self.progress, position=head, clock=until)
 
-    def _store(self, tracker: Tracker, catalog: Catalog, has_moved: bool) -> bool:
-        """Returns whether there is anything to send."""
+    def _store(self, tracker: Tracker, catalog: Catalog, has_moved: bool) -> Step | None:
         changes, now = tracker.changes, self._shared.clock.now()
-        if self._save_at is None and (has_moved or changes.entities or changes.incidents):
+        if self._save_at is None and (has_moved or changes.entities or changes.episodes):
             self._save_at = now + _SAVE_EVERY
         if not changes.is_news and (self._save_at is None or now < self._save_at):
-            return False
+            return None
         if self.trigger.name not in self._shared.catalog().all(Trigger):
             raise Unavailable("the trigger has been removed")
         turned_away = self.progress.turned_away + tracker.turned_away
         self.progress = replace(self.progress, turned_away=turned_away)
-        outgoing = self._messages(changes, catalog)
-        self._shared.control.triggers.commit(
-            Step(
-                self.progress,
-                outgoing,
-                changes.cooling,
-                changes.incidents.values(),
-                changes.entities.values(),
-                changes.no_longer_waiting,
-            )
+        values, alerts = self._judge.read(changes.wakes, changes.alerts)
+        step = Step(
+            self.progress,
+            self._messages(changes, values, catalog),
+            changes.cooling,
+            changes.episodes.values(),
+            changes.entities.values(),
+            changes.no_longer_waiting,
+            [(self.trigger.spec.project, one) for one in alerts],
         )
+        self._shared.control.triggers.commit(step)
         tracker.changes, tracker.turned_away, self._save_at = Changes(), 0, None
-        return bool(outgoing)
+        return step
 
-    def _messages(self, changes: Changes, catalog: Catalog) -> list[Message]:
+    def _messages(
+        self, changes: Changes, observed: list[list[float | None]], catalog: Catalog
+    ) -> list[Message]:
         spec, upto = self.trigger.spec, self._judge.upto
         subscribers = catalog.subscribers(self.trigger)
         everyone = [one.recipient for one in subscribers]
         outgoing: list[Message] = [
             (messages.woken(spec, wake, values, upto), everyone)
-            for wake, values in zip(changes.wakes, self._judge.observed(changes.wakes), strict=True)
+            for wake, values in zip(changes.wakes, observed, strict=True)
         ]
         outgoing += messages.resolved(spec, changes.resolved, upto, subscribers)
         return sorted(outgoing, key=lambda message: message[0].fired_at)

@@ -19,21 +19,22 @@ Message = dict[str, Any]
 _HEADER = 150
 _SECTION = 3000
 
+_AGAIN = {"opened": "Opened.", "escalated": "Now {}.", "reminder": "Still open."}
 _ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 
 def message(firing: Firing, public_url: str | None, *, in_thread: bool) -> Message:
     dispatch = read_dispatch(firing)
-    subject = " · ".join(dict.fromkeys((safe(firing.trigger), safe(firing.key))))
+    subject = dispatch.title or " · ".join(dict.fromkeys((safe(firing.trigger), safe(firing.key))))
     if firing.notice:
         lead, texts = dispatch.payload, [dispatch.payload]
     else:
         briefing = msgspec.json.decode(dispatch.briefing)
         why, changed = digest.why(briefing), digest.findings(briefing)
-        lead = f"{subject}. {briefing.get('headline') or why}"
-        texts = (
-            [f"Fired again. {why}"] if in_thread else [briefing.get("summary", ""), why, changed]
-        )
+        outline = firing.grounds.outline
+        lead = subject if outline else f"{subject}. {briefing.get('headline') or why}"
+        again = _AGAIN[outline.occasion].format(outline.severity) if outline else "Fired again."
+        texts = [f"{again} {why}"] if in_thread else [briefing.get("summary", ""), why, changed]
     blocks = [] if in_thread else [_block("header", subject, _HEADER)]
     blocks += [_block("section", text, _SECTION) for text in texts if text.strip()]
     if not firing.notice:

@@ -83,7 +83,7 @@ class Poster:
         from wakeline.delivery.slack.bot import Bot, ThreadIsGone
 
         bot, link = Bot(self._http, self._settings.slack_api_url, token), self._settings.public_url
-        topic = firing.incident or firing.grounds.follows or firing.dispatch_id
+        topic = firing.thread or firing.grounds.follows or firing.dispatch_id
         if thread := await asyncio.to_thread(self._threads.get, topic, channel):
             with suppress(ThreadIsGone):
                 reply = message(firing, link, in_thread=True)

@@ -9,7 +9,7 @@ from wakeline.model.errors import Unavailable
 from wakeline.store.control import schema
 from wakeline.store.control.audit import Change, note
 from wakeline.store.control.database import Database, insert_new, upsert
-from wakeline.store.control.incidents import close_incidents
+from wakeline.store.control.episodes import close_episodes
 from wakeline.store.control.removals import begin_removals, fail_pending
 
 Address = tuple[str, str]  # kind and name
@@ -66,6 +66,6 @@ def _drop_state(connection: Connection, kind: str, name: str, now: Micros) -> No
     elif kind == "trigger":
         connection.execute(delete(schema.trigger_progress).filter_by(trigger=name))
         connection.execute(delete(schema.cooldowns).filter_by(trigger=name))
-        close_incidents(connection, name, now)
+        close_episodes(connection, name, now)
     elif kind in ("subscription", "agent"):
         fail_pending(connection, kind, name)

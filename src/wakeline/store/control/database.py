@@ -6,7 +6,8 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, TypeVar
 
-from sqlalchemy import Connection, Engine, Insert, Table, inspect, text
+import msgspec
+from sqlalchemy import Connection, Engine, Insert, Select, Table, inspect, text
 from sqlalchemy.dialects import postgresql, sqlite
 
 from wakeline.model.errors import CannotStart
@@ -88,3 +89,14 @@ def in_chunks(values: Sequence[T]) -> Iterator[Sequence[T]]:
     """Pieces small enough for one `IN (...)`."""
     for start in range(0, len(values), _PARAMETERS_AT_ONCE):
         yield values[start : start + _PARAMETERS_AT_ONCE]
+
+
+def row_of(value: msgspec.Struct, *columns: str) -> dict[str, Any]:
+    """For a table that holds the whole value as `state`, and some of its fields as columns."""
+    state = msgspec.to_builtins(value)
+    return {name: state[name] for name in columns if name != "state"} | {"state": state}
+
+
+def fetch_states(database: Database, query: Select[Any], kind: type[T]) -> list[T]:
+    with database.read() as connection:
+        return [msgspec.convert(state, kind) for state in connection.scalars(query)]

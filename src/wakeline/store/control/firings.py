@@ -1,20 +1,28 @@
 """The log of firings."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import msgspec
 from sqlalchemy import Connection, Select, bindparam, func, insert, select, update
 
 from wakeline.model.durations import Micros
 from wakeline.model.firings import Firing, Recipient
+from wakeline.model.triggers import Per
 from wakeline.store.control.database import Database
 from wakeline.store.control.removals import fail_for_the_removed, hold_off_removals
 from wakeline.store.control.schema import deliveries, firings
 
 Message = tuple[Firing, Sequence[Recipient]]
 _is_firing = firings.c.notice.is_(None)
+
+
+class Series(NamedTuple):
+    """Dispatches that are composed in order: a trigger's firings, or the wakes that it leads."""
+
+    trigger: str
+    per: Per = "firing"
 
 
 def queue(connection: Connection, messages: Sequence[Message]) -> None:
@@ -65,31 +73,51 @@ class FiringRows:
             query = query.where(firings.c.id < mark_id)
         return self._fetch(query.order_by(firings.c.id.desc()).limit(limit))
 
-    def of_incident(self, incident: str, limit: int, until: Micros | None = None) -> list[Firing]:
-        """Its firings and notices, newest first."""
-        query = select(firings).filter_by(incident=incident)
+    def about(self, limit: int, until: Micros | None = None, **equal: str) -> list[Firing]:
+        """The firings and notices of an `incident` or an `episode`, newest first."""
+        query = select(firings).filter_by(**equal)
         if until is not None:
             query = query.where(firings.c.fired_at <= until)
         return self._fetch(query.order_by(firings.c.id.desc()).limit(limit))
 
     def counts(self) -> dict[str, int]:
-        query = (
-            select(firings.c.trigger, func.count()).where(_is_firing).group_by(firings.c.trigger)
-        )
+        query = select(firings.c.trigger, func.count()).where(_is_firing).filter_by(per="firing")
         with self._database.read() as connection:
-            return dict(connection.execute(query).all())
+            return dict(connection.execute(query.group_by(firings.c.trigger)).all())
 
-    def triggers_to_compose(self) -> list[str]:
-        waiting = select(firings.c.trigger).where(firings.c.body.is_(None)).order_by(firings.c.id)
+    def series_to_compose(self) -> list[Series]:
+        waiting = select(firings.c.trigger, firings.c.per).where(firings.c.body.is_(None))
         with self._database.read() as connection:
-            return list(dict.fromkeys(connection.scalars(waiting)))
+            rows = connection.execute(waiting.order_by(firings.c.id))
+            return list(dict.fromkeys(Series(*row) for row in rows))
 
-    def to_compose(self, trigger: str, limit: int) -> list[Firing]:
+    def to_compose(self, series: Series, limit: int) -> list[Firing]:
         # The concatenation keeps the planner off the index that holds every old firing too.
         waiting = select(firings).where(
-            firings.c.body.is_(None), firings.c.trigger.concat("") == trigger
+            firings.c.body.is_(None), firings.c.trigger.concat("") == series.trigger
         )
-        return self._fetch(waiting.order_by(firings.c.id).limit(limit))
+        return self._fetch(waiting.filter_by(per=series.per).order_by(firings.c.id).limit(limit))
+
+    def incidents_of(self, waiting: Sequence[Firing]) -> dict[str, str | None]:
+        """By dispatch id, as grouped so far. A notice is in that of its episode's last firing."""
+        own = select(firings.c.dispatch_id, firings.c.incident).where(
+            firings.c.dispatch_id.in_([one.dispatch_id for one in waiting])
+        )
+        unplaced = {one.episode: one for one in waiting if one.notice and not one.incident}
+        last = select(firings.c.episode, firings.c.incident).where(
+            firings.c.episode.in_(unplaced), firings.c.incident.is_not(None)
+        )
+        with self._database.read() as connection:
+            found = dict(connection.execute(own).all())
+            for episode, incident in (
+                connection.execute(last.order_by(firings.c.id)) if unplaced else ()
+            ):
+                found[unplaced[episode].dispatch_id] = incident
+            return found | {
+                one.dispatch_id: episode
+                for episode, one in unplaced.items()
+                if not found.get(one.dispatch_id)
+            }
 
     def agents_woken(self, dispatch_ids: Sequence[str]) -> defaultdict[str, list[str]]:
         """The names of the built-in agents that each firing goes to."""
@@ -103,14 +131,21 @@ class FiringRows:
                 found[dispatch_id].append(lane.removeprefix("agent:"))
         return found
 
-    def set_bodies(self, bodies: Mapping[str, bytes], now: Micros) -> set[str]:
+    def set_bodies(self, composed: Sequence[Firing], now: Micros) -> set[str]:
         """Fix each dispatch for good and make its deliveries due. Returns their subscriptions."""
-        rows = [{"dispatch": dispatch_id, "composed": body} for dispatch_id, body in bodies.items()]
+        bodies = [one.dispatch_id for one in composed]
+        rows = [
+            {"dispatch": one.dispatch_id, "composed": one.body, "grouped": one.incident}
+            for one in composed
+        ]
         with self._database.write() as connection:
             connection.execute(
                 update(firings)
                 .filter_by(dispatch_id=bindparam("dispatch"), body=None)
-                .values(body=bindparam("composed")),
+                .values(
+                    body=bindparam("composed"),
+                    incident=func.coalesce(firings.c.incident, bindparam("grouped")),
+                ),
                 rows,
             )
             due = connection.scalars(

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from sqlalchemy import (
+    Column,
     ColumnElement,
     Table,
     delete,
@@ -18,12 +19,14 @@ from sqlalchemy import (
 from wakeline.model.durations import Micros
 from wakeline.store.control.database import Database, insert_into
 from wakeline.store.control.schema import (
+    alerts,
     attempts,
     audit,
     cooldowns,
     deliveries,
+    episode_entities,
+    episodes,
     firings,
-    incident_entities,
     incidents,
     pruned,
     runs,
@@ -38,10 +41,11 @@ class _Log(NamedTuple):
     is_over: ColumnElement[bool] = true()
     owner: ColumnElement[str] = literal("")
     cost: ColumnElement[float] = literal(0.0)
+    parts: Column[str] | None = None  # refers to it, in rows that go with it
 
     @property
     def order(self) -> ColumnElement[Any]:
-        return self.table.c.opened_at if self.table is incidents else self.table.c.id
+        return self.table.c.get("opened_at", self.table.c.id)
 
 
 def _is_delivered(dispatch_id: ColumnElement[str]) -> ColumnElement[bool]:
@@ -73,6 +77,14 @@ _LOGS = {
         incidents.c.resolved_at,
         incidents.c.resolved_at.is_not(None),
         incidents.c.trigger,
+        parts=alerts.c.incident,
+    ),
+    "episodes": _Log(
+        episodes,
+        episodes.c.resolved_at,
+        episodes.c.resolved_at.is_not(None),
+        episodes.c.trigger,
+        parts=episode_entities.c.episode,
     ),
 }
 LOGS = tuple(_LOGS)
@@ -104,10 +116,8 @@ class HistoryRows:
             connection.execute(
                 tally.on_conflict_do_update(index_elements=pruned.primary_key, set_=sums)
             )
-            if table is incidents:
-                connection.execute(
-                    delete(incident_entities).where(incident_entities.c.incident.in_(ids))
-                )
+            if log.parts is not None:
+                connection.execute(delete(log.parts.table).where(log.parts.in_(ids)))
             return connection.execute(delete(table).where(doomed)).rowcount
 
     def prune_cooldowns(self, trigger: str, before: Micros) -> int:

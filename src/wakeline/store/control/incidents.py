@@ -1,36 +1,66 @@
-"""Incidents and their entities. Only a trigger's own watch changes them."""
+"""Incidents and their alerts. Only the project's grouper changes them."""
 
-from collections.abc import Collection
-from typing import Any, Literal, TypeVar
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 import msgspec
-from sqlalchemy import Connection, Select, delete, exists, func, select, tuple_
+from sqlalchemy import Connection, Select, bindparam, delete, exists, func, select, tuple_, update
 
 from wakeline.model.durations import Micros
-from wakeline.model.incidents import Entity, Incident
-from wakeline.store.control.database import Database, in_chunks, upsert
-from wakeline.store.control.schema import incident_entities as entities
-from wakeline.store.control.schema import incidents
+from wakeline.model.incidents import Alert, Explanation, Incident
+from wakeline.store.control.database import Database, fetch_states, in_chunks, row_of, upsert
+from wakeline.store.control.firings import Message, queue
+from wakeline.store.control.removals import hold_off_removals
+from wakeline.store.control.schema import alert_changes, alerts, firings, incidents
 
-T = TypeVar("T")
 State = Literal["open", "resolved"]
+Explained = tuple[Incident, Explanation | None]
 _is_open = incidents.c.resolved_at.is_(None)
+_COLUMNS = ("id", "trigger", "project", "opened_at", "resolved_at")
+
+
+@dataclass(frozen=True)
+class Decision:
+    """What a grouper has made of some changes."""
+
+    consumed: Sequence[int] = ()  # ids of alert changes
+    incidents: Collection[Incident] = ()
+    alerts: Collection[Alert] = ()
+    removed: Collection[tuple[str, str]] = ()  # alerts, each as its incident and its id
+    firings: Mapping[str, str] = field(default_factory=dict)  # the incident of each dispatch id
+    messages: Sequence[Message] = ()
 
 
 class IncidentRows:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def get(self, incident: str) -> Incident | None:
-        return next(
-            iter(self._fetch(select(incidents.c.state).filter_by(id=incident), Incident)), None
-        )
+    def get(self, incident: str) -> Explained | None:
+        """An episode's id stands for the last incident that it joined."""
+        of_episode = select(alerts.c.incident).filter_by(episode=incident)
+        last = of_episode.order_by(alerts.c.joined_at.desc()).limit(1).scalar_subquery()
+        found = self._explained(select(incidents).filter_by(id=incident))
+        return next(iter(found or self._explained(select(incidents).filter_by(id=last))), None)
 
     def newest(
-        self, limit: int, before: str | None, state: State | None, **equal: str | None
-    ) -> list[Incident]:
-        """`before` is an incident's id; `equal` narrows by trigger or project, unless None."""
-        query = select(incidents.c.state).filter_by(**{k: v for k, v in equal.items() if v})
+        self,
+        limit: int,
+        before: str | None,
+        state: State | None,
+        project: str | None,
+        *,
+        trigger: str | None = None,
+        service: str | None = None,
+    ) -> list[Explained]:
+        """`before` is an incident's id. A trigger or a service matches any alert, or the origin."""
+        query = select(incidents).filter_by(project=project) if project else select(incidents)
+        has_alert = exists().where(alerts.c.incident == incidents.c.id)
+        if trigger:
+            query = query.where(has_alert.where(alerts.c.trigger == trigger))
+        if service:
+            is_origin = incidents.c.state[("origins", 0, "service")].as_string() == service
+            query = query.where(has_alert.where(alerts.c.service == service) | is_origin)
         if state:
             query = query.where(_is_open if state == "open" else ~_is_open)
         if before:
@@ -40,88 +70,112 @@ class IncidentRows:
                 tuple_(incidents.c.opened_at, incidents.c.id) < tuple_(opened_at, before)
             )
         order = incidents.c.opened_at.desc(), incidents.c.id.desc()
-        return self._fetch(query.order_by(*order).limit(limit), Incident)
+        return self._explained(query.order_by(*order).limit(limit))
 
-    def count_open(self) -> dict[str, int]:
-        query = select(incidents.c.trigger, func.count()).where(_is_open)
+    def count_open(self) -> int:
         with self._database.read() as connection:
-            return dict(connection.execute(query.group_by(incidents.c.trigger)).all())
+            return connection.scalar(select(func.count()).where(_is_open)) or 0
 
-    def members(self, incident: str, limit: int) -> list[Entity]:
-        query = select(entities.c.state).filter_by(incident=incident)
-        return self._fetch(
-            query.order_by(entities.c.joined_at, entities.c.key).limit(limit), Entity
+    def alerts(self, incident: str, limit: int) -> list[Alert]:
+        query = select(alerts.c.state).filter_by(incident=incident)
+        order = alerts.c.joined_at, alerts.c.key, alerts.c.id
+        return fetch_states(self._database, query.order_by(*order).limit(limit), Alert)
+
+    def last_alert_of(self, episode: str, key: str, at: Micros) -> Alert | None:
+        """The entity's last one that had joined an incident by then; failing that, its first."""
+        query = select(alerts.c.state).filter_by(episode=episode, key=key)
+        found = fetch_states(self._database, query.order_by(alerts.c.joined_at), Alert)
+        return next(
+            (one for one in reversed(found) if one.joined_at <= at), next(iter(found), None)
         )
-
-    def member(self, incident: Incident, key: str) -> Entity | None:
-        address = {"trigger": incident.trigger, "key": key, "incident": incident.id}
-        return next(iter(self._fetch(select(entities.c.state).filter_by(**address), Entity)), None)
-
-    def latest_of(self, trigger: str, key: str, at: Micros, project: str | None) -> Incident | None:
-        """The last incident that the entity had joined by then; in any project, if that is None."""
-        query = (
-            select(incidents.c.state)
-            .join(entities, entities.c.incident == incidents.c.id)
-            .where(entities.c.trigger == trigger, entities.c.key == key, entities.c.joined_at <= at)
-        )
-        if project:
-            query = query.where(incidents.c.project == project)
-        found = self._fetch(query.order_by(entities.c.joined_at.desc()).limit(1), Incident)
-        return found[0] if found else None
 
     def open_about(self, project: str, key: str) -> list[str]:
-        """The ids of the open incidents that have this entity, or this key."""
+        """The ids of the open incidents that have this entity or service, or this key."""
         has_it = exists().where(
-            entities.c.incident == incidents.c.id,
-            entities.c.trigger == incidents.c.trigger,
-            entities.c.key == key,
+            alerts.c.incident == incidents.c.id, (alerts.c.key == key) | (alerts.c.service == key)
         )
         query = select(incidents.c.id).filter_by(project=project).where(_is_open)
         query = query.where(has_it | (incidents.c.state["key"].as_string() == key))
         with self._database.read() as connection:
             return list(connection.scalars(query))
 
-    def in_progress(self, trigger: str) -> tuple[list[Incident], list[Entity]]:
-        """The trigger's open incidents, and their entities with those that wait out `for`."""
-        open_ones = select(incidents.c.state).filter_by(trigger=trigger).where(_is_open)
+    def in_progress(self, project: str) -> tuple[list[Incident], list[Alert]]:
+        """The project's open incidents, oldest first, and their alerts."""
+        open_ones = select(incidents.c.state).filter_by(project=project).where(_is_open)
         ids = open_ones.with_only_columns(incidents.c.id)
-        of_trigger = select(entities.c.state).filter_by(trigger=trigger)
-        members = self._fetch(of_trigger.where(entities.c.incident.in_(ids)), Entity)
-        waiting = self._fetch(of_trigger.filter_by(incident=""), Entity)
-        return self._fetch(open_ones, Incident), waiting + members
+        theirs = select(alerts.c.state).where(alerts.c.incident.in_(ids))
+        return (
+            fetch_states(self._database, open_ones.order_by(incidents.c.opened_at), Incident),
+            fetch_states(self._database, theirs.order_by(alerts.c.joined_at), Alert),
+        )
 
-    def _fetch(self, query: Select[Any], kind: type[T]) -> list[T]:
+    def taken(self, ids: Collection[str]) -> set[str]:
+        """Those of these ids that an incident has."""
         with self._database.read() as connection:
-            return [msgspec.convert(state, kind) for state in connection.scalars(query)]
+            return {
+                found
+                for some in in_chunks(list(ids))
+                for found in connection.scalars(
+                    select(incidents.c.id).where(incidents.c.id.in_(some))
+                )
+            }
+
+    def commit(self, decision: Decision) -> None:
+        """All or none, so that a crash neither loses a wake nor repeats one."""
+        with self._database.write() as connection:
+            if decision.messages:
+                hold_off_removals(connection)
+            for some in in_chunks(decision.consumed):
+                connection.execute(delete(alert_changes).where(alert_changes.c.id.in_(some)))
+            upsert(connection, incidents, [row_of(one, *_COLUMNS) for one in decision.incidents])
+            _save_alerts(connection, decision)
+            _place_firings(connection, decision)
+            queue(connection, decision.messages)
+
+    def explain(self, explanations: Mapping[str, Explanation], *, overwrite: bool) -> None:
+        """By incident. Without `overwrite`, one that is about the same origin stays."""
+        rows = [
+            {"one": key, "about": one.origin, "said": msgspec.to_builtins(one)}
+            for key, one in explanations.items()
+        ]
+        statement = update(incidents).filter_by(id=bindparam("one"))
+        if not overwrite:
+            about = incidents.c.explanation["origin"].as_string()
+            statement = statement.where(about.is_distinct_from(bindparam("about")))
+        with self._database.write() as connection:
+            connection.execute(statement.values(explanation=bindparam("said")), rows)
+
+    def get_all(self, ids: Collection[str]) -> list[Explained]:
+        return self._explained(select(incidents).where(incidents.c.id.in_(ids)))
+
+    def _explained(self, query: Select[Any]) -> list[Explained]:
+        with self._database.read() as connection:
+            rows = [(row.state, row.explanation) for row in connection.execute(query)]
+        return [
+            (incident, said if said and said.origin == incident.origin.service else None)
+            for incident, said in msgspec.convert(rows, list[Explained])
+        ]
 
 
-def save_incidents(
-    connection: Connection,
-    trigger: str,
-    changed: Collection[Incident],
-    members: Collection[Entity] = (),
-    done_waiting: Collection[str] = (),
-) -> None:
-    waiting = delete(entities).filter_by(trigger=trigger, incident="")
-    for keys in in_chunks(list(done_waiting)):
-        connection.execute(waiting.where(entities.c.key.in_(keys)))
-    upsert(connection, incidents, [_row(one, *incidents.c.keys()) for one in changed])
-    rows = [_row(one, "key", "incident", "joined_at") | {"trigger": trigger} for one in members]
-    upsert(connection, entities, rows)
+def _save_alerts(connection: Connection, decision: Decision) -> None:
+    if decision.removed:
+        connection.execute(
+            delete(alerts).filter_by(incident=bindparam("one"), id=bindparam("alert")),
+            [{"one": incident, "alert": alert} for incident, alert in decision.removed],
+        )
+    columns = ("incident", "id", "trigger", "episode", "key", "joined_at")
+    rows = [row_of(one, *columns) | {"service": one.service.name} for one in decision.alerts]
+    upsert(connection, alerts, rows)
 
 
-def close_incidents(connection: Connection, trigger: str, now: Micros) -> None:
-    """For a trigger that is being removed."""
-    states = connection.scalars(
-        select(incidents.c.state).filter_by(trigger=trigger).where(_is_open)
-    )
-    closing = [msgspec.convert(state, Incident) for state in states]
-    for incident in closing:
-        incident.end(now, "trigger_removed")
-    save_incidents(connection, trigger, closing)
-    connection.execute(delete(entities).filter_by(trigger=trigger, incident=""))
-
-
-def _row(value: Incident | Entity, *columns: str) -> dict[str, Any]:
-    state = msgspec.to_builtins(value)
-    return {name: state[name] for name in columns if name != "state"} | {"state": state}
+def _place_firings(connection: Connection, decision: Decision) -> None:
+    if decision.firings:
+        statement = update(firings).filter_by(dispatch_id=bindparam("dispatch"))
+        connection.execute(
+            statement.values(incident=bindparam("grouped")),
+            [{"dispatch": key, "grouped": incident} for key, incident in decision.firings.items()],
+        )
+    for merged in decision.incidents:
+        if merged.merged_into:
+            theirs = update(firings).filter_by(incident=merged.id, per="firing")
+            connection.execute(theirs.values(incident=merged.merged_into))

@@ -21,14 +21,15 @@ class OutboxRows:
     def next_up(self, subscription: str, other_than: Collection[int], limit: int) -> list[Delivery]:
         """The subscription's waiting deliveries, soonest first.
 
-        A notice waits for what came before it in its incident, so "resolved" never comes first.
+        A notice waits for what came before it in its thread, so "resolved" never comes first.
         In Slack a repeat waits too, as the first message starts the thread.
         """
         notice, earlier, its_delivery = firings.alias(), firings.alias(), deliveries.alias()
         is_held_up = exists().where(
             notice.c.dispatch_id == deliveries.c.dispatch_id,
             notice.c.notice.is_not(None) | (deliveries.c.channel == "slack"),
-            earlier.c.incident == notice.c.incident,
+            (earlier.c.episode == notice.c.episode)
+            | ((notice.c.per == "incident") & (earlier.c.incident == notice.c.incident)),
             earlier.c.id < notice.c.id,
             its_delivery.c.dispatch_id == earlier.c.dispatch_id,
             its_delivery.c.subscription == subscription,

@@ -10,7 +10,14 @@ from wakeline.model.durations import Micros
 from wakeline.model.firings import Firing
 from wakeline.model.runs import Run
 from wakeline.store.control.database import Database, insert_new
-from wakeline.store.control.schema import firings, incident_entities, incidents, runs
+from wakeline.store.control.schema import (
+    alerts,
+    episode_entities,
+    episodes,
+    firings,
+    incidents,
+    runs,
+)
 
 
 class RunRows:
@@ -89,10 +96,15 @@ class RunRows:
         """Forget its runs, firings and resolved incidents. Returns how many firings."""
         with self._database.write() as connection:
             connection.execute(delete(runs).filter_by(project=project))
-            over = (incidents.c.project == project) & incidents.c.resolved_at.is_not(None)
-            theirs = incident_entities.c.incident.in_(select(incidents.c.id).where(over))
-            connection.execute(delete(incident_entities).where(theirs))
-            connection.execute(delete(incidents).where(over))
+            for parts, table in (
+                (alerts.c.incident, incidents),
+                (episode_entities.c.episode, episodes),
+            ):
+                over = (table.c.project == project) & table.c.resolved_at.is_not(None)
+                connection.execute(
+                    delete(parts.table).where(parts.in_(select(table.c.id).where(over)))
+                )
+                connection.execute(delete(table).where(over))
             return connection.execute(delete(firings).filter_by(project=project)).rowcount
 
 

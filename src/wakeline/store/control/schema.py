@@ -165,6 +165,44 @@ cooldowns = Table(
 )
 _with_long_keys(cooldowns)
 
+episodes = Table(
+    "episodes",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("trigger", Text, nullable=False),
+    Column("project", Text, nullable=False),
+    Column("opened_at", BigInteger, nullable=False),
+    Column("resolved_at", BigInteger),
+    Column("state", JSON, nullable=False),
+    Index("episodes_by_age", "opened_at", "id"),
+    Index("episodes_by_end", "resolved_at", "trigger"),
+)
+
+# The entities of each episode, and with no episode, those that wait out a trigger's `for`.
+episode_entities = Table(
+    "episode_entities",
+    metadata,
+    Column("trigger", Text, primary_key=True),
+    Column("key", Text, primary_key=True),
+    Column("episode", Text, primary_key=True),
+    Column("joined_at", BigInteger, nullable=False),
+    Column("state", JSON, nullable=False),
+    Index("entities_by_episode", "episode", "trigger"),
+)
+_with_long_keys(episode_entities)
+
+# What triggers have told of their alerts, until the project's grouper has acted on it.
+alert_changes = Table(
+    "alert_changes",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("project", Text, nullable=False),
+    Column("trigger", Text, nullable=False),
+    Column("state", JSON, nullable=False),
+    Index("alert_changes_by_project", "project", "id"),
+    sqlite_autoincrement=True,
+)
+
 incidents = Table(
     "incidents",
     metadata,
@@ -174,22 +212,23 @@ incidents = Table(
     Column("opened_at", BigInteger, nullable=False),
     Column("resolved_at", BigInteger),
     Column("state", JSON, nullable=False),
+    Column("explanation", JSON(none_as_null=True)),  # the composer's, and not the grouper's
     Index("incidents_by_age", "opened_at", "id"),
-    Index("incidents_by_end", "resolved_at", "trigger"),
+    Index("incidents_by_end", "resolved_at", "project"),
 )
 
-# The entities of each incident, and with no incident, those that wait out a trigger's `for`.
-incident_entities = Table(
-    "incident_entities",
+alerts = Table(
+    "alerts",
     metadata,
-    Column("trigger", Text, primary_key=True),
-    Column("key", Text, primary_key=True),
     Column("incident", Text, primary_key=True),
+    Column("id", Text, primary_key=True),
+    Column("trigger", Text, nullable=False),
+    Column("episode", Text, nullable=False, index=True),
+    Column("key", Text, nullable=False),
+    Column("service", Text, nullable=False),
     Column("joined_at", BigInteger, nullable=False),
     Column("state", JSON, nullable=False),
-    Index("entities_by_incident", "incident", "trigger"),
 )
-_with_long_keys(incident_entities)
 
 # What events have shown of each project's services. It outlives the events.
 service_maps = Table(
@@ -213,6 +252,8 @@ firings = Table(
     Column("incident", Text, index=True),
     Column("notice", Text),
     Column("body", LargeBinary),
+    Column("episode", Text, index=True),
+    Column("per", Text, nullable=False, server_default="firing"),
     Index("firings_by_trigger", "trigger", "id"),
     Index("firings_by_project", "project", "id"),
     sqlite_autoincrement=True,

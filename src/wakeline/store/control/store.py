@@ -2,9 +2,11 @@
 
 from pathlib import Path
 
+from wakeline.store.control.alert_changes import AlertChangeRows
 from wakeline.store.control.audit import AuditRows
 from wakeline.store.control.catalog import CatalogRows
 from wakeline.store.control.database import Database
+from wakeline.store.control.episodes import EpisodeRows
 from wakeline.store.control.firings import FiringRows
 from wakeline.store.control.history import HistoryRows
 from wakeline.store.control.incidents import IncidentRows
@@ -35,6 +37,8 @@ class ControlStore:
         self.sources = SourceRows(self._database)
         self.service_maps = ServiceMapRows(self._database)
         self.triggers = TriggerRows(self._database)
+        self.episodes = EpisodeRows(self._database)
+        self.alert_changes = AlertChangeRows(self._database)
         self.incidents = IncidentRows(self._database)
         self.firings = FiringRows(self._database)
         self.outbox = OutboxRows(self._database)

@@ -7,12 +7,14 @@ import msgspec
 from sqlalchemy import Connection, delete, select
 
 from wakeline.model.durations import Micros
+from wakeline.model.episodes import Entity, Episode
 from wakeline.model.errors import Unavailable
 from wakeline.model.events import Position
-from wakeline.model.incidents import Entity, Incident
+from wakeline.model.incidents import AlertChange
+from wakeline.store.control.alert_changes import tell
 from wakeline.store.control.database import Database, in_chunks, upsert
+from wakeline.store.control.episodes import save_episodes
 from wakeline.store.control.firings import Message, queue
-from wakeline.store.control.incidents import save_incidents
 from wakeline.store.control.removals import hold_off_removals
 from wakeline.store.control.schema import catalog, cooldowns, trigger_progress
 
@@ -23,7 +25,7 @@ class Progress(msgspec.Struct, frozen=True):
     late_events: int = 0
     turned_away: int = 0  # times that an entity crossed while too many were being followed
     clock: Micros = 0  # an absence has been looked for up to here
-    era: int = 0  # of the trigger, to which its open incidents belong
+    era: int = 0  # of the trigger, to which its open episodes belong
 
 
 @dataclass(frozen=True)
@@ -33,9 +35,10 @@ class Step:
     progress: Progress
     messages: Sequence[Message] = ()
     cooling: Mapping[str, Micros] = field(default_factory=dict)
-    incidents: Collection[Incident] = ()
+    episodes: Collection[Episode] = ()
     entities: Collection[Entity] = ()
     done_waiting: Collection[str] = ()
+    alerts: Sequence[tuple[str, AlertChange]] = ()  # each with its project
 
 
 class TriggerRows:
@@ -71,18 +74,19 @@ class TriggerRows:
             {"trigger": trigger, "key": key, "since": at} for key, at in step.cooling.items()
         ]
         with self._database.write() as connection:
-            if step.incidents or step.messages:
+            if step.episodes or step.alerts or step.messages:
                 hold_off_removals(connection)
-            if step.incidents:
+            if step.episodes or step.alerts:
                 _require_trigger(connection, trigger)
             upsert(connection, trigger_progress, [msgspec.structs.asdict(step.progress)])
             upsert(connection, cooldowns, started)
-            save_incidents(connection, trigger, step.incidents, step.entities, step.done_waiting)
+            save_episodes(connection, trigger, step.episodes, step.entities, step.done_waiting)
+            tell(connection, step.alerts)
             queue(connection, step.messages)
 
 
 def _require_trigger(connection: Connection, name: str) -> None:
-    """Its removal closes its incidents, and nothing would close one that is stored after that."""
+    """Its removal closes its episodes, and nothing would close one that is stored after that."""
     declared = select(catalog.c.name).filter_by(kind="trigger", name=name)
     if connection.scalar(declared) is None:
         raise Unavailable("the trigger has been removed")

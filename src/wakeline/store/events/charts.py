@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from wakeline.model.durations import Micros
-from wakeline.model.incidents import Group
+from wakeline.model.episodes import Group
 from wakeline.model.selection import Selection
 from wakeline.store.events import measures
 from wakeline.store.events.database import Database

@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from wakeline.model.durations import Micros
+from wakeline.model.episodes import Group
 from wakeline.model.events import Position
-from wakeline.model.incidents import Group
 from wakeline.model.selection import Selection
 from wakeline.store.events import measures
 from wakeline.store.events.database import Database

@@ -7,13 +7,15 @@ from typing import NamedTuple
 import msgspec
 
 from wakeline.model.durations import Micros
+from wakeline.model.episodes import Group
 from wakeline.model.events import Position
 from wakeline.model.filters import Filter
-from wakeline.model.incidents import Group
 from wakeline.store.events import measures
 from wakeline.store.events.database import Database
 from wakeline.store.events.rules import Rule, candidates, numbers_of, query_of, timely
 from wakeline.store.events.sql import Query
+
+_TELLING = 5
 
 
 class Probe(NamedTuple):
@@ -28,6 +30,7 @@ class Reading(NamedTuple):
     value: float | None
     events: int
     labels: dict[str, str | None]  # None for a label on which the window's events differ
+    telling: list[Position]  # the newest few of the events that push it over the threshold
 
 
 class Funnel(NamedTuple):
@@ -53,6 +56,7 @@ class EventProbes:
         ends = [probe.end for probe in probes]
         query = query_of(rule, start=min(ends) - rule.reach, end=max(ends), upto=upto)
         extra = [f"{query.text(name)} AS label_{index}" for index, name in enumerate(labels)]
+        extra.append(f"{' AND '.join(map(query.test, rule.telling)) or 'true'} AS is_telling")
         now = f"FILTER (event_time > ends - {rule.window:d})"
         before = f"FILTER (event_time <= ends - {rule.window:d})"
         value = measures.with_change(
@@ -69,7 +73,8 @@ class EventProbes:
         shape = '[{"nth": "INTEGER", "g": ["VARCHAR"], "ends": "BIGINT", "seen": "BIGINT"}]'
         groups = ", ".join(f"p.g[{i + 1}] AS group_{i}" for i in range(len(rule.group_by)))
         rows = self._database.rows(
-            f"""SELECT nth, printf('%.12g', ({value})::DOUBLE)::DOUBLE, count(*) {now} {shared}
+            f"""SELECT nth, printf('%.12g', ({value})::DOUBLE)::DOUBLE, count(*) {now},
+                       max(position, {_TELLING}) FILTER (is_telling) {shared}
                 FROM {candidates(query, rule, *extra)}
                 JOIN (SELECT p.nth AS nth, p.ends AS ends, p.seen AS seen, {groups}
                       FROM unnest(from_json(
@@ -81,10 +86,11 @@ class EventProbes:
             query.parameters,
         )
         found = {
-            nth: Reading(value, events, dict(zip(labels, values, strict=True)))
-            for nth, value, events, *values in rows
+            nth: Reading(value, events, dict(zip(labels, values, strict=True)), telling or [])
+            for nth, value, events, telling, *values in rows
         }
-        return [found.get(n, Reading(None, 0, dict.fromkeys(labels))) for n in range(len(probes))]
+        nothing = Reading(None, 0, dict.fromkeys(labels), [])
+        return [found.get(n, nothing) for n in range(len(probes))]
 
     def steady_labels(
         self, rule: Rule, upto: Position, start: Micros, end: Micros, labels: Sequence[str]

@@ -7,9 +7,9 @@ import msgspec
 
 from wakeline.model.conditions import Aggregate, Predicate
 from wakeline.model.durations import Micros
+from wakeline.model.episodes import Group
 from wakeline.model.events import Position
 from wakeline.model.filters import Filter
-from wakeline.model.incidents import Group
 from wakeline.model.selection import Selection, SourceView
 from wakeline.store.events.sql import Query
 
@@ -24,6 +24,7 @@ class Rule:
     window: Micros
     lateness: Micros
     of: tuple[Filter, ...] = ()
+    telling: tuple[Filter, ...] = ()  # pick the events that push it over the threshold
     over: str | None = None
     change: bool = False
     relative: bool = False  # a change is a fraction of the window before

@@ -3,9 +3,11 @@
 from collections.abc import Collection
 from dataclasses import replace
 
+import msgspec
+
 from wakeline.model.durations import Micros
+from wakeline.model.episodes import Group, Sighting
 from wakeline.model.events import Position
-from wakeline.model.incidents import Group, Sighting
 from wakeline.store.events.database import Database
 from wakeline.store.events.rules import Rule, Slice, candidates, query_of, timely
 from wakeline.store.events.sql import Query
@@ -100,3 +102,21 @@ class EventSignals:
             Sighting(at, tuple(group), firing=tuple(firing or ()), resolved=tuple(resolved or ()))
             for at, group, firing, resolved in rows
         ]
+
+    def last_firings(
+        self, rule: Rule, upto: Position, since: Micros, probes: Collection[tuple[str, Micros]]
+    ) -> dict[tuple[str, Micros], Position]:
+        """For each sender's alert and time, the last event by then that said that it is firing."""
+        query = Query(replace(rule.selection, sources=rule.senders, start=since, upto=upto))
+        listed = msgspec.json.encode([{"id": one, "seen": at} for one, at in probes]).decode()
+        rows = self._database.rows(
+            f"""SELECT id, seen, max(position)
+                FROM (SELECT position, {rule.arrival} AS arrival, labels['alert_id'] AS id
+                      FROM {query.events()} WHERE lower(labels['status']) = 'firing')
+                JOIN (SELECT p.id AS id, p.seen AS seen FROM unnest(from_json(
+                          {query.bind(listed)}, '[{{"id": "VARCHAR", "seen": "BIGINT"}}]')) AS t(p))
+                     USING (id)
+                WHERE arrival <= seen GROUP BY id, seen""",
+            query.parameters,
+        )
+        return {(one, at): position for one, at, position in rows}

@@ -20,6 +20,7 @@ from wakeline.store.events.series import EventSeries
 from wakeline.store.events.signals import EventSignals
 from wakeline.store.events.states import EventStates
 from wakeline.store.events.traffic import EventTraffic
+from wakeline.store.events.traces import EventTraces
 from wakeline.store.events.windows import EventWindows
 
 
@@ -39,6 +40,7 @@ class EventStore:
         self.states = EventStates(self._database)
         self.relations = EventRelations(self._database)
         self.calls = EventCalls(self._database)
+        self.traces = EventTraces(self._database)
         self.charts = EventCharts(self._database)
         self.traffic = EventTraffic(self._database)
         self.windows = EventWindows(self._database)

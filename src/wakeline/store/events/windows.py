@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from wakeline.model.durations import Micros
-from wakeline.model.incidents import Group, Sighting
+from wakeline.model.episodes import Group, Sighting
 from wakeline.store.events import measures
 from wakeline.store.events.database import Database
 from wakeline.store.events.rules import Rule, Slice, candidates, query_of, table_of

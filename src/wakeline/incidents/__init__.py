@@ -1,0 +1,1 @@
+"""Grouping alerts into incidents, on evidence, and waking once for each."""

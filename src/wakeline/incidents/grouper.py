@@ -1,0 +1,138 @@
+"""One consumer of alert changes for each project, on one node at a time."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Any
+
+from wakeline.catalog.catalog import Catalog
+from wakeline.catalog.entries import Project
+from wakeline.incidents import edits
+from wakeline.incidents.analysis import Analyst
+from wakeline.incidents.board import Board
+from wakeline.incidents.open_incident import OpenIncident
+from wakeline.incidents.project import Dependencies, Instruct, ProjectIncidents
+from wakeline.ingest.writer import Writer
+from wakeline.model.clock import Clock
+from wakeline.model.errors import Conflict, Unavailable
+from wakeline.model.incidents import Incident
+from wakeline.model.peers import EVERYTHING, Peers
+from wakeline.model.threads import SharedThreads
+from wakeline.model.workers import Workers
+from wakeline.services.atlas import Atlas
+from wakeline.store.control.firings import Series
+from wakeline.store.control.store import ControlStore
+from wakeline.store.events.store import EventStore
+
+ALERTS_CHANGED, GROUPED = "alerts changed", "alerts grouped"  # topics, with a project as news
+_EDIT = "edit incident"
+
+
+class Grouper:
+    def __init__(
+        self,
+        clock: Clock,
+        writer: Writer,
+        stores: tuple[EventStore, ControlStore],
+        services: Atlas,
+        peers: Peers,
+        instruct: Instruct,
+        on_woken: Callable[[Series], None],
+    ) -> None:
+        self.workers = Workers("incidents of project", clock, peers)
+        self._peers = peers
+        self._on_woken = on_woken
+        self._catalog = Catalog()
+        self._projects: dict[str, ProjectIncidents] = {}
+        self._shared = Dependencies(
+            clock=clock,
+            writer=writer,
+            control=stores[1],
+            analyst=Analyst(stores[0]),
+            services=services,
+            threads=SharedThreads("incidents", 2),
+            catalog=lambda: self._catalog,
+            instruct=instruct,
+            on_decided=self._decided,
+        )
+        peers.listeners[ALERTS_CHANGED] = self._hear
+        peers.answers[_EDIT] = self._edit
+
+    async def follow(self, catalog: Catalog) -> None:
+        """A deleted project's consumer stays until it has closed the project's incidents."""
+        self._catalog = catalog
+        projects = {one.id for one in catalog.all(Project).values()}
+        if not self._projects or self._projects.keys() - projects:
+            projects |= await asyncio.to_thread(self._shared.control.alert_changes.projects_at_work)
+        self._projects = {
+            one: self._projects.get(one) or ProjectIncidents(one, self._shared) for one in projects
+        }
+        await self.workers.keep({name: (one, one.run) for name, one in self._projects.items()})
+        self._hear(EVERYTHING)  # a trigger may have been removed, or a reminder asked for
+
+    async def stop(self) -> None:
+        await self.workers.stop()
+        self._shared.threads.close()
+
+    async def acknowledge(self, incident: Incident, by: str) -> None:
+        await self._ask(incident, "acknowledge", by)
+
+    async def resolve(self, incident: Incident, by: str) -> None:
+        await self._ask(incident, "resolve", by)
+
+    async def merge(self, incident: Incident, into: Incident, by: str) -> None:
+        await self._ask(incident, "merge", by, [into.id])
+
+    async def split(self, incident: Incident, members: list[str], by: str) -> str:
+        """Returns the new incident's id."""
+        return await self._ask(incident, "split", by, members)
+
+    async def _ask(
+        self, incident: Incident, action: str, by: str, others: list[str] | None = None
+    ) -> str:
+        if incident.resolved_at is not None:
+            raise Conflict(f"{incident.id} is already resolved")
+        asked = {"project": incident.project, "incident": incident.id, "action": action, "by": by}
+        answer: str = await self.workers.ask(incident.project, _EDIT, **asked, others=others or [])
+        return answer
+
+    async def _edit(
+        self, project: str, incident: str, action: str, by: str, others: list[str]
+    ) -> Any:
+        instruct = self._shared.instruct
+
+        async def change(board: Board) -> str:
+            one, now = _open(board, incident), self._shared.writer.now()
+            # Episodes first: one that stayed open with no incident would raise no alert again.
+            if action == "acknowledge":
+                await instruct(edits.own_episodes(board, one, acknowledged=True), "acknowledge", by)
+                edits.acknowledge(board, one, now, by)
+            elif action == "resolve":
+                await instruct(edits.own_episodes(board, one), "resolve", by)
+                edits.resolve(board, one, now, by)
+            elif action == "merge":
+                edits.merge(board, one, _open(board, others[0]), now, f"{by} merged them")
+            else:
+                return edits.split(board, one, others, now, by).id
+            return incident
+
+        if project not in self._projects:
+            raise Unavailable("the project's incidents are not being followed yet; try again")
+        return await self._projects[project].edit(change)
+
+    def _hear(self, project: str) -> None:
+        for name, one in self._projects.items():
+            if project in (EVERYTHING, name):
+                one.nudge.set()
+
+    def _decided(self, project: str, to_compose: set[Series] | None) -> None:
+        self.workers.recovered(project)
+        if to_compose is not None:
+            self._peers.tell(GROUPED, project)
+            for series in to_compose:
+                self._on_woken(series)
+
+
+def _open(board: Board, incident: str) -> OpenIncident:
+    if incident not in board.open:
+        raise Conflict(f"{incident} is already resolved")
+    return board.open[incident]

@@ -1,0 +1,58 @@
+"""What an error's own words and labels say of where it comes from."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from wakeline.connectors.conventions import PEER
+from wakeline.model.events import StoredEvent
+from wakeline.model.services import ServiceMap
+
+_CALLEES = (PEER, "callee", "dependency", "upstream")
+_CALLERS = ("caller", "called_by")
+# Not a part of a path, a field's name, or who made the request.
+_WORD = re.compile(
+    r"(?:(?<=://)|(?<![\w./:@-]))(?<!\bby )(?<!caller=)(?<!client=)"
+    r"[A-Za-z0-9][\w.-]+\w(?::\d{2,5})?(?![\w=]|\":)"
+)
+_ADDRESS = re.compile(r"(?!localhost|127\.|0\.0)(?:[A-Za-z][\w.-]*|\d+(?:\.\d+){3}):\d{2,5}")
+_PLACE_IN_CODE = re.compile(r".*\.(?:go|py|java|kt|rb|rs|js|ts|cs|cc|cpp|php|exs?):\d+")
+_NO_ANSWER = re.compile(r"connect|dial|refused|time[d ]*out|unreachable|unavailable", re.IGNORECASE)
+_CHARACTERS, _MOST_WORDS = 400, 24
+
+
+class Mentions(NamedTuple):
+    callees: tuple[str, ...] = ()  # that it failed to call: by a label, an address, or on the map
+    words: tuple[str, ...] = ()  # each counts only if a service of that name has an alert
+    callers: tuple[str, ...] = ()
+
+
+def mentions_in(events: Sequence[StoredEvent], service: str, services: ServiceMap) -> Mentions:
+    callees = [*_labelled(events, _CALLEES, services)]
+    callers = [*_labelled(events, _CALLERS, services)]
+    calls, words = services.calls.get(service, frozenset()), []
+    for event in events:
+        text, own = event.text[:_CHARACTERS], set(event.labels.values())
+        for word in _WORD.findall(text):
+            if word in own or _PLACE_IN_CODE.fullmatch(word):
+                continue
+            name = services.name_of(word)
+            if name in calls or (_ADDRESS.fullmatch(word) and _NO_ANSWER.search(text)):
+                callees.append(name)
+            elif service not in services.calls.get(name, ()) and not word[0].isdigit():
+                words.append(name)
+
+    def distinct(names: list[str], *others: str) -> tuple[str, ...]:
+        return tuple(one for one in dict.fromkeys(names) if one not in others)[:_MOST_WORDS]
+
+    return Mentions(
+        distinct(callees, service), distinct(words, service, *callers), distinct(callers, service)
+    )
+
+
+def _labelled(
+    events: Sequence[StoredEvent], names: Sequence[str], services: ServiceMap
+) -> Iterator[str]:
+    for value in filter(None, (event.labels.get(name) for event in events for name in names)):
+        if not _PLACE_IN_CODE.fullmatch(value):
+            yield services.name_of(value)

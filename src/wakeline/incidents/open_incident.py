@@ -1,0 +1,147 @@
+"""An open incident, with those of its alerts that have not ended."""
+
+from collections import defaultdict
+
+from msgspec.structs import replace
+
+from wakeline.incidents.evidence import QUIET_FOR, Relation, relation, says_nothing_of_its_own
+from wakeline.model.durations import Micros
+from wakeline.model.episodes import Note
+from wakeline.model.incidents import Alert, Incident, rank
+from wakeline.model.outlines import Origin
+from wakeline.model.redaction import redact
+from wakeline.model.services import Service
+from wakeline.model.values import one_line
+
+_MOST_ORIGINS = 12
+_MOST_SERVICES = 20
+_MOST_VICTIMS = 200
+_TITLE_LENGTH = 140
+
+
+class OpenIncident:
+    def __init__(self, incident: Incident) -> None:
+        self.incident = incident
+        self.alerts: dict[str, Alert] = {}  # by id, in the order of joining
+        self._by_service: defaultdict[str, dict[str, Alert]] = defaultdict(dict)
+        self._keys: set[str] = set()
+
+    @property
+    def id(self) -> str:
+        return self.incident.id
+
+    @property
+    def names(self) -> set[str]:
+        """Those by which evidence can lead to it, besides its alerts' services."""
+        origins = self.incident.origins
+        return {name for one in origins for name in (one.service, *one.victims, *one.mentions)}
+
+    @property
+    def is_holding(self) -> bool:
+        return any(alert.is_holding for alert in self.alerts.values())
+
+    def is_quiet(self, at: Micros) -> bool:
+        cleared = (alert.cleared_at for alert in self.alerts.values())
+        return all(when is not None and at > when + QUIET_FOR for when in cleared)
+
+    def on(self, service: Service) -> list[Alert]:
+        own = self._by_service.get(service.name, {}).values()
+        return [alert for alert in own if alert.service.is_same(service)]
+
+    def is_elsewhere(self, service: Service) -> bool:
+        """Whether the incident's service of that name is in another environment or namespace."""
+        return bool(self._by_service.get(service.name)) and not self.on(service)
+
+    def relation_to(self, origin: Origin, at: Micros) -> tuple[Relation, Origin] | None:
+        age, is_quiet = at - self.incident.opened_at, self.is_quiet(at)
+        found = [(relation(one, origin, age, is_quiet), one) for one in self.incident.origins]
+        for wanted in Relation:
+            for related, known in found:
+                if related is wanted and (wanted is not Relation.CAUSE or known is found[0][1]):
+                    return wanted, known
+        return None
+
+    def add(self, alert: Alert) -> None:
+        """Also one that has ended, which only counts."""
+        incident, name = self.incident, alert.service.name
+        self._keys.add(alert.key)
+        incident.entities = len(self._keys)
+        if name and name not in incident.services and len(incident.services) < _MOST_SERVICES:
+            incident.services.append(name)
+        if alert.ended_at is None:
+            self.alerts[alert.id] = self._by_service[name][alert.id] = alert
+
+    def drop(self, alert: Alert) -> None:
+        del self.alerts[alert.id], self._by_service[alert.service.name][alert.id]
+
+    def recount(self, gone: list[Alert]) -> None:
+        """After a user has taken these alerts out."""
+        keys, names = {one.key for one in self.alerts.values()}, self._by_service
+        self._keys -= {one.key for one in gone} - keys
+        self.incident.entities = len(self._keys)
+        left = {one.service.name for one in gone if not names.get(one.service.name)}
+        self.incident.services = [name for name in self.incident.services if name not in left]
+
+    def raise_severity(self, alert: Alert, at: Micros) -> None:
+        incident = self.incident
+        if rank(alert.severity) > rank(incident.severity):
+            incident.severity = alert.severity
+            incident.note(Note(at, "severity", f"{alert.severity}: {alert.label}"))
+            if alert.may_wake:  # whoever acknowledged it saw something milder
+                incident.acknowledged_at = incident.acknowledged_by = None
+
+    def learn(self, new: Origin, related: Relation, known: Origin, at: Micros) -> None:
+        """Take in an origin that evidence has tied to the known one."""
+        origins = self.incident.origins
+        before = origins[0].service
+        alike = next((one for one in origins if _identity(one) == _identity(new)), None)
+        if alike:
+            origins[origins.index(alike)] = _continued(alike, new)
+        elif related is Relation.CAUSE or (related is Relation.SAME and _tells_more(new, known)):
+            index = origins.index(known)
+            origins[index] = _with_victims(new, known.service, *known.victims)
+            if not says_nothing_of_its_own(known):
+                origins.append(known)
+        elif not says_nothing_of_its_own(new):
+            origins.append(new)
+        else:
+            origins[origins.index(known)] = _with_victims(known, new.service, *new.victims)
+        del origins[_MOST_ORIGINS:]
+        if origins[0].service != before:
+            self.incident.note(Note(at, "origin", f"the trouble leads on to {origins[0].service}"))
+
+    def retitle(self) -> None:
+        origin = self.incident.origin
+        own = [*self._by_service.get(origin.service, {}).values()] or [*self.alerts.values()]
+        if origin.evidence == "traces":
+            what = "slow" if origin.symptom == "slow" else origin.kind or "failing"
+            title = f"{origin.service}: {what}"
+        elif own:
+            worst = max(own, key=lambda alert: rank(alert.severity))
+            title = f"{worst.service.name or worst.key}: {worst.says or worst.name}"
+        else:
+            return
+        self.incident.title = one_line(redact(title), _TITLE_LENGTH)
+
+
+def _identity(origin: Origin) -> tuple[str, ...]:
+    return origin.service, origin.evidence, origin.symptom, origin.kind
+
+
+def _tells_more(new: Origin, known: Origin) -> bool:
+    if new.evidence == "traces":
+        is_vague = says_nothing_of_its_own(known) and not says_nothing_of_its_own(new)
+        return known.evidence != "traces" or is_vague
+    return known.evidence == "text" and new.evidence == "alert"  # it has an alert of its own
+
+
+def _continued(known: Origin, new: Origin) -> Origin:
+    operations = tuple(dict.fromkeys((*new.operations, *known.operations)))[:_MOST_SERVICES]
+    since, last = min(known.since, new.since), max(known.last, new.last)
+    continued = replace(new, since=since, last=last, operations=operations)
+    return _with_victims(continued, *known.victims)
+
+
+def _with_victims(origin: Origin, *more: str) -> Origin:
+    victims = sorted({*origin.victims, *more} - {origin.service, ""})
+    return replace(origin, victims=tuple(victims[:_MOST_VICTIMS]))

@@ -1,0 +1,110 @@
+"""Looking at open incidents again: a second outage may hide behind an alert that already holds."""
+
+from collections import defaultdict
+
+from wakeline.incidents.analysis import CURRENT, Analysis
+from wakeline.incidents.board import Board
+from wakeline.incidents.edits import merge
+from wakeline.incidents.evidence import Relation
+from wakeline.incidents.open_incident import OpenIncident
+from wakeline.incidents.placement import FEW_CALLS, owner_of
+from wakeline.model.episodes import Note
+from wakeline.model.incidents import Alert
+from wakeline.model.services import Service
+from wakeline.services.faults import Fault
+
+
+def review(board: Board, analysis: Analysis) -> None:
+    at = analysis.at
+    leads: defaultdict[str, set[str]] = defaultdict(set)  # by alert, the incidents it leads to
+    followed: dict[str, Alert] = {}
+    # The deepest first, so that what follows from a fault finds that fault's incident.
+    for fault in sorted(analysis.faults, key=lambda one: -len(one.origin.victims)):
+        one = _incident_for(fault, board, analysis)
+        if one is None or fault.is_tentative:
+            continue
+        _release(one, board)
+        if fault.calls < FEW_CALLS or fault.origin.last < at - CURRENT:
+            continue
+        for alert in one.alerts.values():
+            alert.is_traced |= fault.reaches(alert.service)
+        for alert in _victims(fault, board):
+            leads[alert.id].add(one.id)
+            followed[alert.id] = alert
+            if alert.id not in one.alerts and not alert.is_pinned:
+                board.add(one, alert, _reason(fault, alert), at)
+    for alert in followed.values():
+        _leave_the_past(alert, leads[alert.id], board, analysis)
+    for one in list(board.open.values()):
+        if one.incident.held_until is not None and one.incident.held_until <= at:
+            _release(one, board)
+
+
+def _incident_for(fault: Fault, board: Board, analysis: Analysis) -> OpenIncident | None:
+    at, origin = analysis.at, fault.origin
+    found = owner_of(origin, board, at)
+    if found and found.news:
+        one, (_, related, known) = found.incident, found.news
+        is_known = related is Relation.SAME and known.evidence == "traces"
+        is_held = one.incident.held_until is not None
+        # Chance errors say nothing of an incident, and must not make its fault seem to go on.
+        if not (
+            fault.is_unusual or fault.seeds or is_held or (is_known and fault.calls >= FEW_CALLS)
+        ):
+            return None
+        one.learn(*found.news, at)
+        board.reindex(one)
+        for other in board.about(origin.victims):
+            leads_there = other.relation_to(origin, at) if other.incident.held_until else None
+            if other is not one and leads_there and leads_there[0] is Relation.CAUSE:
+                merge(board, other, one, at, f"its calls lead to {origin.service}")
+        return one
+    is_new_outage = fault.is_major and not fault.is_tentative and origin.last >= at - CURRENT
+    if not (is_new_outage and (victims := _victims(fault, board))):
+        return None
+    one = board.start(victims[0], origin, at)
+    for alert in victims:
+        board.add(one, alert, _reason(fault, alert), at)
+    return one
+
+
+def _victims(fault: Fault, board: Board) -> list[Alert]:
+    """The alerts that hold on the services whose calls end in the fault, each once."""
+    origin = fault.origin
+    names = (origin.service, *origin.victims)
+    found = {
+        alert.id: alert
+        for name in names
+        for one in board.about([name])
+        for alert in one.on(Service(name, origin.env))
+        if alert.is_holding and alert.is_traced
+    }
+    return list(found.values())
+
+
+def _reason(fault: Fault, alert: Alert) -> str:
+    calls = "slow calls" if fault.origin.symptom == "slow" else "failing calls"
+    if alert.service.name == fault.origin.service:
+        return f"{calls} now end at {fault.origin.service}"
+    return f"its {calls} now lead to {fault.origin.service}"
+
+
+def _leave_the_past(alert: Alert, leads: set[str], board: Board, analysis: Analysis) -> None:
+    """An outage that is over must not stay open for an alert that now holds for another."""
+    copies = [one for one in board.alerts_of(alert.episode, alert.key) if one.id == alert.id]
+    if not any(copy.incident in leads for copy in copies):
+        return
+    for copy in copies:
+        incident = board.open[copy.incident].incident
+        is_traced = incident.origin.evidence == "traces" and incident.held_until is None
+        if copy.incident not in leads and is_traced and not copy.is_pinned:
+            incident.note(Note(analysis.at, "left", f"{copy.label}: it has another cause now"))
+            board.end(copy, analysis.at, "moved")
+
+
+def _release(one: OpenIncident, board: Board) -> None:
+    """Its first wake need wait no longer."""
+    if one.incident.held_until is not None:
+        one.incident.held_until = None
+        board.touch(one)
+        board.outcome.raised[one.id] += one.alerts.values()

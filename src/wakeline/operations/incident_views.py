@@ -1,0 +1,128 @@
+"""An incident as the API shows it."""
+
+from collections.abc import Iterator
+
+from wakeline.model.durations import Micros
+from wakeline.model.episodes import Entity, Episode, Note
+from wakeline.model.incidents import Alert, Explanation, Incident
+from wakeline.model.redaction import redact
+from wakeline.model.times import iso, iso_or_none
+from wakeline.operations.context import Json
+from wakeline.operations.firings import summarise_firing
+from wakeline.store.control.store import ControlStore
+
+_MOST_MEMBERS = 500
+_MOST_DISPATCHES = 100
+_MOST_NOTES = 400
+_TOLD_BY_THE_INCIDENT = ("opened", "acknowledged", "resolved")
+
+
+def show_incident(incident: Incident, explanation: Explanation | None = None) -> Json:
+    state = "open" if incident.acknowledged_at is None else "acknowledged"
+    origin = incident.origin
+    return {
+        "incident_id": incident.id,
+        "title": explanation.headline if explanation else incident.title,
+        "severity": incident.severity,
+        "trigger": incident.trigger,
+        "project": incident.project,
+        "key": incident.key,
+        "state": state if incident.resolved_at is None else "resolved",
+        "opened_at": iso(incident.opened_at),
+        "entities": incident.entities,
+        "services": incident.services,
+        "origin": origin.service or None,
+        "cause": _cause(incident, explanation),
+        "wakes": incident.wakes or incident.firings,
+        "last_wake_at": iso_or_none(incident.woke_at or incident.fired_at),
+        "firing_count": incident.firings,
+        "acknowledged_at": iso_or_none(incident.acknowledged_at),
+        "acknowledged_by": incident.acknowledged_by,
+        "resolved_at": iso_or_none(incident.resolved_at),
+        "ending": incident.ending,
+        "merged_into": incident.merged_into,
+    }
+
+
+def show_in_full(
+    control: ControlStore, incident: Incident, explanation: Explanation | None, now: Micros
+) -> Json:
+    """It blocks."""
+    alerts = control.incidents.alerts(incident.id, _MOST_MEMBERS)
+    episodes = control.episodes.get_all({alert.episode for alert in alerts})
+    found = control.episodes.members([one.id for one in episodes], {one.key for one in alerts})
+    entities = {(one.episode, one.key): one for one in found}
+    firings = control.firings.about(_MOST_DISPATCHES, incident=incident.id)
+    deliveries = control.outbox.of_firings([firing.dispatch_id for firing in firings])
+    return show_incident(incident, explanation) | {
+        "history": _history(incident, alerts, episodes),
+        "members": [_member(one, entities.get((one.episode, one.key)), now) for one in alerts],
+        "firings": [summarise_firing(one, deliveries[one.dispatch_id]) for one in firings],
+    }
+
+
+def _cause(incident: Incident, explanation: Explanation | None) -> Json | None:
+    origin = incident.origin
+    if explanation:
+        said = explanation
+        return {"entity": said.suspect, "text": said.evidence, "dispatch_id": said.dispatch_id}
+    if origin.evidence != "traces":
+        return None
+    text = f"{origin.symptom} calls end there" + (f": {origin.error}" if origin.error else "")
+    return {"entity": origin.service, "text": redact(text), "dispatch_id": None}
+
+
+def _member(alert: Alert, entity: Entity | None, now: Micros) -> Json:
+    return {
+        "member_id": alert.id,
+        "key": alert.key,
+        "selector": alert.selector,
+        "trigger": alert.trigger,
+        "episode_id": alert.episode,
+        "name": redact(alert.name),
+        "service": alert.service.name or None,
+        "severity": alert.severity,
+        "reason": alert.reason or None,
+        "joined_at": iso(alert.joined_at),
+        "last_held_at": iso(entity.seen_at if entity else alert.raised_at),
+        "holding": alert.is_holding and entity is not None and entity.until > now,
+        "acknowledged": alert.is_acknowledged,
+        "silenced_by": alert.silence or None,
+        "ended_at": iso_or_none(alert.ended_at),
+    }
+
+
+def _history(incident: Incident, alerts: list[Alert], episodes: list[Episode]) -> list[Json]:
+    """Its own steps, and what its members' triggers decided while they were in it."""
+    first, *own = [_line(note) for note in incident.notes]
+    last = [own.pop()] if incident.resolved_at is not None and own else []
+    theirs = [
+        line for one in episodes for line in _lines_of(one, incident, alerts, len(episodes) > 1)
+    ]
+    lines = sorted([*theirs, *own], key=lambda line: (line[0], line[1]["what"] != "joined"))
+    return [line for _, line in [first, *lines[-_MOST_NOTES:], *last]]
+
+
+def _lines_of(
+    episode: Episode, incident: Incident, alerts: list[Alert], is_named: bool
+) -> Iterator[tuple[Micros, Json]]:
+    own = [alert for alert in alerts if alert.episode == episode.id]
+    since, ends = min(one.joined_at for one in own), [one.ended_at for one in own]
+    until = None if None in ends else max(end or 0 for end in ends)
+    for note in episode.notes:
+        if note.what not in _TOLD_BY_THE_INCIDENT and since <= note.at <= (until or note.at):
+            at, line = _line(note)
+            if note.what == "woke" and incident.wakes:
+                line["what"] = "fired"
+            yield at, line | {"member": f"{episode.trigger} on {episode.key}" if is_named else None}
+
+
+def _line(note: Note) -> tuple[Micros, Json]:
+    return note.at, {
+        "at": iso(note.at),
+        "what": note.what,
+        "detail": note.detail,
+        "until": iso_or_none(note.until),
+        "count": note.count,
+        "member": None,
+    }

@@ -1,0 +1,43 @@
+"""The queue from triggers to their project's grouper."""
+
+from collections.abc import Sequence
+
+import msgspec
+from sqlalchemy import Connection, insert, select, union
+
+from wakeline.model.incidents import AlertChange
+from wakeline.store.control.database import Database
+from wakeline.store.control.schema import alert_changes, incidents
+
+
+def tell(connection: Connection, changes: Sequence[tuple[str, AlertChange]]) -> None:
+    """Each change comes with its project."""
+    rows = [
+        {"project": project, "trigger": change.trigger, "state": msgspec.to_builtins(change)}
+        for project, change in changes
+    ]
+    if rows:
+        connection.execute(insert(alert_changes), rows)
+
+
+class AlertChangeRows:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def waiting(self, project: str, limit: int) -> dict[int, AlertChange]:
+        """Oldest first, by id."""
+        query = select(alert_changes.c.id, alert_changes.c.state).filter_by(project=project)
+        with self._database.read() as connection:
+            rows = connection.execute(query.order_by(alert_changes.c.id).limit(limit))
+            return {number: msgspec.convert(state, AlertChange) for number, state in rows}
+
+    def triggers(self) -> set[str]:
+        """Those that have a change waiting."""
+        with self._database.read() as connection:
+            return set(connection.scalars(select(alert_changes.c.trigger).distinct()))
+
+    def projects_at_work(self) -> set[str]:
+        """Those that have a change waiting, or an open incident."""
+        with_open = select(incidents.c.project).where(incidents.c.resolved_at.is_(None))
+        with self._database.read() as connection:
+            return set(connection.scalars(union(select(alert_changes.c.project), with_open)))

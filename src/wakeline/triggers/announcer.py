@@ -1,0 +1,108 @@
+"""Telling incidents what has become of a trigger's entities. A cooldown holds none of it back."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from msgspec.structs import replace
+
+from wakeline.model.durations import SECOND, Micros
+from wakeline.model.episodes import Entity, Episode
+from wakeline.model.incidents import AlertChange, Happening
+from wakeline.triggers.agenda import Agenda
+from wakeline.triggers.hush import LOOK_AGAIN, Hush
+
+# A value at its threshold crosses with every other event, and each change costs an analysis.
+CLEAR_FOR = 20 * SECOND
+
+Announcement = tuple[AlertChange, Entity | None]  # with the entity whose window is to be read
+Storming = tuple[str, str]  # a storm's key, and why an entity is in it
+
+
+class Announcer:
+    """Notes on each entity what it last told of it."""
+
+    def __init__(
+        self, trigger: str, agenda: Agenda, tell: Callable[[AlertChange, Entity | None], None]
+    ) -> None:
+        self._tell = tell
+        self._trigger = trigger
+        self._agenda = agenda
+        self._firing: dict[str, dict[str, bool]] = {}  # by entity, alerts and whether they repeat
+
+    def hear_of(self, entity: Entity, alerts: Iterable[str]) -> None:
+        """Call it before the entity lists them. A repeat is told too: its severity may differ."""
+        heard = self._firing.setdefault(entity.key, {})
+        heard |= {one: one in entity.alerts for one in alerts if one not in heard}
+
+    def forget(self, entity: Entity) -> None:
+        self._firing.pop(entity.key, None)
+
+    def has_news(self, entity: Entity) -> bool:
+        return not entity.told or entity.key in self._firing
+
+    def raise_all(
+        self, entities: Sequence[Entity], storms: Mapping[str, Storming], hush: Hush, at: Micros
+    ) -> None:
+        """`storms` has those that are joining one."""
+        for entity, silence in zip(entities, _silences(entities, hush, at), strict=True):
+            heard = self._firing.pop(entity.key, {})
+            if entity.told == ("raised" if silence else "silenced") or not heard:
+                heard = dict.fromkeys(entity.alerts, bool(entity.told)) | heard
+            for alert, is_repeat in (heard or {"": False}).items():
+                change = self._about("raised", entity, at)
+                change.sender_id, change.is_repeat, change.silence = alert, is_repeat, silence
+                change.storm, change.reason = storms.get(entity.key, ("", ""))
+                self._tell(change, replace(entity))
+            entity.told = "silenced" if silence else "raised"
+            self.plan(entity, at)
+
+    def fired(self, entity: Entity, dispatch_id: str, at: Micros) -> None:
+        change = self._about("fired", entity, at)
+        change.dispatch_id = dispatch_id
+        self._tell(change, entity)
+
+    def sender_resolved(self, entity: Entity, alert: str, at: Micros) -> None:
+        """The entity's last alert ends with the episode, which may wait for a relapse."""
+        self._firing.get(entity.key, {}).pop(alert, None)
+        if entity.told and entity.alerts:
+            change = self._about("ended", entity, at)
+            change.sender_id, change.ending = alert, "sender"
+            self._tell(change, None)
+        elif entity.told:
+            self._clear(entity, at)
+
+    def ended(self, episode: Episode) -> None:
+        self._tell(AlertChange.end_of(episode), None)
+
+    def review(self, entity: Entity, at: Micros) -> None:
+        if entity.told and at >= entity.until + CLEAR_FOR:
+            self._clear(entity, entity.until)
+        self.plan(entity, at)
+
+    def review_silences(self, entities: Iterable[Entity], hush: Hush, at: Micros) -> list[Entity]:
+        """Returns those over which a silence has begun or ended."""
+        told = [one for one in entities if one.told]
+        if told:
+            self._agenda.add(at + LOOK_AGAIN, "silences", "")
+        holding = [one for one in told if one.until > at]
+        covered = zip(holding, _silences(holding, hush, at), strict=True)
+        changed = [one for one, silence in covered if bool(silence) != (one.told == "silenced")]
+        self.raise_all(changed, {}, hush, at)
+        return changed
+
+    def plan(self, entity: Entity, at: Micros) -> None:
+        if entity.told:
+            self._agenda.add(entity.until + CLEAR_FOR, "alert", entity.key)
+            self._agenda.add(at + LOOK_AGAIN, "silences", "")
+
+    def _clear(self, entity: Entity, at: Micros) -> None:
+        entity.told = ""
+        self._tell(self._about("cleared", entity, at), None)
+
+    def _about(self, what: Happening, entity: Entity, at: Micros) -> AlertChange:
+        return AlertChange(what, at, self._trigger, entity.episode, entity.key)
+
+
+def _silences(entities: Sequence[Entity], hush: Hush, at: Micros) -> list[str]:
+    if not hush.silences:
+        return [""] * len(entities)
+    return [cover[0].name if cover else "" for cover in hush.covering(entities, at)]
