@@ -33,11 +33,17 @@ async def test_triggers_on_several_services_are_one_wake_with_the_cause(shop):
     assert len({one["episode_id"] for one in firings}) == 3
 
     shown = await server.get(f"/api/incidents/{firings[0]['episode_id']}")
-    assert (shown["incident_id"], shown["wakes"], shown["firing_count"]) == (incident["incident_id"], 1, 5)
+    assert (shown["incident_id"], shown["wakes"], shown["firing_count"]) == (
+        incident["incident_id"],
+        1,
+        5,
+    )
     assert (shown["title"], shown["cause"]["entity"]) == (wake["title"], "payments")
     reasons = {(one["trigger"], one["key"]): one["reason"] for one in shown["members"]}
     assert reasons["errors", "web"] == "its failing calls lead to payments, the incident's origin"
-    assert [one["incident_id"] for one in await server.get("/api/incidents?trigger=alerts")] == [wake["incident_id"]]
+    assert [one["incident_id"] for one in await server.get("/api/incidents?trigger=alerts")] == [
+        wake["incident_id"]
+    ]
     why = await server.get("/api/triggers/alerts/why?entity=shop/checkout")
     assert why["answer"] == "joined"
     assert f"It joined incident {wake['incident_id']}, because its failing calls" in why["text"]
@@ -73,7 +79,10 @@ async def test_a_relapse_wakes_nobody_but_another_cause_does_even_in_the_cooldow
 async def test_two_faults_at_once_are_two_wakes_and_each_has_its_own_cause(shop):
     await shop.run(20, payments=KEY_ERROR, search=NO_COLUMN)
     wakes = await shop.wakes()
-    assert sorted(one["briefing"]["suspects"][0]["entity"] for one in wakes) == ["payments", "search"]
+    assert sorted(one["briefing"]["suspects"][0]["entity"] for one in wakes) == [
+        "payments",
+        "search",
+    ]
     assert all("web" in one["services"] for one in await shop.incidents())
 
 
@@ -87,7 +96,10 @@ async def test_a_second_fault_is_found_behind_the_only_watched_service(server):
     await server.after("5m")
     await shop.run(20, payments=KEY_ERROR, search=NO_COLUMN)
     await shop.reviewed("payments", "search")
-    assert [one["briefing"]["suspects"][0]["entity"] for one in await shop.wakes()] == ["payments", "search"]
+    assert [one["briefing"]["suspects"][0]["entity"] for one in await shop.wakes()] == [
+        "payments",
+        "search",
+    ]
     # The acknowledgement was of another outage, so the trigger fires again too.
     await by_firing.received(2)
     await shop.run(70, search=NO_COLUMN)

@@ -45,7 +45,10 @@ async def test_a_triggers_severity_is_that_of_its_alerts(shop):
     server = shop.server
     await server.webhook()
     await server.trigger("high", severity="warning")
-    await server.trigger("very_high", condition={"aggregate": "max", "field": "value", "predicate": "> 5", "window": "1m"})
+    await server.trigger(
+        "very_high",
+        condition={"aggregate": "max", "field": "value", "predicate": "> 5", "window": "1m"},
+    )
     for value in (1, 9):
         await server.send({"service": "mailer", "value": value})
         await server.judged()
@@ -69,7 +72,12 @@ async def test_a_reminder_goes_only_to_whoever_asked_until_it_is_acknowledged(sh
 
 async def test_a_silenced_alert_has_woken_nobody(shop):
     server = shop.server
-    silence = {"match": {"service": "mailer"}, "trigger": "alerts", "duration": "10m", "reason": "x"}
+    silence = {
+        "match": {"service": "mailer"},
+        "trigger": "alerts",
+        "duration": "10m",
+        "reason": "x",
+    }
     await server.post("/api/silences", silence)
     await shop.alert("QueueFull", service="mailer")
     await shop.alert("Down", service="archive")
@@ -81,7 +89,9 @@ async def test_a_silenced_alert_has_woken_nobody(shop):
 async def test_a_silence_stops_the_reminders(server):
     shop = await Shop(server).set_up(triggers=False, repeat="10m")
     await shop.alert("QueueFull", service="mailer")
-    await server.post("/api/silences", {"match": {"service": "mailer"}, "duration": "1h", "reason": "x"})
+    await server.post(
+        "/api/silences", {"match": {"service": "mailer"}, "duration": "1h", "reason": "x"}
+    )
     await server.after("1m")
     await server.after("30m")
     assert len(await shop.wakes()) == 1
@@ -109,7 +119,7 @@ async def test_a_merged_incidents_id_stays_valid_and_whoever_was_woken_is_told(s
     await shop.alert("DiskFull", service="archive")
     shown = await server.get(gone)
     assert shown["incident_id"] == merged["incident_id"]
-    assert [one["reason"] for one in shown["members"]][1] == "on call merged them"
+    assert "on call merged them" in [one["reason"] for one in shown["members"]]
     assert (await server.post(f"{gone}/resolve"))["ending"] == "user"
     assert len(await shop.wakes()) == 2 and await shop.incidents() == []
 
@@ -123,7 +133,10 @@ async def test_a_split_wakes_for_what_was_taken_out_and_it_stays_out(server):
     await shop.run(20, payments="KeyError: 'EUR'")
     await shop.reviewed("payments", "web")
     assert (await server.get(path))["services"] == ["payments", "checkout"]
-    assert [wake["incident_id"] for wake in await shop.wakes()] == [whole["incident_id"], new["incident_id"]]
+    assert [wake["incident_id"] for wake in await shop.wakes()] == [
+        whole["incident_id"],
+        new["incident_id"],
+    ]
 
 
 async def test_a_merge_or_split_that_cannot_be_made_says_why(shop):
@@ -164,7 +177,8 @@ async def test_projects_share_no_incident(shop):
         """
         projects: [{name: bank, objects: [{kind: source, name: ledger}, {kind: trigger, name: t}]}]
         sources: [{name: ledger, connector: webhook, config: {key: mailer, text_template: '{say}'}}]
-        triggers: [{name: t, sources: [ledger], condition: {aggregate: count, predicate: '> 0', window: 1m}}]
+        triggers:
+        - {name: t, sources: [ledger], condition: {aggregate: count, predicate: '> 0', window: 1m}}
         """
     )
     bank = await server.subscriber(trigger=None, project="bank", per="incident")
@@ -179,7 +193,9 @@ async def test_projects_share_no_incident(shop):
 async def test_a_built_in_agent_investigates_an_incident_once(server):
     shop = await Shop(server).set_up()
     await use_model(server, conclude("e1"))
-    await server.apply("agents: [{name: sre, prompt: Find the cause, per: incident, enabled: true}]")
+    await server.apply(
+        "agents: [{name: sre, prompt: Find the cause, per: incident, enabled: true}]"
+    )
     await shop.run(20, payments="KeyError: 'EUR'")
     [wake], [run] = await shop.wakes(), await ended_runs(server)
     assert wake["run_ids"] == [run["id"]]

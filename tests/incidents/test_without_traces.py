@@ -56,7 +56,9 @@ async def test_alerts_that_share_a_namespace_go_by_their_pods(shop):
     for pod in ("mailer-7d9f8b6c5d-x2k4j", "archive-5c8d7f9b4-qw2zt", "mailer-7d9f8b6c5d-b5n7p"):
         await shop.alert("KubePodCrashLooping", namespace="shop", pod=pod)
     assert await shop.origins() == ["archive", "mailer"]
-    await shop.alert("KubePodCrashLooping", status="resolved", namespace="shop", pod="archive-5c8d7f9b4-qw2zt")
+    await shop.alert(
+        "KubePodCrashLooping", status="resolved", namespace="shop", pod="archive-5c8d7f9b4-qw2zt"
+    )
     assert await shop.origins() == ["mailer"]
 
 
@@ -74,7 +76,9 @@ CHAIN = [
 ]
 
 
-@pytest.mark.parametrize("batches", [[CHAIN], [[one] for one in CHAIN], [[one] for one in CHAIN[::-1]]])
+@pytest.mark.parametrize(
+    "batches", [[CHAIN], [[one] for one in CHAIN], [[one] for one in CHAIN[::-1]]]
+)
 async def test_errors_that_name_each_other_are_one_incident_in_any_order(shop, batches):
     for batch in batches:
         await fail(shop, *batch)
@@ -87,7 +91,7 @@ async def test_two_strangers_that_cannot_reach_one_address_are_one_incident(shop
     await fail(shop, ("cart", "could not connect to pg-main:5432"))
     await fail(shop, ("feed", "dial tcp pg-main:5432: connection refused at db.go:41"))
     await fail(shop, ("news", "could not connect to pg-other:5432 at db.go:41"))
-    assert await shop.origins() == ["pg-main:5432", "pg-other:5432"]
+    assert await shop.origins() == ["pg-main", "pg-other"]
 
 
 async def test_a_caller_field_ties_the_caller_to_its_callee(shop):

@@ -19,6 +19,7 @@ from wakeline.store.events.calls import SpanFields
 from wakeline.store.events.fragments import Grid
 from wakeline.store.events.probes import Probe
 from wakeline.store.events.rules import Rule, Slice
+from wakeline.store.events.traces import Operation
 
 BRIEFING_PARTS = ("activity", "folds", "relations", "series", "states")
 SLOW = {"aggregate": "max", "field": "latency_ms", "predicate": "> 1000", "window": "1m"}
@@ -115,6 +116,12 @@ def stores(request):
                 del numbers[rng.choice(list(numbers))]
             key = rng.choice("ab")
             batches.append(Event("s", time, "", key, "", labels, numbers, "{}", arrival=arrival))
+    for number in range(200):
+        labels = {"operation": "get", "trace_id": f"t{number // 3}", "span_id": f"s{number % 3}"}
+        labels |= rng.choice([{}, {"peer": "db"}, {"status": "error", "error": "KeyError: 7"}])
+        took = {"duration_ms": rng.randint(1, 90) / 1}
+        time, key = END - (200 - number) * 2_000_000, rng.choice("ab")
+        batches.append(Event("spans", time, "span", key, "", labels, took, "{}", arrival=END))
     batches[20].numbers["value"], batches[20].event_time = 1e30, batches[20].arrival
     with empty_store(request, ENGINES[0]) as one, empty_store(request, ENGINES[1]) as other:
         for store in (one, other):
@@ -135,6 +142,8 @@ def calls(rule):
 FILTERED = replace(SUM, selection=replace(EVENTS, filters=(OVER_3,)))
 IN_ZONE = Filter(field="zone", op="in", value=["north"])
 SPANS = SpanFields("key_value", "value", "base", "zone", "alert_id", "base")
+SENDERS_LABELS = {"alert_id": "string", "status": "string"}
+TRACED = Selection((SourceView("spans"),))
 OTHER_CALLS = {
     "pressure.on": ([*RULES.values(), FILTERED], 30, LAST, [GROUP, ("c", "west")]),
     "pressure.on none heavy": ([SUM], 30, LAST, []),
@@ -144,6 +153,16 @@ OTHER_CALLS = {
     "signals.absences": (SUM, START + HOUR, END, LAST, [GROUP]),
     "signals.last_arrival": (SUM, GROUP, END - HOUR),
     "signals.alerts": (FILTERED, Slice(0, LAST)),
+    "signals.last_firings": (
+        replace(SUM, selection=Selection((SourceView("s", own=SENDERS_LABELS),))),
+        LAST,
+        START,
+        [("x", END), ("y", END - 5 * HOUR), ("unknown", END)],
+    ),
+    "traces.senders": (TRACED, 9),
+    "traces.usual": (TRACED, 0.9, 9),
+    "traces.outcomes": (TRACED, {Operation("a", "", "get", "db"): 40.0}, 9),
+    "traces.around": (TRACED, [LAST + 5, LAST + 50], 9),
     "calls.keys": (EVENTS, 5, 9),
     "calls.start_of_newest": (EVENTS, 40, 9),
     "calls.in_fields": (EVENTS, "zone", "alert_id", LAST, 9),

@@ -114,9 +114,21 @@ class _Run:
 
     def join(self, key, now):
         wait = self.trigger.storm_wait
-        name = "spike" if wait else key
+        name = self.storm_of(key, now) if wait else key
         self.incidents.setdefault(name, _Incident(now + wait if wait else None)).members.add(key)
         return name
+
+    def storm_of(self, key, now):
+        """No evidence ties these entities, so a latecomer gathers with others into a new storm."""
+        storms = self.incidents.items()
+        own = [name for name, one in storms if key in one.members]
+        gathering = [name for name, one in storms if one.gathers_until]
+        cooling = [name for name, at in self.last_wake.items() if now < at + self.trigger.cooldown]
+        taken = [*self.incidents, *cooling] if storms else []
+        free = [
+            name for name in ("spike", *(f"spike #{n}" for n in range(2, 99))) if name not in taken
+        ]
+        return [*own, *gathering, *free][0]
 
     def pass_time(self, now):
         for key in sorted(self.until):

@@ -79,7 +79,9 @@ class Shop:
     async def export(self, spans, env="prod"):
         resources = [
             {
-                "resource": {"attributes": _attributes(service_name=name, deployment_environment=env)},
+                "resource": {
+                    "attributes": _attributes(service_name=name, deployment_environment=env)
+                },
                 "scopeSpans": [{"spans": own}],
             }
             for name, own in spans.items()
@@ -148,7 +150,9 @@ class Shop:
         if fault == "down":
             return 1, "ConnectionError: connection refused"
         if "." in path[0]:
-            return 5 + (fault if isinstance(fault, int) else 0), fault if isinstance(fault, str) else None
+            return 5 + (fault if isinstance(fault, int) else 0), fault if isinstance(
+                fault, str
+            ) else None
         later = began + 2 * MILLISECOND
         took, has_failed = self._serve(spans, path, faults, trace, call["spanId"], later, route)
         return took + 2, "" if has_failed else None

@@ -94,6 +94,19 @@ def moments(rows, time, trigger):
     return sorted((seconds(row[time]), row["key"].replace(trigger, "spike")) for row in own)
 
 
+def episode_ends(server, trigger):
+    control = server.parts.control
+    incidents = control.incidents.newest(500, None, None, None, trigger=trigger)
+    assert all(incident.resolved_at for incident, _ in incidents)
+    alerts = [
+        one for incident, _ in incidents for one in control.incidents.alerts(incident.id, 500)
+    ]
+    episodes = control.episodes.get_all({one.episode for one in alerts if one.trigger == trigger})
+    return sorted(
+        (one.resolved_at // SECOND, one.key.replace(trigger, "spike")) for one in episodes
+    )
+
+
 @pytest.mark.parametrize("seed", range(6))
 async def test_live_firings_the_backtest_and_the_model_agree(server, seed):
     rng = random.Random(seed)
@@ -126,12 +139,12 @@ async def test_live_firings_the_backtest_and_the_model_agree(server, seed):
         if restarts:
             await server.restart()
     await server.after("3m")
-    firings, incidents = await server.firings(), await server.get("/api/incidents?limit=500")
+    firings = await server.firings()
     for name, naive in triggers.items():
         wakes, ends = naive.run(events, first, server.clock.now() // SECOND)
         replayed = await server.post("/api/backtest", {"trigger": name, "last": "1h"})
         assert moments(firings, "fired_at", name) == wakes, naive
-        assert moments(incidents, "resolved_at", name) == ends, naive
+        assert episode_ends(server, name) == ends, naive
         assert moments(replayed["firings"], "at", name) == wakes, naive
         assert replayed["incidents"] == len(ends)
         observed = [one["observed"] for one in firings if one["trigger"] == name]
@@ -173,11 +186,11 @@ async def test_quiet_triggers_share_one_look_and_miss_nothing(server, monkeypatc
         await server.send({"service": events[-1].key, "value": value, "at": at})
         await server.judged()
     await server.after("3m")
-    firings, incidents = await server.firings(), await server.get("/api/incidents?limit=500")
+    firings = await server.firings()
     for name, naive in triggers.items():
         wakes, ends = naive.run(events, first, server.clock.now() // SECOND)
         assert moments(firings, "fired_at", name) == wakes, naive
-        assert moments(incidents, "resolved_at", name) == ends, naive
+        assert episode_ends(server, name) == ends, naive
     late = {one["health"]["late_events"] for one in await server.get("/api/triggers")}
     assert late == {sum(event.arrival - event.time > LATENESS for event in events)}
     assert len({one["trigger"] for one in firings}) >= 4

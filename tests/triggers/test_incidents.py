@@ -177,6 +177,7 @@ async def test_removing_a_trigger_closes_its_incidents(hook):
     await hook.spike("web")
     await hook.judged()
     await hook.call("DELETE", "/api/triggers/spike")
+    await eventually(lambda: hook.get("/api/incidents?state=resolved"))
     assert await states(hook) == [("resolved", "trigger_removed", 1)]
 
 

@@ -16,7 +16,7 @@ async def test_a_wake_overtakes_triggers_whose_queries_hang(server, monkeypatch,
     await server.webhook("huge")
     for name in SLOW:
         await server.trigger(name, sources=["huge"])
-    await server.trigger()
+    await server.trigger(emit={"context_sources": "none"})
     subscriber = await server.subscriber()
     queries = getattr(server.parts.events, part)
     method = {"windows": "judge", "folds": "of"}[part]

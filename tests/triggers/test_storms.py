@@ -26,7 +26,9 @@ async def test_entities_that_cross_within_the_wait_come_in_one_ranked_dispatch(s
     assert request.json["entities"] == ["db", "web", "cart"]
     assert "3 entities" in request.json["payload"] and "db (9), web (5)" in request.json["payload"]
     incident = await server.get(f"/api/incidents/{firing['incident_id']}")
-    assert [member["key"] for member in incident["members"]] == ["cart", "db", "web", "late"]
+    assert [member["key"] for member in incident["members"]] == ["cart", "db", "web"]
+    await server.after("10s")  # nothing ties the latecomer to them, and their cooldown is not its
+    assert await server.fired() == ["spike", "spike #2"]
 
 
 async def test_storms_are_set_apart_by_label(server):
@@ -80,7 +82,7 @@ async def test_an_hour_of_forty_flapping_services_is_one_wake_and_one_resolve(ki
     subscriber = await server.subscriber(resolved=True)
     for step in range(120):
         await server.send(
-            [{"service": f"s{n}", "value": int(rng.random() < 0.4)} for n in range(40)]
+            [{"service": f"s{n}", "value": int(not step or rng.random() < 0.4)} for n in range(40)]
         )
         if step in (0, 60):  # while the storm gathers, and midway
             await server.kill()

@@ -97,7 +97,7 @@ class _Import:
                 if is_replaced and entry.handle != f"source:{FINDINGS_SOURCE}":
                     draft.drop(entry)
         self._each("projects", projects, put_project)
-        self._each("sources", sources, put_source)
+        self._each("sources", _homed(sources, projects, draft), put_source)
         provide_own_sources(draft, triggers)
         self._each("projects", projects, partial(_gather, only="source"))
         self._each("triggers", _placed(triggers, "trigger", projects), put_trigger)
@@ -215,6 +215,16 @@ def _placed(specs: list[S], kind: str, projects: list[ProjectSpec]) -> list[S]:
         else spec
         for spec in specs
     ]
+
+
+def _homed(
+    sources: list[SourceSpec], projects: list[ProjectSpec], draft: Draft
+) -> list[SourceSpec]:
+    """A new source that a project lists is not in Default too, whose briefings would read it."""
+    unplaced = [one for one in sources if not (one.project or one.projects)]
+    new = [one for one in unplaced if one.name not in draft.base.all(Source)]
+    placed = {one.name: one for one in _placed(new, "source", projects)}
+    return [placed.get(one.name, one) for one in sources]
 
 
 def _overridden(agents: list[AgentSpec], wiring: list[WiringSpec]) -> list[AgentSpec]:

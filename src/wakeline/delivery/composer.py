@@ -126,7 +126,9 @@ class Composer:
             async with asyncio.timeout(_GROUPING_SECONDS):
                 while any(one.episode and not found.get(one.dispatch_id) for one in firings):
                     grouped = self._grouped
-                    found = await asyncio.to_thread(self._control.firings.incidents_of, firings)
+                    found = await asyncio.to_thread(
+                        self._control.firings.incidents_of, [one.dispatch_id for one in firings]
+                    )
                     if not all(found.values()):
                         await grouped.wait()
         return [replace(one, incident=found.get(one.dispatch_id) or one.episode) for one in firings]

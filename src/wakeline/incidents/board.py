@@ -21,6 +21,7 @@ class Outcome:
     alerts: dict[tuple[str, str], Alert] = field(default_factory=dict)  # by incident and id
     removed: set[tuple[str, str]] = field(default_factory=set)
     firings: dict[str, str] = field(default_factory=dict)  # the incident of each dispatch id
+    ended: list[str] = field(default_factory=list)  # episodes
     # By incident, the alerts that have just been raised, and so may wake someone.
     raised: defaultdict[str, list[Alert]] = field(default_factory=lambda: defaultdict(list))
     # Acknowledged episodes that new trouble has reached, each with its trigger.

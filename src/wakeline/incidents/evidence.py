@@ -63,7 +63,9 @@ def _is_specific(origin: Origin) -> bool:
 
 
 def _is_effect(upper: Origin, deeper: Origin) -> bool:
-    is_named = upper.evidence != "traces" and deeper.service in upper.mentions
+    is_named = upper.evidence != "traces" and not set(upper.mentions).isdisjoint(
+        (deeper.service, *deeper.victims)
+    )
     if not (upper.service in deeper.victims or is_named):
         return False
     if deeper.evidence == "traces" and not is_named:

@@ -24,7 +24,7 @@ from wakeline.store.control.store import ControlStore
 from wakeline.store.events.store import EventStore
 
 ALERTS_CHANGED, GROUPED = "alerts changed", "alerts grouped"  # topics, with a project as news
-_EDIT = "edit incident"
+_EDIT, _CATCH_UP = "edit incident", "catch up on alerts"
 
 
 class Grouper:
@@ -55,7 +55,7 @@ class Grouper:
             on_decided=self._decided,
         )
         peers.listeners[ALERTS_CHANGED] = self._hear
-        peers.answers[_EDIT] = self._edit
+        peers.answers |= {_EDIT: self._edit, _CATCH_UP: self._catch_up}
 
     async def follow(self, catalog: Catalog) -> None:
         """A deleted project's consumer stays until it has closed the project's incidents."""
@@ -85,6 +85,11 @@ class Grouper:
     async def split(self, incident: Incident, members: list[str], by: str) -> str:
         """Returns the new incident's id."""
         return await self._ask(incident, "split", by, members)
+
+    async def catch_up(self, project: str) -> None:
+        """Returns once all that its triggers have told is in the project's incidents."""
+        if project in self._projects:
+            await self.workers.ask(project, _CATCH_UP, project=project)
 
     async def _ask(
         self, incident: Incident, action: str, by: str, others: list[str] | None = None
@@ -118,6 +123,10 @@ class Grouper:
         if project not in self._projects:
             raise Unavailable("the project's incidents are not being followed yet; try again")
         return await self._projects[project].edit(change)
+
+    async def _catch_up(self, project: str) -> None:
+        if project in self._projects:
+            await self._projects[project].edit(lambda _: asyncio.sleep(0))
 
     def _hear(self, project: str) -> None:
         for name, one in self._projects.items():

@@ -68,6 +68,8 @@ class _Grouping:
     def apply(self, change: AlertChange, clue: Clue | None) -> None:
         board, at = self._board, change.at
         alerts = board.alerts_of(change.episode, change.key)
+        if change.key is None:
+            board.outcome.ended.append(change.episode)
         if clue is None:
             for alert in alerts:
                 if change.what == "cleared":

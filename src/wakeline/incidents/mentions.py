@@ -36,7 +36,8 @@ def mentions_in(events: Sequence[StoredEvent], service: str, services: ServiceMa
         for word in _WORD.findall(text):
             if word in own or _PLACE_IN_CODE.fullmatch(word):
                 continue
-            name = services.name_of(word)
+            host = word.partition(":")[0]  # one without dots is a service's own name
+            name = services.known_name(word) or services.name_of(word if "." in host else host)
             if name in calls or (_ADDRESS.fullmatch(word) and _NO_ANSWER.search(text)):
                 callees.append(name)
             elif service not in services.calls.get(name, ()) and not word[0].isdigit():

@@ -144,7 +144,9 @@ class ProjectIncidents:
             incidents = [one.incident for one in outcome.incidents.values()]
             alerts, removed = outcome.alerts.values(), outcome.removed
             shared.control.incidents.commit(
-                Decision(consumed, incidents, alerts, removed, outcome.firings, messages)
+                Decision(
+                    consumed, incidents, alerts, removed, outcome.firings, outcome.ended, messages
+                )
             )
             return {Series(firing.trigger, "incident") for firing, _ in messages}
 

@@ -81,6 +81,7 @@ async def delete_project(
     if purge_events:
         for kind, _, name in (handle.partition(":") for handle in removal.deleted):
             events += await parts.expiry.purge(name) if kind == "source" else 0
+        await parts.grouper.catch_up(project)  # which closes its incidents
         firings = await asyncio.to_thread(parts.control.runs.purge_project, project)
     return {"ok": True, **asdict(removal), "purged_events": events, "purged_firings": firings}
 

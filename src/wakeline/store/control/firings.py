@@ -98,26 +98,13 @@ class FiringRows:
         )
         return self._fetch(waiting.filter_by(per=series.per).order_by(firings.c.id).limit(limit))
 
-    def incidents_of(self, waiting: Sequence[Firing]) -> dict[str, str | None]:
-        """By dispatch id, as grouped so far. A notice is in that of its episode's last firing."""
-        own = select(firings.c.dispatch_id, firings.c.incident).where(
-            firings.c.dispatch_id.in_([one.dispatch_id for one in waiting])
-        )
-        unplaced = {one.episode: one for one in waiting if one.notice and not one.incident}
-        last = select(firings.c.episode, firings.c.incident).where(
-            firings.c.episode.in_(unplaced), firings.c.incident.is_not(None)
-        )
+    def incidents_of(self, dispatch_ids: Sequence[str]) -> dict[str, str | None]:
+        """None for one that has not been grouped yet."""
+        query = select(firings.c.dispatch_id, firings.c.incident)
         with self._database.read() as connection:
-            found = dict(connection.execute(own).all())
-            for episode, incident in (
-                connection.execute(last.order_by(firings.c.id)) if unplaced else ()
-            ):
-                found[unplaced[episode].dispatch_id] = incident
-            return found | {
-                one.dispatch_id: episode
-                for episode, one in unplaced.items()
-                if not found.get(one.dispatch_id)
-            }
+            return dict(
+                connection.execute(query.where(firings.c.dispatch_id.in_(dispatch_ids))).all()
+            )
 
     def agents_woken(self, dispatch_ids: Sequence[str]) -> defaultdict[str, list[str]]:
         """The names of the built-in agents that each firing goes to."""

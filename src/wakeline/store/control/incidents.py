@@ -29,6 +29,7 @@ class Decision:
     alerts: Collection[Alert] = ()
     removed: Collection[tuple[str, str]] = ()  # alerts, each as its incident and its id
     firings: Mapping[str, str] = field(default_factory=dict)  # the incident of each dispatch id
+    ended: Sequence[str] = ()  # episodes
     messages: Sequence[Message] = ()
 
 
@@ -174,6 +175,14 @@ def _place_firings(connection: Connection, decision: Decision) -> None:
         connection.execute(
             statement.values(incident=bindparam("grouped")),
             [{"dispatch": key, "grouped": incident} for key, incident in decision.firings.items()],
+        )
+    earlier = firings.alias()
+    last = select(earlier.c.incident).filter_by(episode=firings.c.episode, per="firing")
+    last = last.where(earlier.c.incident.is_not(None)).order_by(earlier.c.id.desc()).limit(1)
+    for some in in_chunks(decision.ended):  # a notice is in the incident of the firing before it
+        notices = update(firings).where(firings.c.episode.in_(some), firings.c.incident.is_(None))
+        connection.execute(
+            notices.values(incident=func.coalesce(last.scalar_subquery(), firings.c.episode))
         )
     for merged in decision.incidents:
         if merged.merged_into:

@@ -19,8 +19,8 @@ from wakeline.store.events.relations import EventRelations
 from wakeline.store.events.series import EventSeries
 from wakeline.store.events.signals import EventSignals
 from wakeline.store.events.states import EventStates
-from wakeline.store.events.traffic import EventTraffic
 from wakeline.store.events.traces import EventTraces
+from wakeline.store.events.traffic import EventTraffic
 from wakeline.store.events.windows import EventWindows
 
 
