@@ -1,6 +1,7 @@
 from tests.services.traces import send_shop
 from tests.support.mcp_client import over_http
 from tests.support.otlp import export, span
+from tests.support.server import eventually
 from wakeline.operations.agent_tools import agent_tools
 
 
@@ -43,6 +44,33 @@ async def test_changes_are_deploys_under_any_name_and_new_versions(server):
     deploy, version = (await server.get("/api/services/cart"))["changes"]
     assert deploy["text"].startswith("out, ") and "hunter2" not in deploy["text"]
     assert (version["text"], version["event"]) == ("version 1.1 first seen", "e2")
+
+
+async def test_services_are_in_trouble_while_their_incident_is_open(server):
+    await send_shop(server)
+    await server.webhook()
+    await server.trigger(storm={"wait": "1s"})
+    await server.spike("shop/cart")
+    await server.spike("web")
+    await server.after("2s")
+
+    async def states():
+        return {one["name"]: one["state"] for one in await server.get("/api/services")}
+
+    async def grouped():
+        return [one for one in await server.get("/api/incidents") if len(one["services"]) == 2]
+
+    [first] = await eventually(grouped)
+    assert list((await states()).items()) == [("cart", "origin"), ("web", "affected"), ("db", "ok")]
+    await server.call("PUT", "/api/services/basket", {"aliases": ["cart"]})
+    basket = await server.get("/api/services/basket")
+    assert basket["state"] == "origin"
+    assert basket["open_incidents"] == [one["incident_id"] for one in basket["incidents"]]
+    await server.post(f"/api/incidents/{first['incident_id']}/resolve")
+    assert set((await states()).values()) == {"ok"}
+    assert [one["state"] for one in (await server.get("/api/services/web"))["incidents"]] == [
+        "resolved"
+    ]
 
 
 async def test_a_project_key_sees_only_its_own_services(secured):

@@ -75,7 +75,7 @@ def _show(service: Json) -> None:
         output.table(
             ["OPENED", "INCIDENT", "STATE", "TITLE"],
             [
-                (output.moment(one["opened_at"]), one["incident_id"], one["state"], one["key"])
+                (output.moment(one["opened_at"]), one["incident_id"], one["state"], one["title"])
                 for one in incidents
             ],
         )

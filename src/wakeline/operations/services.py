@@ -71,8 +71,15 @@ def activity_of(call: Call, service: Json, window: Micros) -> Activity:
 
 
 async def incidents_of(call: Call, service: Json) -> list[Json]:
-    found = await incidents.list_incidents(call, _MOST_OPEN, project=service["project"])
-    return [one for one in found if one["key"] == service["name"]][:_MOST_INCIDENTS]
+    """An incident keeps the name that its service had, which may have become an alias since."""
+    found = {
+        incident["incident_id"]: incident
+        for name in (service["name"], *service["aliases"][:_MOST_INCIDENTS])
+        for incident in await incidents.list_incidents(
+            call, _MOST_INCIDENTS, project=service["project"], service=name
+        )
+    }
+    return sorted(found.values(), key=lambda one: one["opened_at"], reverse=True)[:_MOST_INCIDENTS]
 
 
 async def declare_service(call: Call, spec: ServiceSpec, *, create: bool = False) -> Json:
@@ -115,20 +122,25 @@ async def _described(call: Call, project: Project, only: str | None = None) -> l
         await call.parts.learner.catch_up(project.id)
     services = call.parts.services.map_of(project.id)
     opened = await incidents.list_incidents(call, _MOST_OPEN, state="open", project=project.id)
-    troubles: defaultdict[str, list[Json]] = defaultdict(list)
+    troubles: defaultdict[str, list[str]] = defaultdict(list)
     for incident in opened:
-        troubles[services.name_of(incident["key"])].append(incident)
+        for name in {
+            services.name_of(one) for one in (*incident["services"], incident["origin"]) if one
+        }:
+            troubles[name].append(incident["incident_id"])
+    origins = {services.name_of(one["origin"]) for one in opened if one["origin"]}
     callers: defaultdict[str, list[str]] = defaultdict(list)
     for caller, callees in sorted(services.calls.items()):
         for callee in callees:
             callers[callee].append(caller)
     seen = _last_seen(services)
     described = [
-        {"name": name, "project": project.id, "state": _state(name, troubles[name])}
+        {"name": name, "project": project.id}
         | _known(services, name, callers[name])
         | {
+            "state": "origin" if name in origins else "affected" if troubles[name] else "ok",
             "last_seen": iso_or_none(seen.get(name)),
-            "open_incidents": [incident["incident_id"] for incident in troubles[name]],
+            "open_incidents": troubles[name],
         }
         for name in ([only] if only else services.names)
     ]
@@ -149,12 +161,6 @@ def _known(services: ServiceMap, name: str, callers: list[str]) -> Json:
         "calls": sorted(services.calls.get(name, ())),
         "called_by": callers,
     }
-
-
-def _state(name: str, troubles: list[Json]) -> str:
-    if any(incident.get("origin") == name for incident in troubles):
-        return "origin"
-    return "affected" if troubles else "ok"
 
 
 def _last_seen(services: ServiceMap) -> dict[str, Micros]:
