@@ -33,4 +33,4 @@ triggers:
     sources: [alertmanager]
     condition: { aggregate: max, field: firing, predicate: '> 0', window: 1m }
 subscriptions:
-  - { url: '${AGENT_URL}', project: Default }
+  - { url: '${AGENT_URL}' }

@@ -86,7 +86,7 @@ FAULTS = {
     "heavy_customer": Fault(heavy_customer),
     "dead_third_party": Fault(partial(killed, name="gateway", evidence=_UNREACHABLE)),
     "flag": Fault(flag),
-    "leak": Fault(leak, seconds=80),
+    "leak": Fault(leak, seconds=90),
     "crash": Fault(partial(killed, name="inventory", evidence=f"{_UNREACHABLE}|TargetDown|silen")),
     "two_at_once": Fault(two_at_once),
     "repeat": Fault(partial(bad_deploy, version="1.1.1", decoy=("web", "5.3.0", "New footer"))),
