@@ -30,11 +30,15 @@ def outcome(policy, sightings, feed):
     tracker.advance(sightings[-1].at + 600 * SECOND)
     wakes = [(w.at, [(e.key, e.seen_at, e.end) for e in w.entities]) for w in tracker.changes.wakes]
     ends = [(one.key, one.resolved_at, one.ending) for one in tracker.changes.resolved]
-    return wakes, ends, tracker.held_back
+    told = [
+        (change.what, change.at, change.key or "", change.sender_id, entity and entity.end)
+        for change, entity in tracker.changes.alerts
+    ]
+    return wakes, ends, told, tracker.held_back
 
 
 @pytest.mark.parametrize("repeat", [None, "never", "90s", "7m"])
-def test_thinning_changes_no_wake_ending_or_count(repeat):
+def test_thinning_changes_no_wake_ending_alert_or_count(repeat):
     for seed in range(25):
         draw = random.Random(seed)
         options = {name: draw.choice(["0s", "20s", "5m"]) for name in ("cooldown", "resolve_after")}

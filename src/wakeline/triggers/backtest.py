@@ -9,6 +9,7 @@ from wakeline.model.durations import SECOND, Micros
 from wakeline.model.episodes import Episode
 from wakeline.model.errors import Invalid, QueryTooCostly
 from wakeline.model.events import Position
+from wakeline.model.incidents import AlertChange
 from wakeline.model.services import ServiceMap
 from wakeline.model.triggers import TriggerSpec
 from wakeline.store.events.rules import Slice
@@ -68,6 +69,7 @@ class Backtest:
         *,
         nearby: bool = True,
         on_time: bool = False,
+        with_alerts: bool = False,
     ) -> None:
         if spec.condition.every:
             raise Invalid("a schedule fires by the clock, so there is nothing to replay")
@@ -82,6 +84,10 @@ class Backtest:
         self.firings: list[WouldFire] = []  # the first ones, for the trigger's own threshold
         self.events = 0
         self.late = 0
+        self.reached = self._since
+        # What the live run would have told the incidents. Whoever asks for them empties the list.
+        self.alerts: list[AlertChange] = []
+        self._with_alerts = with_alerts
 
     def steps(self) -> Iterator[float]:
         """Each step blocks for a moment, and gives the share of the events that is done."""
@@ -120,12 +126,17 @@ class Backtest:
                 return
             self.late += late
             for tracker, seen in zip(trackers, sightings, strict=True):
-                tracker.see(thinned(tracker, seen))
+                # A silence's end is told with the entity's window then, which thinning moves on.
+                is_exact = self._with_alerts and judge.hush.silences
+                tracker.see(seen if is_exact else thinned(tracker, seen))
         for tracker in trackers:
             tracker.advance(until)
         own, *_ = [trial.collect() for trial in self.trials]
         wakes = own.wakes[: MOST_LISTED - len(self.firings)]
-        for wake, values in zip(wakes, judge.read(wakes)[0], strict=True):
+        observed, alerts = judge.read(wakes, own.alerts if self._with_alerts else ())
+        self.alerts += alerts
+        self.reached = until
+        for wake, values in zip(wakes, observed, strict=True):
             ranked = by_severity(judge.spec, wake.entities, values)
             keys = [entity.key for entity, _ in ranked]
             self.firings.append(

@@ -36,7 +36,8 @@ def thinned(tracker: Tracker, sightings: Iterable[Sighting]) -> Iterator[Sightin
 def _lull(tracker: Tracker, sighting: Sighting) -> _Lull | None:
     policy = tracker.policy
     entity = tracker.entities.get(key_of(policy.group_by, sighting.group))
-    if policy.storm_wait or not (entity and entity.episode):
+    # A relapse that is still to be told must keep the window in which it crossed.
+    if policy.storm_wait or not (entity and entity.episode and entity.told):
         return None
     obstacle, until, _ = tracker.obstacle(tracker.open[entity.episode], sighting.at)
     return (entity, obstacle, until or sighting.at + policy.lasts) if obstacle else None
