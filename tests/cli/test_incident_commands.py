@@ -35,6 +35,26 @@ async def test_an_incident_is_listed_explained_acknowledged_and_resolved(wakelin
     assert "did you mean 'spike'" in (await wakeline("incidents", "--trigger", "spkie", code=1)).err
 
 
+async def test_incidents_are_merged_and_split_and_a_wake_is_no_firing(wakeline, server):
+    [db] = (await wakeline("incidents", "--service", "db", "--json")).json
+    ids = {one["incident_id"] for one in (await wakeline("incidents", "--json")).json}
+    kept, [gone] = db["incident_id"], ids - {db["incident_id"]}
+    assert "the same" in (await wakeline("incidents", "merge", kept, "--into", kept, code=1)).err
+    assert kept in (await wakeline("incidents", "merge", gone, "--into", kept, "--by", "ada")).out
+    shown = (await wakeline("incidents", gone)).out
+    assert shown.startswith(f"{kept} db: ") and "2 firings, 0 wakes by incident" in shown
+    assert "ada merged them" in shown and "\x1b" not in shown
+
+    agent = await server.subscriber(trigger=None)
+    assert "no open member" in (await wakeline("incidents", "split", kept, "dc", code=1)).err
+    new = (await wakeline("incidents", "split", kept, "db", "--json")).json
+    [wake] = await agent.received(1)
+    assert wake.json["incident_id"] == new["incident_id"] != kept
+    _, row = (await wakeline("firings", "--per", "incident")).out.splitlines()
+    assert row.split()[1:3] == [wake.json["dispatch_id"], "wake"]
+    assert (await wakeline("firings", row.split()[1])).out.startswith(wake.json["title"])
+
+
 async def test_silences_are_added_listed_and_removed(wakeline):
     add = ("silences", "add", "--reason", "Upgrade")
     made = (await wakeline(*add, "db", "--for", "2h", "--json")).json

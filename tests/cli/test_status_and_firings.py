@@ -48,6 +48,7 @@ async def test_a_failed_firing_is_listed_shown_and_sent_again(wakeline, server):
     [incident] = await server.get("/api/incidents")
     assert row.split()[1:] == [
         dispatch_id,
+        "firing",
         "spike",
         "checkout",
         incident["incident_id"],

@@ -31,3 +31,18 @@ async def test_an_agent_tries_a_trigger_and_handles_its_incident(server):
         await agent.json("resolve_incident", **which)
         history = (await agent.json("get_incident", **which))["history"]
         assert [one["what"] for one in history][-3:] == ["woke", "acknowledged", "resolved"]
+
+
+async def test_an_agent_merges_and_splits_incidents(server):
+    await server.webhook()
+    await server.trigger()
+    await server.send([{"service": name, "value": 1} for name in ("web", "db")])
+    await server.judged()
+    async with over_http(server.url) as agent:
+        [web], [db] = [await agent.json("list_incidents", service=one) for one in ("web", "db")]
+        which = {"incident_id": web["incident_id"]}
+        assert "exactly one" in await agent.error("regroup_incident", **which)
+        merged = await agent.json("regroup_incident", **which, merge_into=db["incident_id"])
+        assert merged["services"] == ["db", "web"]
+        new = await agent.json("regroup_incident", **which, split_off=["web"])
+        assert new["services"] == ["web"] and new["title"].startswith("web: ")

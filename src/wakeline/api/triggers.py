@@ -6,7 +6,7 @@ from fastapi import Body
 
 from wakeline.api.routing import Caller, json_router
 from wakeline.catalog.specs import SubscriptionSpec
-from wakeline.model.triggers import TriggerSpec
+from wakeline.model.triggers import Per, TriggerSpec
 from wakeline.operations import firings, subscriptions, triggers
 from wakeline.operations.context import Json
 
@@ -70,8 +70,9 @@ async def list_firings(
     before: str | None = None,
     trigger: str | None = None,
     key: str | None = None,
+    per: Per | None = None,
 ) -> list[Json]:
-    return await firings.list_firings(call, limit, before=before, trigger=trigger, key=key)
+    return await firings.list_firings(call, limit, before=before, trigger=trigger, key=key, per=per)
 
 
 @router.get("/api/activity/dispatches/{dispatch_id}")

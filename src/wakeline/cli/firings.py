@@ -25,23 +25,28 @@ def list_firings(
     client: "Client",
     trigger: Annotated[str | None, typer.Option(help="Only this trigger's.")] = None,
     key: Annotated[str | None, typer.Option(help="Only this entity's.")] = None,
+    per: Annotated[
+        str | None, typer.Option(help="`firing` for only firings, `incident` for only wakes.")
+    ] = None,
     limit: Annotated[int, typer.Option("--limit", "-n", min=1, max=500, help="How many.")] = 20,
     before: Annotated[str | None, typer.Option(help="Only those older than this id.")] = None,
     json: JsonOption = False,
 ) -> None:
-    """List firings, newest first. `list` may be left out."""
-    firings = client.get(_PATH, limit=limit, before=before, trigger=trigger, key=key)
+    """List firings and wakes by incident, newest first. `list` may be left out."""
+    firings = client.get(_PATH, limit=limit, before=before, trigger=trigger, key=key, per=per)
     if json:
         output.as_json(firings)
     elif not firings:
         output.note("No firings.")
     else:
         output.table(
-            ["FIRED", "ID", "TRIGGER", "KEY", "INCIDENT", "DELIVERY"],
+            ["FIRED", "ID", "WHAT", "TRIGGER", "KEY", "INCIDENT", "DELIVERY"],
             [
                 (
                     output.moment(one["fired_at"]),
-                    *(one[name] for name in ("dispatch_id", "trigger", "key", "incident_id")),
+                    one["dispatch_id"],
+                    sort_of(one),
+                    *(one[name] for name in ("trigger", "key", "incident_id")),
                     fate(one),
                 )
                 for one in firings
@@ -59,6 +64,8 @@ def show(client: "Client", dispatch_id: IdArgument, json: JsonOption = False) ->
         return
     did = f"sent a {firing['notice']} notice" if firing["notice"] else "fired"
     fired = f"{firing['trigger']} {did} for {firing['key']} at {output.moment(firing['fired_at'])}"
+    if firing["title"]:
+        fired = f"{firing['title']}: {sort_of(firing)} at {output.moment(firing['fired_at'])}"
     if firing["incident_id"]:
         fired += f", in {firing['incident_id']}"
     output.say(output.one_line(f"{fired}: {fate(firing)[0]}"), "bold")
@@ -88,6 +95,14 @@ def redeliver(
 
 def _path_of(dispatch_id: str) -> str:
     return f"{_PATH}/{path_part(dispatch_id)}"
+
+
+def sort_of(firing: dict[str, Any]) -> str:
+    if firing["notice"]:
+        return f"{firing['notice']} notice"
+    if firing["per"] == "firing":
+        return "firing"
+    return "wake" if firing["occasion"] == "opened" else f"wake ({firing['occasion']})"
 
 
 def fate(firing: dict[str, Any]) -> tuple[str, str]:

@@ -7,14 +7,15 @@ import typer
 from wakeline.cli import output
 from wakeline.cli.commands import JsonOption, ListsByDefault, path_part, with_client
 from wakeline.cli.events import time_or_age
-from wakeline.cli.firings import fate
+from wakeline.cli.firings import fate, sort_of
+from wakeline.model.values import counted
 
 if TYPE_CHECKING:
     from wakeline.cli.client import Client
 
 Json = dict[str, Any]
 
-app = typer.Typer(cls=ListsByDefault, help="List incidents, show, acknowledge or resolve one.")
+app = typer.Typer(cls=ListsByDefault, help="List incidents, show one, or act on one.")
 
 _PATH = "/api/incidents"
 _STATE_STYLES = {"open": "red", "acknowledged": "yellow", "resolved": "green"}
@@ -29,13 +30,16 @@ def list_incidents(
     client: "Client",
     only_open: Annotated[bool, typer.Option("--open", help="Only unresolved ones.")] = False,
     trigger: Annotated[str | None, typer.Option(help="Only this trigger's.")] = None,
+    service: Annotated[str | None, typer.Option(help="Only this service's.")] = None,
     limit: Annotated[int, typer.Option("--limit", "-n", min=1, max=500, help="How many.")] = 20,
     before: Annotated[str | None, typer.Option(help="Only those older than this id.")] = None,
     json: JsonOption = False,
 ) -> None:
     """List incidents, newest first. `list` may be left out."""
     state = "open" if only_open else None
-    incidents = client.get(_PATH, limit=limit, before=before, state=state, trigger=trigger)
+    incidents = client.get(
+        _PATH, limit=limit, before=before, state=state, trigger=trigger, service=service
+    )
     if json:
         output.as_json(incidents)
     elif incidents:
@@ -47,32 +51,29 @@ def list_incidents(
 @app.command()
 @with_client
 def show(client: "Client", incident_id: IdArgument, json: JsonOption = False) -> None:
-    """Print an incident with its history, entities and firings. `show` may be left out."""
+    """Print an incident with its cause, members and history. `show` may be left out."""
     incident = client.get(f"{_PATH}/{path_part(incident_id)}")
     _print_one(incident, json)
     if json:
         return
+    if cause := incident["cause"]:
+        output.say(output.one_line(f"Likeliest cause: {cause['entity']}: {cause['text']}"))
+        if cause["dispatch_id"]:
+            output.say(f"Its briefing: wakeline firings {cause['dispatch_id']}")
+    firings, wakes = incident["firing_count"], incident["incident_wakes"]
+    output.say(f"{counted(firings, 'firing')}, {counted(wakes, 'wake')} by incident\n")
+    _print_members(incident)
     output.say()
     output.table(
         ["WHEN", "WHAT"], [(output.moment(one["at"]), _note(one)) for one in incident["history"]]
     )
-    output.say()
-    output.table(
-        ["JOINED", "ENTITY", "CONDITION"],
-        [
-            (output.moment(one["joined_at"]), one["key"], "holds" if one["holding"] else "clear")
-            for one in incident["members"]
-        ],
-    )
-    if more := incident["entities"] - len(incident["members"]):
-        output.say(f"and {more:,} more")
-    if firings := incident["firings"][::-1]:
+    if sent := incident["firings"][::-1]:
         output.say()
         output.table(
-            ["SENT", "ID", "WHAT", "DELIVERY"],
+            ["SENT", "ID", "WHAT", "KEY", "DELIVERY"],
             [
-                (output.moment(f["fired_at"]), f["dispatch_id"], f["notice"] or "wake", fate(f))
-                for f in firings
+                (output.moment(f["fired_at"]), f["dispatch_id"], sort_of(f), f["key"], fate(f))
+                for f in sent
             ],
         )
 
@@ -95,6 +96,34 @@ def resolve(
     _print_one(client.post(f"{_PATH}/{path_part(incident_id)}/resolve", {"by": by}), json)
 
 
+@app.command()
+@with_client
+def merge(
+    client: "Client",
+    incident_id: IdArgument,
+    into: Annotated[str, typer.Option(help="The id of the incident that stays.")],
+    by: ByOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Move an incident's members into another open incident."""
+    body = {"into": into, "by": by}
+    _print_one(client.post(f"{_PATH}/{path_part(incident_id)}/merge", body), json)
+
+
+@app.command()
+@with_client
+def split(
+    client: "Client",
+    incident_id: IdArgument,
+    members: Annotated[list[str], typer.Argument(help="Their services, keys or ids.")],
+    by: ByOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Make a new incident of some members. It wakes the subscribers by incident."""
+    body = {"members": members, "by": by}
+    _print_one(client.post(f"{_PATH}/{path_part(incident_id)}/split", body), json)
+
+
 @with_client
 def why(
     client: "Client",
@@ -113,7 +142,7 @@ def why(
         return
     output.say(output.one_line(f"{reply['answer']}: {reply['text']}"))
     if incident := reply["incident"]:
-        output.say(f"Its last incident: {incident['incident_id']}, {_state(incident)[0]}")
+        output.say(output.one_line(f"Its last incident: {_summary(incident)}"))
     if last := reply["last_firing"]:
         told = "" if last["text"] == reply["text"] else f" {last['text']}"
         output.say(output.one_line(f"Its last firing: {last['dispatch_id']}{told and '.'}{told}"))
@@ -121,25 +150,48 @@ def why(
 
 def print_incidents(incidents: list[Json]) -> None:
     output.table(
-        ["OPENED", "INCIDENT", "TRIGGER", "KEY", "ENTITIES", "WAKES", "STATE"],
+        ["OPENED", "INCIDENT", "SEVERITY", "STATE", "FIRINGS", "WAKES", "TITLE"],
         [
             (
                 output.moment(one["opened_at"]),
-                *(one[name] for name in ("incident_id", "trigger", "key", "entities", "wakes")),
+                one["incident_id"],
+                one["severity"],
                 _state(one),
+                *(one[name] for name in ("firing_count", "incident_wakes", "title")),
             )
             for one in incidents
         ],
     )
 
 
+def _print_members(incident: Json) -> None:
+    members = incident["members"]
+    output.table(
+        ["JOINED", "MEMBER", "ALERT", "KEY", "CONDITION", "WHY IT JOINED"],
+        [
+            (
+                output.moment(one["joined_at"]),
+                *(one[name] for name in ("member_id", "name", "key")),
+                "holds" if one["holding"] else "over" if one["ended_at"] else "clear",
+                one["reason"] or "it opened the incident",
+            )
+            for one in members
+        ],
+    )
+    if (more := incident["entities"] - len({one["key"] for one in members})) > 0:
+        output.say(f"and {counted(more, 'more entity', 'more entities')}")
+
+
 def _print_one(incident: Json, json: bool) -> None:
     if json:
         output.as_json(incident)
     else:
-        state, style = _state(incident)
-        subject = f"{incident['incident_id']} of {incident['trigger']} for {incident['key']}"
-        output.say(output.one_line(f"{subject}: {state}"), style)
+        output.say(output.one_line(_summary(incident)), _state(incident)[1])
+
+
+def _summary(incident: Json) -> str:
+    facts = f"{incident['severity']}, {_state(incident)[0]}"
+    return f"{incident['incident_id']} {incident['title']} ({facts})"
 
 
 def _state(incident: Json) -> tuple[str, str]:
@@ -153,6 +205,7 @@ def _state(incident: Json) -> tuple[str, str]:
 
 def _note(note: Json) -> str:
     parts = (
+        note["member"] and f"{note['member']}:",
         note["what"].replace("_", " "),
         note["detail"] and f"({note['detail']})",
         note["until"] and f"until {output.moment(note['until'])}",

@@ -37,8 +37,8 @@ def _print_upkeep(storage: Json) -> None:
         output.say(f"Growing by {growth:,.1f} MB a day, with room for {days:,.0f} days")
     history = storage["history"]
     output.say(
-        f"{counted(history['rows']['firings'], 'firing')}, kept for {history['kept_for']} "
-        f"and up to {history['most_rows']:,}"
+        f"{counted(history['rows']['firings'], 'firing or wake', 'firings and wakes')}, "
+        f"kept for {history['kept_for']} and up to {history['most_rows']:,}"
     )
     for one in storage["of_deleted_sources"]:
         advice = f"deleted, and still has {one['events']:,} events; see `wakeline events purge`"

@@ -31,6 +31,7 @@ _HINTS = {
     triggers.join_project: _ADDS,
     incidents.acknowledge_incident: _REPLACES,
     incidents.resolve_incident: _REPLACES,
+    incidents.regroup_incident: _REPLACES,
     incidents.create_silence: _REPLACES,  # it swallows wakes
     incidents.delete_silence: _REPLACES,
     notes.record_finding: _ADDS,

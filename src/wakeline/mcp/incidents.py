@@ -1,9 +1,10 @@
-"""Tools that stop wakes, or let them through again."""
+"""Tools that act on incidents and silences."""
 
 from typing import Annotated
 
 from pydantic import Field
 
+from wakeline.model.errors import Invalid
 from wakeline.model.silences import SilenceSpec
 from wakeline.operations import incidents, silences
 from wakeline.operations.context import Call, Json
@@ -20,6 +21,17 @@ async def acknowledge_incident(call: Call, incident_id: str) -> str:
 async def resolve_incident(call: Call, incident_id: str) -> str:
     """Close an incident."""
     return as_reply(await incidents.resolve_incident(call, incident_id))
+
+
+async def regroup_incident(
+    call: Call, incident_id: str, merge_into: str = "", split_off: list[str] = []
+) -> str:
+    """Merge into another incident, or split services off."""
+    if bool(merge_into) == bool(split_off):
+        raise Invalid("give exactly one of merge_into and split_off", field="merge_into")
+    if merge_into:
+        return as_reply(await incidents.merge_incident(call, incident_id, merge_into))
+    return as_reply(await incidents.split_incident(call, incident_id, split_off))
 
 
 async def create_silence(

@@ -10,6 +10,7 @@ from wakeline.model.firings import Delivery, Firing
 from wakeline.model.runs import Outcome, Run
 from wakeline.model.times import iso, iso_or_none, parse_time
 from wakeline.operations.context import Call, Json
+from wakeline.operations.firings import as_wake
 from wakeline.operations.runs import show_run
 from wakeline.operations.subscriptions import endpoint_for
 
@@ -88,6 +89,8 @@ def _firing_thread(call: Call, firing: Firing, runs: list[Run], deliveries: list
         "trigger": firing.trigger,
         "entity": firing.key,
         "fired": True,
+        "incident_id": firing.incident,
+        **as_wake(firing),
         "observed": firing.grounds.observed,
         "runs": [show_run(run) for run in runs],
         "deliveries": [

@@ -102,7 +102,9 @@ async def trigger_series(call: Call, name: str, window: Micros) -> Series | None
         return None
     rule, now, charts = rule_of(spec, call.catalog), parts.writer.now(), parts.events.charts
     span, is_absence = Span(now - window, now), bool(spec.condition.absent)
-    newest = await asyncio.to_thread(parts.control.firings.newest, MOST_MARKS, trigger=name)
+    newest = await asyncio.to_thread(
+        parts.control.firings.newest, MOST_MARKS, trigger=name, per="firing"
+    )
     firings = [
         (tuple(one.grounds.selector.values()), one)
         for one in newest

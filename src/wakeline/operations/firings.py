@@ -10,6 +10,7 @@ from wakeline.model.durations import MILLISECOND
 from wakeline.model.errors import Conflict, NotFound
 from wakeline.model.firings import Attempt, Delivery, Firing
 from wakeline.model.times import iso, iso_or_none
+from wakeline.model.triggers import Per
 from wakeline.operations.context import Call, Json
 from wakeline.operations.runs import show_run
 from wakeline.operations.subscriptions import endpoint_for
@@ -25,14 +26,16 @@ async def list_firings(
     trigger: str | None = None,
     key: str | None = None,
     project: str | None = None,
+    per: Per | None = None,
 ) -> list[Json]:
     """Newest first. `before` is a dispatch id, for the next page."""
     call.caller.require("read", narrowed=True)
     control, project = call.parts.control, call.project_id(project)
 
     def gather() -> list[Json]:
+        most = max(1, min(limit, _MOST_FIRINGS))
         firings = control.firings.newest(
-            max(1, min(limit, _MOST_FIRINGS)), before, trigger=trigger, key=key, project=project
+            most, before, trigger=trigger, key=key, project=project, per=per
         )
         deliveries = control.outbox.of_firings([firing.dispatch_id for firing in firings])
         return [summarise_firing(firing, deliveries[firing.dispatch_id]) for firing in firings]
@@ -81,6 +84,17 @@ def _load(call: Call, dispatch_id: str) -> tuple[Firing, dict[Delivery, list[Att
     return firing, control.outbox.with_attempts(dispatch_id)
 
 
+def as_wake(firing: Firing) -> Json:
+    """What tells a wake by incident from a firing."""
+    outline = firing.grounds.outline
+    return {
+        "per": firing.per,
+        "title": outline and (read_dispatch(firing).title or outline.title),
+        "severity": outline and outline.severity,
+        "occasion": outline.occasion if outline and not firing.notice else None,
+    }
+
+
 def summarise_firing(firing: Firing, deliveries: list[Delivery]) -> Json:
     states = [delivery.state for delivery in deliveries]
     return {
@@ -91,7 +105,7 @@ def summarise_firing(firing: Firing, deliveries: list[Delivery]) -> Json:
         "kind": firing.kind,
         "incident_id": firing.incident or firing.episode,
         "episode_id": firing.episode,
-        "per": firing.per,
+        **as_wake(firing),
         "notice": firing.notice,
         "fired_at": iso(firing.fired_at),
         "observed": firing.grounds.observed,

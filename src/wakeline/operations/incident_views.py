@@ -34,6 +34,7 @@ def show_incident(incident: Incident, explanation: Explanation | None = None) ->
         "origin": origin.service or None,
         "cause": _cause(incident, explanation),
         "wakes": incident.wakes or incident.firings,
+        "incident_wakes": incident.wakes,
         "last_wake_at": iso_or_none(incident.woke_at or incident.fired_at),
         "firing_count": incident.firings,
         "acknowledged_at": iso_or_none(incident.acknowledged_at),

@@ -66,7 +66,7 @@ async def add_activity(call: Call, listed: list[Json]) -> None:
     everyone = await subscriptions.list_subscriptions(call, counted=False)
     for trigger in listed:
         trigger["subscribers"] = [one for one in everyone if _is_subscribed(one, trigger)]
-        newest = await firings.list_firings(call, 1, trigger=trigger["name"])
+        newest = await firings.list_firings(call, 1, trigger=trigger["name"], per="firing")
         trigger["last"] = newest[0] if newest else None
 
 
@@ -108,7 +108,7 @@ async def _trigger_page(visit: Visit, name: str, form: Form, secret: str | None)
         series=await or_failure(charts.trigger_series(call, name, window)),
         silences=[one for one in in_force if one["trigger"] == name],
         why=await _why(visit, name),
-        firings=await firings.list_firings(call, _FIRINGS, trigger=name),
+        firings=await firings.list_firings(call, _FIRINGS, trigger=name, per="firing"),
         form=form,
         secret=secret,
     )

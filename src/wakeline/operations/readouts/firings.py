@@ -14,7 +14,7 @@ async def list_firings(
     limit: Limit = 20,
     before: str = "",
 ) -> str:
-    """When triggers fired and for which entity, newest first, with delivery counts."""
+    """Firings and wakes, newest first."""
     limit = min(limit, MOST_LISTED)
     found = await firings.list_firings(
         call,

@@ -16,19 +16,25 @@ async def list_incidents(
     call: Call,
     state: Literal["open", "resolved"] | None = None,
     trigger: str = "",
+    service: str = "",
     limit: Limit = 20,
     before: str = "",
 ) -> str:
     """Incidents, newest first."""
     limit = min(limit, MOST_LISTED)
     found = await incidents.list_incidents(
-        call, limit + 1, before=before or None, state=state, trigger=trigger or None
+        call,
+        limit + 1,
+        before=before or None,
+        state=state,
+        trigger=trigger or None,
+        service=service or None,
     )
     return encode(paged_back(found, limit, lambda incident: incident["incident_id"]))
 
 
 async def get_incident(call: Call, incident_id: str) -> str:
-    """An incident's entities, history and firings."""
+    """An incident's cause, members and history."""
     incident = await incidents.get_incident(call, incident_id)
     for firing in incident["firings"]:
         del firing["payload"]
