@@ -1,4 +1,4 @@
-"""Slack, through its own SDK, against a server on loopback."""
+"""Slack, against a server on loopback."""
 
 import json
 import re
@@ -6,7 +6,7 @@ import re
 import pytest
 import yaml
 
-from tests.support.mock_http import HANG_UP, Reply
+from tests.support.mock_http import HANG, HANG_UP, Reply
 from tests.support.model import add_agent, conclude, ended_runs, use_model
 from tests.support.server import eventually
 
@@ -71,7 +71,6 @@ async def test_an_incident_is_one_thread_across_a_restart(server, slack):
         "/api/chat.postMessage",
         f"Bearer {BOT}",
     )
-    assert "slackclient" in first.headers["User-Agent"]
     assert [one.json.get("thread_ts") for one in requests] == [None, *["17.00100"] * 4, None]
     assert re.search(
         r"spike · web\nWhy it fired: .* was 7.*\n\[hook\] disk on fire", text_of(first)
@@ -218,3 +217,17 @@ async def test_subscriptions_are_checked_and_exported(server, slack):
         {"trigger": "spike", "url": CHANNEL},
         {"trigger": "spike", "url": "slack://channel/C0QUIET", "resolved": False},
     ]
+
+
+async def test_channels_that_hang_hold_up_nothing_else(server, slack):
+    slack.script(HANG)
+    channels = [{"trigger": "spike", "url": f"{CHANNEL}{n}"} for n in range(24)]
+    await server.apply(yaml.safe_dump({"subscriptions": channels}))
+    await server.spike("web")
+    # All are in flight at once, which is more than there are threads, and before any times out.
+    await slack.received(len(channels), seconds=8)
+    webhook = await server.subscriber()
+    await server.spike("cart")
+    await webhook.received(1)
+    assert len(slack.requests) == len(channels)
+    slack.close()

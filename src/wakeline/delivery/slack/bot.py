@@ -1,17 +1,13 @@
-"""Slack's own client, with its requests sent through Wakeline's guarded one."""
-
-import asyncio
-from typing import Any
+"""Slack's `chat.postMessage`. Its SDK would hold a thread for each call that hangs."""
 
 import msgspec
-from slack_sdk import WebClient
-from slack_sdk.errors import SlackApiError
 
 from wakeline.delivery.slack.messages import Message
 from wakeline.model.errors import RemoteError
 from wakeline.model.secrets import scrub
 from wakeline.model.values import one_line
 from wakeline.net.client import Http
+from wakeline.store.control.slack import Thread
 
 _SECONDS = 10
 _REPLY_BYTES = 2**20
@@ -35,41 +31,47 @@ class ThreadIsGone(RemoteError):
     pass
 
 
-class Bot(WebClient):
+class _Answer(msgspec.Struct):
+    ok: bool
+    error: str | None = None
+    channel: str | None = None
+    ts: str | None = None
+
+
+class Bot:
     def __init__(self, http: Http, api_url: str, token: str) -> None:
-        super().__init__(token, api_url, retry_handlers=[])
         self._http = http
-        self._secrets = [token]
-        self._loop = asyncio.get_running_loop()
+        self._url = f"{api_url.rstrip('/')}/chat.postMessage"
+        self._token = token
 
-    def post(self, channel: str, thread_ts: str | None, message: Message) -> tuple[str, str]:
-        """The channel's id and the message's `ts`. Raises RemoteError. Blocks, so use a thread."""
-        try:
-            reply = self.chat_postMessage(channel=channel, thread_ts=thread_ts, **message)
-        except SlackApiError as error:
-            code = one_line(scrub(str(error.response.get("error")), self._secrets), 80)
-            kind = ThreadIsGone if thread_ts and code in _THREAD_IS_GONE else RemoteError
-            text = "; ".join(filter(None, (f"Slack says {code}", _ADVICE.get(code))))
-            raise kind(text, transient=code in _TRANSIENT, status=200) from None
-        return str(reply.get("channel", channel)), str(reply["ts"])
+    async def post(self, channel: str, thread_ts: str | None, message: Message) -> Thread:
+        """Returns where the message is. Raises RemoteError."""
+        place = {"channel": channel} | ({"thread_ts": thread_ts} if thread_ts else {})
+        answer = await self._call(message | place)
+        if answer.ok and answer.ts:
+            return Thread(answer.channel or channel, answer.ts)
+        code = one_line(scrub(answer.error or "nothing of the message", [self._token]), 80)
+        kind = ThreadIsGone if thread_ts and code in _THREAD_IS_GONE else RemoteError
+        text = "; ".join(filter(None, (f"Slack says {code}", _ADVICE.get(code))))
+        raise kind(text, transient=code in _TRANSIENT or answer.ok, status=200)
 
-    def _perform_urllib_http_request(self, *, url: str, args: dict[str, Any]) -> dict[str, Any]:
-        """urllib has no deadline or size limit, and would carry the token through a redirect."""
-        request = self._http.request(
+    async def _call(self, arguments: Message) -> _Answer:
+        reply = await self._http.request(
             "POST",
-            url,
-            headers=args["headers"],
-            body=msgspec.json.encode(args["json"]),
+            self._url,
+            headers={
+                "Authorization": f"Bearer {self._token}",
+                "Content-Type": "application/json; charset=utf-8",
+            },
+            body=msgspec.json.encode(arguments),
             seconds=_SECONDS,
             max_bytes=_REPLY_BYTES,
             follow_redirects=False,
         )
-        reply = asyncio.run_coroutine_threadsafe(request, self._loop).result()
-        if error := reply.error(self._secrets):
+        if error := reply.error([self._token]):
             raise error
         try:
-            msgspec.json.decode(reply.body, type=dict)
+            return msgspec.json.decode(reply.body, type=_Answer)
         except msgspec.DecodeError:
-            excerpt = reply.excerpt(self._secrets)
+            excerpt = reply.excerpt([self._token])
             raise RemoteError(f"the reply is not Slack's: {excerpt}", transient=True) from None
-        return {"status": reply.status, "headers": reply.headers, "body": reply.body.decode()}

@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
-from importlib import import_module
 
 import msgspec
 
 from wakeline.catalog.catalog import Catalog
 from wakeline.delivery.channel import Receipt
+from wakeline.delivery.slack.bot import Bot, ThreadIsGone
 from wakeline.delivery.slack.messages import message
 from wakeline.delivery.webhook import post_json
 from wakeline.model.clock import Clock
@@ -22,7 +22,7 @@ from wakeline.model.settings import Settings
 from wakeline.model.slack import NO_TOKEN
 from wakeline.model.workers import to_the_end
 from wakeline.net.client import Http
-from wakeline.store.control.slack import SlackThreads, Thread
+from wakeline.store.control.slack import SlackThreads
 
 # Slack allows a channel about one message a second, and short bursts.
 _PACE = SECOND
@@ -55,7 +55,6 @@ class Poster:
         token = self._settings.slack_bot_token or self._catalog().slack_token
         if not token:
             raise RemoteError(NO_TOKEN, transient=True)
-        await asyncio.to_thread(import_module, "wakeline.delivery.slack.bot")  # a slow import
         async with self._turn(channel):
             # Stopping between the post and its record would start a second thread.
             return await to_the_end(self._post(token, channel, firing))
@@ -80,17 +79,15 @@ class Poster:
                 raise
 
     async def _post(self, token: str, channel: str, firing: Firing) -> Receipt:
-        from wakeline.delivery.slack.bot import Bot, ThreadIsGone
-
         bot, link = Bot(self._http, self._settings.slack_api_url, token), self._settings.public_url
         topic = firing.thread or firing.grounds.follows or firing.dispatch_id
         if thread := await asyncio.to_thread(self._threads.get, topic, channel):
             with suppress(ThreadIsGone):
                 reply = message(firing, link, in_thread=True)
-                await asyncio.to_thread(bot.post, thread.channel_id, thread.ts, reply)
+                await bot.post(thread.channel_id, thread.ts, reply)
                 return Receipt(200, f"posted in the thread {thread.ts}")
         first = message(firing, link, in_thread=False)
-        thread = Thread(*await asyncio.to_thread(bot.post, channel, None, first))
+        thread = await bot.post(channel, None, first)
         if firing.notice != TEST_KIND:
             await asyncio.to_thread(self._threads.put, topic, channel, thread, firing.dispatch_id)
         return Receipt(200, f"started the thread {thread.ts}")
