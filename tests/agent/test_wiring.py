@@ -9,6 +9,7 @@ import yaml
 from tests.support.mock_http import Reply
 from tests.support.model import KEY, add_agent, conclude, ended_runs, use_model
 from tests.support.server import eventually
+from wakeline.model.settings import AgentSettings
 
 ANY = {"aggregate": "count", "predicate": "> 0", "window": "1m"}
 SECRETS = ["mcp-secret", "report-token", "header-secret", "Zx9pathTokenOfTheReceiver77", "slackish"]
@@ -232,3 +233,29 @@ async def test_the_report_of_an_agent_that_is_deleted_as_its_run_ends_fails(serv
     [run] = await ended_runs(server)
     _, report = (await server.get(f"/api/activity/dispatches/{run['dispatch_id']}"))["deliveries"]
     assert (report["state"], report["error"]) == ("failed", "the agent was removed")
+
+
+async def test_agents_move_to_another_provider_only_when_it_is_made_the_default(server):
+    async def default(**provider):
+        if provider:
+            await server.call("PUT", "/api/settings/model", local.provider(**provider))
+        return (await server.get("/api/settings/model"))["provider"]
+
+    local = await use_model(server, conclude(), name="local")
+    hosted = await use_model(server, name="cloud")
+    await add_agent(server)
+    await server.spike("checkout")
+    await ended_runs(server)
+    assert (len(local.requests), hosted.requests) == (1, [])
+    assert await default(name="local", default=False) == "local"
+    refused = await server.http.delete("/api/settings/model/local")
+    assert refused.status_code == 409 and "make another the default" in refused.text
+
+    environment = ({"name": "openai", "base_url": hosted.url},)
+    await server.restart(agents=AgentSettings(providers=environment))
+    assert await default() == await default(name="local", model="other") == "local"
+    assert await default(name="local", default=False) == "openai"
+    await server.restart(agents=AgentSettings())
+    assert await default() == await default(name="a-first") == "cloud"
+    assert await default(name="local", default=True) == "local"
+    await server.call("DELETE", "/api/settings/model/cloud")

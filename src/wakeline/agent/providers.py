@@ -68,9 +68,8 @@ class Providers:
         return self._from_environment | {name: one.spec for name, one in stored.items()}
 
     def default_name(self) -> str | None:
-        providers = self.all()
-        marked = (name for name, spec in providers.items() if spec.default)
-        return next(marked, None) or self._settings.provider or next(iter(providers), None)
+        marked = (name for name, spec in self.all().items() if spec.default)
+        return next(marked, None) or self._settings.default_provider
 
     def choose(self, provider: str | None = None, model: str | None = None) -> Choice:
         """Raises Invalid, which says what to set."""
@@ -82,7 +81,7 @@ class Providers:
             raise Invalid(f"the provider {name!r} is not configured; {choices(name, providers)}")
         spec = providers[name]
         # A model named in the environment was meant for the provider that is named there.
-        is_meant = name == (self._settings.provider or next(iter(providers)))
+        is_meant = name == (self._settings.default_provider or default)
         model = model or spec.model or (is_meant and self._settings.model) or spec.usual_model
         if not model:
             raise Invalid(

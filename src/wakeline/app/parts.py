@@ -21,6 +21,7 @@ from wakeline.catalog.entries import Project
 from wakeline.catalog.keeper import CatalogKeeper
 from wakeline.catalog.keys import Keyring
 from wakeline.catalog.projects import put_project
+from wakeline.catalog.providers import settle_default
 from wakeline.catalog.secret_key import open_vault
 from wakeline.catalog.specs import DEFAULT_PROJECT, ProjectSpec
 from wakeline.delivery.channel import Channel
@@ -176,6 +177,7 @@ async def _start(stack: AsyncExitStack, parts: Parts) -> None:
         await keeper.change(
             SERVER, lambda draft: put_project(draft, ProjectSpec(name=DEFAULT_PROJECT))
         )
+    await keeper.change(SERVER, lambda draft: settle_default(draft, parts.settings.agents))
     await stack.enter_async_context(running_chores(parts))
     stack.push_async_callback(parts.outbox.workers.stop)
     await keeper.follow(parts.outbox.follow)

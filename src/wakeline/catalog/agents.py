@@ -1,11 +1,11 @@
-"""Adding, changing and removing agents, the MCP servers that they use, and model providers."""
+"""Adding, changing and removing agents, and the MCP servers that they use."""
 
 from collections.abc import Sequence
 from typing import Any
 
-from wakeline.catalog.agent_specs import AgentSpec, Handoff, McpServerSpec, ProviderSpec, WiringSpec
+from wakeline.catalog.agent_specs import AgentSpec, Handoff, McpServerSpec, WiringSpec
 from wakeline.catalog.draft import Draft
-from wakeline.catalog.entries import Agent, McpServer, Provider, Trigger
+from wakeline.catalog.entries import Agent, McpServer, Trigger
 from wakeline.catalog.projects import project_id
 from wakeline.catalog.secrets import sealed_config
 from wakeline.model.errors import Conflict, Invalid
@@ -28,8 +28,8 @@ def put_agent(draft: Draft, spec: AgentSpec) -> Agent:
     if spec.per == "incident":
         wiring = [row for row in wiring if not row.wake]
     agent = draft.put(Agent(name=spec.name, config=config, wiring=wiring))
-    _check_target(draft, agent.spec.webhook_url, "webhook_url")
-    _check_target(draft, config.get("slack_webhook"), "slack_webhook")
+    check_target(draft, agent.spec.webhook_url, "webhook_url")
+    check_target(draft, config.get("slack_webhook"), "slack_webhook")
     if spec.slack_channel:
         draft.warn_if_slack_is_not_set_up(f"the slack_channel of the agent {spec.name!r}")
     if spec.github:
@@ -102,7 +102,7 @@ def put_mcp_server(draft: Draft, spec: McpServerSpec) -> McpServer:
         spec.model_copy(update={"project": home}), stored.spec if stored else None
     )
     server = draft.put(McpServer(name=spec.name, config=config))
-    _check_target(draft, server.spec.url, "url")
+    check_target(draft, server.spec.url, "url")
     return server
 
 
@@ -113,21 +113,7 @@ def drop_mcp_server(draft: Draft, name: str) -> None:
     draft.drop(server)
 
 
-def put_provider(draft: Draft, spec: ProviderSpec) -> Provider:
-    stored = draft.all(Provider).get(spec.name)
-    provider = draft.put(
-        Provider(name=spec.name, config=sealed_config(spec, stored.spec if stored else None))
-    )
-    _check_target(draft, provider.spec.url, "base_url")
-    if not (spec.base_url or provider.spec.api_key or provider.spec.auth_token):
-        raise InvalidSpec.at("api_key", message=f"is required for {provider.spec.url}")
-    for other in list(draft.all(Provider).values()):
-        if spec.default and other.name != spec.name and other.spec.default:
-            draft.amend(other, config=other.config | {"default": False})
-    return provider
-
-
-def _check_target(draft: Draft, url: str | None, field: str) -> None:
+def check_target(draft: Draft, url: str | None, field: str) -> None:
     try:
         if url:
             parse_url(url)

@@ -28,6 +28,10 @@ class AgentSettings:
     daily_tokens: int = 5_000_000  # of all agents in 24 hours
     concurrency: int = 3  # runs of each agent at once
 
+    @property
+    def default_provider(self) -> str | None:
+        return self.provider or next((one["name"] for one in self.providers), None)
+
 
 @dataclass(frozen=True)
 class Settings:

@@ -5,8 +5,8 @@ import asyncio
 from wakeline.agent import loading
 from wakeline.agent.investigator import explained
 from wakeline.catalog.agent_specs import ProviderSpec
-from wakeline.catalog.agents import put_provider
 from wakeline.catalog.entries import Provider
+from wakeline.catalog.providers import drop_provider, put_provider
 from wakeline.catalog.secrets import shown_config
 from wakeline.model.durations import DAY
 from wakeline.model.errors import Conflict, Invalid, RemoteError
@@ -50,7 +50,7 @@ async def model_settings(call: Call) -> Json:
 async def set_provider(call: Call, spec: ProviderSpec) -> Json:
     """A key that is left out stays, as long as the provider's address does."""
     call.caller.require("admin")
-    await call.change(lambda draft: put_provider(draft, spec))
+    await call.change(lambda draft: put_provider(draft, spec, call.parts.settings.agents))
     return await model_settings(call)
 
 
@@ -58,7 +58,7 @@ async def delete_provider(call: Call, name: str) -> Json:
     call.caller.require("admin")
     if name in call.parts.providers.all() and name not in call.catalog.all(Provider):
         raise Conflict(f"the provider {name!r} comes from the server's environment; unset it there")
-    await call.change(lambda draft: draft.drop(draft.get(Provider, name)))
+    await call.change(lambda draft: drop_provider(draft, name, call.parts.settings.agents))
     return await model_settings(call)
 
 

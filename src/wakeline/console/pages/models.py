@@ -21,7 +21,7 @@ async def providers(visit: Visit) -> Answer:
     form = Form(visit, ProviderSpec, saved, without=("name",) if saved else ())
     if form.is_sent:
         with form.showing_errors():
-            spec = ProviderSpec(**form.data())
+            spec = ProviderSpec(**{"default": False} | form.data())
             if not saved and spec.name in stored:
                 raise Conflict("this provider exists; edit it, or pick another name")
             await models.set_provider(visit.call, spec)
@@ -39,5 +39,8 @@ async def test(visit: Visit, name: str) -> Answer:
 
 @pages.post("/settings/model/{name}/delete")
 async def delete(visit: Visit, name: str) -> Answer:
-    await models.delete_provider(visit.call, name)
+    try:
+        await models.delete_provider(visit.call, name)
+    except Conflict as error:
+        return Redirect(_HOME, str(error), failed=True)
     return Redirect(_HOME, f"Removed {name}, and its key.")
