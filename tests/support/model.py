@@ -20,6 +20,7 @@ class Turn:
     text: str = ""
     calls: list = field(default_factory=list)
     tokens: tuple = (100, 20)
+    is_cut: bool = False  # by the limit on a reply's tokens
 
     def __add__(self, other):
         return Turn(self.text + other.text, self.calls + other.calls, self.tokens)
@@ -103,14 +104,13 @@ def _chat(turn, request, prefix):
     ]
     message = {"role": "assistant", "content": turn.text or None, "tool_calls": calls or None}
     read, written = turn.tokens
+    reason = "length" if turn.is_cut else "tool_calls" if calls else "stop"
     return {
         "id": "chatcmpl-1",
         "object": "chat.completion",
         "created": 1772618400,
         "model": request["model"],
-        "choices": [
-            {"index": 0, "message": message, "finish_reason": "tool_calls" if calls else "stop"}
-        ],
+        "choices": [{"index": 0, "message": message, "finish_reason": reason}],
         "usage": {
             "prompt_tokens": read,
             "completion_tokens": written,
@@ -132,7 +132,8 @@ def _responses(turn, request, prefix):
         "object": "response",
         "created_at": 1772618400,
         "model": request["model"],
-        "status": "completed",
+        "status": "incomplete" if turn.is_cut else "completed",
+        "incomplete_details": {"reason": "max_output_tokens"} if turn.is_cut else None,
         "output": [said | {"content": content}] * bool(turn.text) + calls,
         "parallel_tool_calls": True,
         "tool_choice": "auto",
@@ -152,7 +153,7 @@ def _anthropic(turn, request, prefix):
         "role": "assistant",
         "model": request["model"],
         "content": blocks,
-        "stop_reason": "tool_use" if turn.calls else "end_turn",
+        "stop_reason": "max_tokens" if turn.is_cut else "tool_use" if turn.calls else "end_turn",
         "usage": {"input_tokens": turn.tokens[0], "output_tokens": turn.tokens[1]},
     }
     assert not request.get("stream"), "this mock does not stream"

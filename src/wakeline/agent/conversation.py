@@ -11,6 +11,7 @@ from pydantic_ai.messages import (
     ModelRequest,
     ModelRequestPart,
     ModelResponse,
+    TextPart,
     ToolCallPart,
     ToolReturnPart,
     UserPromptPart,
@@ -27,13 +28,15 @@ from wakeline.agent.models import ModelClient
 from wakeline.agent.tools import AgentTool
 from wakeline.catalog.agent_specs import AgentSpec
 from wakeline.model.documents import parse_document
-from wakeline.model.errors import Invalid, WakelineError
+from wakeline.model.errors import Invalid, RemoteError, WakelineError
 from wakeline.model.spec import choices
 from wakeline.model.values import as_text
 
 _REPLY_TOKENS = 8000  # reasoning included
 _LEAST_REPLY_TOKENS = 500
 _CALLS_A_ROUND = 8
+_BAD_REQUEST = (400, 422)
+_CUT_OFF = ("length", "content_filter")
 _CHARACTERS_A_TOKEN = 3  # on the safe side for ids, times and JSON
 
 
@@ -100,16 +103,26 @@ class Conversation:
         if is_last:
             settings["tool_choice"] = "none"  # which leaves `conclude`
             messages = [*messages[:-1], self._with_warning(messages[-1])]
-        reply = await self._client.request(messages, self._offer(is_last), settings)
+        try:
+            reply = await self._client.request(messages, self._offer(is_last), settings)
+        except RemoteError as error:
+            # One schema that a provider dislikes fails the whole request.
+            own = {name: tool for name, tool in self._tools.items() if not tool.is_outside}
+            if error.status not in _BAD_REQUEST or own == self._tools:
+                raise
+            self._tools = own
+            self._journal.note("note", f"going on without the tools of MCP servers: {error}")
+            reply = await self._client.request(messages, self._offer(is_last), settings)
         self._messages = [*messages, reply]
         self._account(reply, coming)
         await self._save()
         return reply
 
     def _with_warning(self, request: ModelMessage) -> ModelRequest:
+        """In the instructions, as some providers let no user message follow a tool's result."""
         assert isinstance(request, ModelRequest)
-        parts = [*request.parts, UserPromptPart(wording.LAST_ROUND)]
-        return ModelRequest(parts, instructions=request.instructions)
+        instructions = f"{request.instructions}\n\n{wording.LAST_ROUND}"
+        return ModelRequest(request.parts, instructions=instructions)
 
     def _offer(self, is_last: bool) -> ModelRequestParameters:
         def define(name: str, description: str, schema: dict[str, Any]) -> ToolDefinition:
@@ -158,11 +171,14 @@ class Conversation:
                 self._journal.note("tool_call", arguments, call.tool_name)
 
     async def _answer(self, reply: ModelResponse, is_resumed: bool) -> Conclusion | None:
+        is_cut = reply.finish_reason in _CUT_OFF
         if not reply.tool_calls:
-            return self._answer_text((reply.text or "").strip())
+            return self._answer_text(reply, is_cut)
         refusals: dict[int, str] = {}
         for index, call in enumerate(reply.tool_calls):
-            if call.tool_name == CONCLUDE:
+            if is_cut and index == len(reply.tool_calls) - 1:
+                refusals[index] = wording.CUT_OFF
+            elif call.tool_name == CONCLUDE:
                 try:
                     return parse_conclusion(_arguments(call.args), self._task.verdicts)
                 except Invalid as error:
@@ -178,8 +194,9 @@ class Conversation:
         self._say(await asyncio.gather(*(self._result(c, refusals.get(i)) for i, c in calls)))
         return None
 
-    def _answer_text(self, text: str) -> Conclusion | None:
+    def _answer_text(self, reply: ModelResponse, is_cut: bool) -> Conclusion | None:
         """Small models write the call out as JSON, or never call a tool at all."""
+        text = (reply.text or "").strip()
         try:
             written = _arguments(text[text.find("{") : text.rfind("}") + 1])
             return parse_conclusion(
@@ -188,10 +205,13 @@ class Conversation:
         except Invalid:
             pass
         was_asked = any(wording.CALL_CONCLUDE in told for told in self.shown())
-        if text and (was_asked or self._run.rounds >= self._task.agent.rounds):
+        if text and not is_cut and (was_asked or self._run.rounds >= self._task.agent.rounds):
             return Conclusion(cause=text)
-        self._journal.note("correction", wording.CALL_CONCLUDE)
-        self._say([UserPromptPart(wording.CALL_CONCLUDE)])
+        if not text:  # an empty reply is left out, and a user message would follow a tool's result
+            reply.parts = [*reply.parts, TextPart(wording.NO_REPLY)]
+        correction = wording.CUT_OFF if is_cut else wording.CALL_CONCLUDE
+        self._journal.note("correction", correction)
+        self._say([UserPromptPart(correction)])
         return None
 
     async def _result(self, call: ToolCallPart, refusal: str | None) -> ToolReturnPart:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -25,6 +26,7 @@ log = logging.getLogger(__name__)
 
 # Given no key, an SDK takes the one in the environment, which was not meant for this server.
 _NO_KEY = "none"
+_OPENAIS_MODEL = re.compile(r"(^|/)(gpt-[0-9]|o[0-9])")
 
 
 class ModelClient:
@@ -42,7 +44,6 @@ class ModelClient:
         settings: ModelSettings,
     ) -> ModelResponse:
         """Raises RemoteError, which says whether to try again."""
-        self._transport.error = None
         try:
             return await model_request(
                 self._model, messages, model_settings=settings, model_request_parameters=offer
@@ -97,6 +98,7 @@ def _build(choice: Choice, transport: GuardedTransport, seconds: float) -> Model
 
     from openai import AsyncOpenAI, Omit
     from pydantic_ai.models import openai as models
+    from pydantic_ai.profiles.openai import OpenAIModelProfile
     from pydantic_ai.providers.openai import OpenAIProvider
     from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
 
@@ -114,5 +116,8 @@ def _build(choice: Choice, transport: GuardedTransport, seconds: float) -> Model
             provider=OpenAIProvider(openai_client=openai),
             settings=models.OpenAIResponsesModelSettings(openai_store=False),
         )
-    compatible = OpenAICompatibleProvider(spec.name, openai_client=openai)
+    # Only OpenAI's own models need the newer field. Ollama and others ignore it, and cap nothing.
+    is_openais = bool(_OPENAIS_MODEL.search(choice.model)) or ".azure." in spec.destination()
+    profile = OpenAIModelProfile(openai_chat_supports_max_completion_tokens=is_openais)
+    compatible = OpenAICompatibleProvider(spec.name, openai_client=openai, profile=profile)
     return models.OpenAIChatModel(choice.model, provider=compatible)

@@ -3,12 +3,15 @@
 import logging
 import re
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
+import msgspec
 from mcp import Client, types
 from mcp.client.streamable_http import streamable_http_client
 
+from wakeline.agent.schemas import as_plain_object
 from wakeline.agent.tools import AgentTool
 from wakeline.agent.transport import GuardedTransport
 from wakeline.agent.wording import cleaned
@@ -23,6 +26,8 @@ T = TypeVar("T")
 _SECONDS = 30
 _MOST_TOOLS = 40  # of one server; each is in every request to the model
 _MOST_PAGES = 10
+_EVENT_END = re.compile(rb"\n\r?\n|\r\r")
+_RESPONSE_KEYS = {"result", "error"}
 
 # It logs whole URLs and messages. Its failures reach the run's steps, in Wakeline's words.
 logging.getLogger("mcp.client.streamable_http").addFilter(lambda _: False)
@@ -31,6 +36,23 @@ logging.getLogger("mcp.client.streamable_http").addFilter(lambda _: False)
 class Offer(NamedTuple):
     tools: list[AgentTool]
     withheld: list[str]  # not marked read-only, or beyond the limit
+
+
+class _StreamEnd:
+    """Tells when an event stream holds the response, as a server may keep it open after that."""
+
+    def __init__(self) -> None:
+        self._read = 0
+
+    def __call__(self, body: bytearray) -> bool:
+        for end in _EVENT_END.finditer(body, self._read):
+            lines = body[self._read : end.start()].splitlines()
+            self._read = end.end()
+            data = b"\n".join(line[5:] for line in lines if line.startswith(b"data:"))
+            with suppress(msgspec.DecodeError, RecursionError):
+                if msgspec.json.decode(data, type=dict[str, msgspec.Raw]).keys() & _RESPONSE_KEYS:
+                    return True
+        return False
 
 
 async def offer_of(server: McpServerSpec, http: Http) -> Offer:
@@ -47,7 +69,7 @@ async def offer_of(server: McpServerSpec, http: Http) -> Offer:
         AgentTool(
             re.sub(r"[^A-Za-z0-9_-]", "_", f"{server.name}__{tool.name}")[:64],
             cleaned(tool.description or "", 1000, server.secrets()),
-            tool.input_schema,
+            as_plain_object(tool.input_schema),
             partial(_call, server, http, tool.name),
             is_outside=True,
         )
@@ -83,7 +105,7 @@ async def _call(server: McpServerSpec, http: Http, name: str, arguments: dict[st
 async def _with_client(
     server: McpServerSpec, http: Http, work: Callable[[Client], Awaitable[T]]
 ) -> T:
-    transport = GuardedTransport(http, _SECONDS, server.secrets())
+    transport = GuardedTransport(http, _SECONDS, server.secrets(), _StreamEnd)
     secret = server.auth_value and server.auth_value.get_secret_value()
     headers = server.headers | ({server.auth_header: secret} if secret else {})
     try:

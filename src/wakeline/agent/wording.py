@@ -11,6 +11,8 @@ from wakeline.model.values import one_line
 
 ASK_PROMPT = "Answer the question of an engineer who is on call. `cause` holds your answer."
 CALL_CONCLUDE = "Call a tool to look further, or call `conclude` now. Plain text ends nothing."
+CUT_OFF = "Your reply was cut off, so it does not count. Be brief, and call a tool or `conclude`."
+NO_REPLY = "(no reply)"
 LAST_ROUND = "This is your last reply. Call `conclude` now, as inconclusive if you must."
 
 _RULES = """\

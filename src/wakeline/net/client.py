@@ -7,7 +7,7 @@ import io
 import os
 import ssl
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 import httpcore
@@ -22,10 +22,11 @@ from wakeline.net.guard import Guard
 from wakeline.net.reply import Reply
 from wakeline.net.urls import may_carry_credentials, origin, parse_url
 
-__all__ = ["MAX_REPLY_BYTES", "Http", "Reply"]
+__all__ = ["MAX_REPLY_BYTES", "Http", "IsComplete", "Reply"]
 
 MAX_REPLY_BYTES = 32 * 2**20
 MAX_REDIRECTS = 10
+IsComplete = Callable[[bytearray], bool]  # is given the body so far
 
 _REDIRECTS = (301, 302, 303, 307, 308)
 # Only the client knows how it frames a request and which compression it can read.
@@ -52,6 +53,7 @@ class _Limits:
     truncate: bool
     public_only: bool
     unix_socket: str | None
+    until: IsComplete | None
 
 
 class Http:
@@ -76,16 +78,20 @@ class Http:
         truncate: bool = False,
         public_only: bool = False,
         unix_socket: str | None = None,
+        until: IsComplete | None = None,
     ) -> Reply:
         """The reply, whatever its status. Raises only RemoteError.
 
         `seconds` covers everything, redirects included. With `truncate`, and for any status but
         2xx, the status is what counts: a body that is too long, too slow or broken is cut.
         With `unix_socket`, the request goes to that path and not to the URL's host.
+        With `until`, a stream that stays open is read only as far as that asks.
         """
         hop = _first_hop(method, url, headers or {}, body)
+        if until:
+            hop.headers["Accept-Encoding"] = "identity"
         deadline = asyncio.get_running_loop().time() + seconds
-        limits = _Limits(seconds, deadline, max_bytes, truncate, public_only, unix_socket)
+        limits = _Limits(seconds, deadline, max_bytes, truncate, public_only, unix_socket, until)
         for _ in range(MAX_REDIRECTS + 1):
             who = unix_socket or origin(hop.url)
             try:
@@ -119,7 +125,7 @@ class Http:
                 may_cut = limits.truncate or not 200 <= response.status < 300
                 async for chunk in response.aiter_stream():
                     body += chunk
-                    if len(body) > limits.max_bytes:
+                    if len(body) > limits.max_bytes or (limits.until and limits.until(body)):
                         break
         except (*_TIMEOUTS, *_BROKEN):
             if response is None or not may_cut:
