@@ -31,3 +31,8 @@ def test_each_senders_names_become_the_shared_ones():
 def test_levels_have_one_spelling():
     words = ("WARNING", "Error2", "crit", "trace", "GET")
     assert [level_of(word) for word in words] == ["warn", "error", "fatal", "debug", None]
+
+
+def test_opentelemetrys_names_are_known_as_loki_spells_them():
+    tags = {"k8s_deployment_name": "cart", "deployment_environment_name": "prod", "host_name": "a"}
+    assert entity_labels(tags) == {"service": "cart", "env": "prod", "host": "a"}

@@ -230,3 +230,24 @@ async def test_neither_a_failed_poll_nor_a_restart_of_prometheus_resolves_an_ale
     rows = [row["labels"] for row in (await server.read({"rule": "Down"}))["rows"]]
     assert [row["was"] for row in rows] == ["firing", "resolved", "firing"]
     assert rows[0]["alert_id"] == rows[1]["alert_id"] != rows[2]["alert_id"]
+
+
+@pytest.mark.parametrize("include_pending", [False, True])
+async def test_an_alert_that_a_restart_makes_pending_goes_on_firing(server, include_pending):
+    def listing(*states):
+        alerts = [{"labels": {"alertname": "Down"}, "state": state} for state in states]
+        return {"status": "success", "data": {"alerts": alerts}}
+
+    def rules(*states):
+        down = {"name": "Down", "type": "alerting", "health": "ok", **listing(*states)["data"]}
+        return {"status": "success", "data": {"groups": [{"name": "g", "rules": [down]}]}}
+
+    evaluated_in_between = [listing(), rules("pending")]
+    mock = server.mock(listing("firing"), *evaluated_in_between, listing("pending"))
+    await server.source("pages", "prometheus_alerts", url=mock.url, include_pending=include_pending)
+    for _ in range(2):
+        await server.next_poll("pages")
+    mock.script(listing("firing"), listing("pending"), listing(), rules())
+    for _ in range(3):
+        await server.next_poll("pages")
+    assert await server.texts("pages") == ["FIRING: Down · Down", "RESOLVED: Down · Down"]

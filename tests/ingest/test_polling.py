@@ -46,6 +46,21 @@ async def test_retry_after_is_obeyed_also_across_a_restart(server, as_date):
     assert await seconds_to_next_try(server) == 591
 
 
+@pytest.mark.parametrize(
+    ("reply", "seconds"),
+    [
+        (Reply(500), 30),
+        (Reply(503, headers={"Retry-After": "3600"}), 30),
+        (Reply(429, headers={"Retry-After": "600"}), 600),
+    ],
+)
+async def test_only_a_rate_limit_keeps_a_monitoring_source_unread_for_long(server, reply, seconds):
+    await server.source("api", "prometheus_alerts", url=server.mock(reply).url)
+    for _ in range(5):
+        await server.next_poll("api")
+    assert await seconds_to_next_try(server) == seconds
+
+
 async def test_a_host_that_is_down_is_tried_every_minute(server):
     api = await api_source(server, [])
     api.close()

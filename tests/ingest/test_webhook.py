@@ -3,12 +3,15 @@ import gzip
 import hashlib
 import hmac
 import json
+import zlib
 from decimal import Decimal
+from functools import partial
 from urllib.parse import quote_plus, urlencode
 
 import pytest
 
-from tests.support.server import SERVICE
+from tests.support.server import SERVICE, TOKEN
+from wakeline.ingest.compression import zstd
 from wakeline.ingest.intake import MAX_BODY_BYTES
 
 EVENT = '{"service": "café", "value": "1"}'
@@ -30,6 +33,14 @@ async def test_bodies_as_senders_really_send_them(server):
         (EVENT.encode("utf-16"), {}, 1),
         (gzip.compress(f"{EVENT}\n".encode()) * 2, GZIP, 2),
         (gzip.compress(EVENT.encode()), {}, 1),
+        (zstd.compress(EVENT.encode()) * 2, {"Content-Encoding": "zstd"}, 2),
+        (zstd.compress(EVENT.encode()), {}, 1),
+        (zlib.compress(EVENT.encode()), {"Content-Encoding": "deflate"}, 1),
+        (EVENT * 3, {}, 3),
+        (f"{EVENT} [{EVENT}]\n{EVENT}{EVENT}\n", {}, 4),
+        (f"{EVENT},\n{EVENT},\n", {}, 2),
+        (f"  {EVENT}\n  {EVENT}", {}, 2),
+        (json.dumps(json.loads(EVENT), indent=2) * 2, {}, 2),
         (EVENT, FORM, 1),
         (quote_plus(EVENT), FORM, 1),
         (urlencode({"payload": EVENT}), FORM, 1),
@@ -47,7 +58,12 @@ async def test_a_bad_body_is_refused_with_its_cause_and_counted(server):
     await server.webhook()
     bodies = [
         (b'{"service": ', {}, 400, "not valid JSON"),
-        (f"{EVENT}\n{{oops}}\n", {}, 400, "line 2"),
+        ("{oops}\n{again}\n", {}, 400, "line 1"),
+        (f"[\n{EVENT},\n{EVENT}\n", {}, 400, "truncated"),
+        (f"[{EVENT},\n{EVENT}\n", {}, 400, "truncated"),
+        (zstd.compress(EVENT.encode())[:-2], {}, 400, "zstd"),
+        (zlib.compress(EVENT.encode())[:-2], {"Content-Encoding": "deflate"}, 400, "deflate"),
+        (zstd.compress(b" " * (MAX_BODY_BYTES + 1)), {}, 413, "decompression"),
         (b'{"service": "\xff"}', {}, 400, "UTF-8"),
         (b'{"value": NaN}', {}, 400, "not valid JSON"),
         (b"[" * 50_000 + b"]" * 50_000, {}, 400, "nested"),
@@ -64,6 +80,59 @@ async def test_a_bad_body_is_refused_with_its_cause_and_counted(server):
     health = await server.health()
     assert health["events_total"] == 0
     assert health["problems"]["refused_body"]["count"] == len(bodies)
+
+
+async def test_a_bad_line_is_counted_and_the_rest_of_its_batch_is_stored(server):
+    await server.webhook()
+    good, latin = EVENT.encode(), EVENT.encode("latin-1")
+    bodies = [
+        *(b"\n".join(lines) for lines in ([good, latin, good], [latin, good, good])),
+        *(
+            b"\r\n".join([bad, good, good])
+            for bad in (b"[INFO] starting", b'{"cut": "sho', b"\xff")
+        ),
+        b"\n".join([good, b"2026-03-04 plain text", good]),
+        b"\n".join([good, b'{"value": NaN}', good]),
+        b"[%s]" % b",".join([good, latin, good]),
+        latin + good + good,
+        good + good + good[:-1],
+    ]
+    for body in bodies:
+        assert (await post(server, body)).json() == {"ingested": 2, "rejected": 1}, body
+    assert {event["key"] for event in await server.events()} == {"café"}
+    assert (await server.health())["problems"]["rejected_item"]["count"] == len(bodies)
+
+
+async def test_a_get_with_a_body_is_taken_like_a_post(secured):
+    await secured.webhook()
+    get = partial(secured.http.request, "GET", "/ingest/hook", content=EVENT)
+    assert (await get(headers={"Authorization": ""})).status_code == 401
+    assert (await get()).json() == {"ingested": 1}
+
+
+async def test_a_sender_may_give_its_key_in_basic_auth(secured):
+    await secured.webhook()
+    for path, accepted in (("/ingest/hook", 202), ("/v1/logs", 200)):
+        logins = [("drain", TOKEN), (TOKEN, ""), ("drain", "wrong")]
+        replies = [await secured.http.post(path, json={}, auth=login) for login in logins]
+        replies.append(await secured.http.post(path, headers={"Authorization": "Basic x"}))
+        assert [reply.status_code for reply in replies] == [accepted, accepted, 401, 401]
+    assert (await secured.http.get("/api/sources", auth=("me", TOKEN))).status_code == 401
+
+
+async def test_colour_codes_and_outer_spaces_make_no_other_entity(server):
+    spellings = ["cart", " cart\n", "\x1b[1;31mcart\x1b[0m", "\xa0\x1b[38:5:1m cart\x1b(B\x1b[m"]
+    await server.webhook(labels=[], key_field="service")
+    await server.send([{"service": one} for one in spellings])
+    assert {event["key"] for event in await server.events()} == {"cart"}
+    assert (await server.texts())[2] == '{"service":"cart"}'
+    config = {"labels": [SERVICE], "text_template": "{service}!"}
+    await server.call(
+        "PUT", "/api/sources/hook", {"name": "hook", "connector": "webhook", "config": config}
+    )
+    await server.send([{"service": one} for one in spellings])
+    assert [event["labels"] for event in await server.events()] == [{"service": "cart"}] * 8
+    assert (await server.texts())[-2] == "cart!"
 
 
 async def test_the_payload_keeps_every_digit(server):

@@ -175,7 +175,7 @@ def test_dotted_names(name, value):
         ('{"a": 1}\n// note', "line 2: .* JSON has no comments"),
         ("{'password': 'x'}", "column 2; use straight double quotes$"),
         ("```json\n{}\n```", "remove the Markdown fence"),
-        ('{\n"a": 1\n}\n{\n"a": 2\n}', "put each value on one line"),
+        ('{"a": 1}{"a": ', "after its first 8 bytes"),
     ],
 )
 def test_a_slip_in_json_is_named_with_its_place(text, words):

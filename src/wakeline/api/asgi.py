@@ -1,5 +1,6 @@
 """Small tools for the routes that are written in bare ASGI."""
 
+import base64
 from collections.abc import Mapping
 
 import msgspec
@@ -15,6 +16,19 @@ def credential_in(headers: Mapping[str, str]) -> str | None:
     if scheme.lower() == "bearer":
         return token.strip()
     return headers.get("x-tares-token", "").strip() or None
+
+
+def senders_credential(headers: Mapping[str, str]) -> str | None:
+    """Some senders take only a URL, so the key may be the password of Basic auth, or its user."""
+    key = credential_in(headers)
+    scheme, _, encoded = headers.get("authorization", "").strip().partition(" ")
+    if key or scheme.lower() != "basic":
+        return key
+    try:
+        user, _, password = base64.b64decode(encoded).decode().partition(":")
+    except ValueError:
+        return None
+    return password.strip() or user.strip()
 
 
 async def send_json(send: Send, status: int, body: object, headers: Mapping[str, str]) -> None:

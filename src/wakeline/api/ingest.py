@@ -6,7 +6,7 @@ from functools import partial
 
 from starlette.types import Receive, Scope, Send
 
-from wakeline.api.asgi import credential_in, headers_of, send_json
+from wakeline.api.asgi import headers_of, send_json, senders_credential
 from wakeline.api.errors import render
 from wakeline.ingest.intake import MAX_BODY_BYTES, TOO_LARGE
 from wakeline.ingest.room import Claim
@@ -27,14 +27,16 @@ class IngestRoute:
         headers = headers_of(scope)
         # Vercel checks a drain's URL by having this header sent back.
         echo = {name: headers[name] for name in ("x-vercel-verify",) if name in headers}
-        if scope["method"] in ("GET", "HEAD"):
+        # Argo CD sends its notifications with GET, unless it is told otherwise.
+        has_body = int(headers.get("content-length", 0)) or "transfer-encoding" in headers
+        if scope["method"] in ("GET", "HEAD") and not has_body:
             return await send_json(send, 200, {"ok": True}, echo)
         try:
-            if scope["method"] != "POST":
+            if scope["method"] not in ("POST", "GET"):
                 raise Invalid("send events with POST")
             target = scope["path"].removeprefix(PREFIX).rstrip("/")
             reader = partial(read_body, receive, headers)
-            credential = credential_in(headers)
+            credential = senders_credential(headers)
             reply = await ingest(self._parts, credential, target, headers, reader, Problems())
         except WakelineError as error:
             return await send_json(send, *render(error))

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from starlette.types import Receive, Scope, Send
 
-from wakeline.api.asgi import credential_in, headers_of, send_bytes
+from wakeline.api.asgi import headers_of, send_bytes, senders_credential
 from wakeline.api.errors import render
 from wakeline.api.ingest import read_body
 from wakeline.connectors.otlp.transport import PROTOBUF, SIGNALS, is_protobuf
@@ -57,7 +57,8 @@ class OtlpRoute:
             if scope["method"] != "POST":
                 raise Invalid("send exports with POST")
             reader = partial(read_body, receive, headers)
-            rejected = await export(self._parts, credential_in(headers), signal, headers, reader)
+            credential = senders_credential(headers)
+            rejected = await export(self._parts, credential, signal, headers, reader)
         except WakelineError as error:
             status, _, more = render(error)
             return await send_bytes(send, status, _status(error, binary), content_type, more)

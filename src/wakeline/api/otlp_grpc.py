@@ -8,7 +8,7 @@ from typing import Any
 
 import grpc
 
-from wakeline.api.asgi import credential_in
+from wakeline.api.asgi import senders_credential
 from wakeline.api.otlp import SERVICES, response, rpc_code
 from wakeline.connectors.otlp.transport import PROTOBUF
 from wakeline.ingest.intake import MAX_BODY_BYTES
@@ -63,7 +63,8 @@ class _Door:
         headers = given | {"content-type": PROTOBUF}
         try:
             reader = partial(self._read, messages)
-            rejected = await export(self._parts, credential_in(headers), signal, headers, reader)
+            credential = senders_credential(headers)
+            rejected = await export(self._parts, credential, signal, headers, reader)
         except WakelineError as error:
             await context.abort(_STATUS_CODES[rpc_code(error)], str(error))
         return response(signal, rejected, binary=True)

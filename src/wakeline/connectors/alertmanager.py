@@ -72,6 +72,10 @@ class AlertGroups(Sender[G]):
         if started:  # without it, one episode cannot be told from the next
             record.identity = identity_of(f"{episode} {firing} {record.event_time}")
         summary = alert.at("annotations").text("summary", "description", "message")
+        # Grafana gives the failures of all rules the same two names, such as DatasourceNoData.
+        if rule := tags.get("rulename"):
+            summary = f"{rule} · {summary}" if summary else rule
+            record.key = rule if record.key == names.UNKNOWN else record.key
         return as_alert(record, firing, name, summary)
 
 

@@ -164,6 +164,8 @@ class Page:
 
 class PollConnector(Connector[C]):
     shortest_poll: ClassVar[Micros] = SECOND
+    # For an API that is not made to be polled: failures space the polls up to an hour apart.
+    backs_off_long: ClassVar[bool] = False
     resumes_from_tares: ClassVar[bool] = False  # without storing anything a second time
     default_poll: Micros = 0  # for a service that the usual interval would overtax
 

@@ -14,7 +14,7 @@ from wakeline.model.paths import MISSING, follow
 from wakeline.model.problems import Problems
 from wakeline.model.settings import MIB
 from wakeline.model.times import parse_time
-from wakeline.model.values import as_text
+from wakeline.model.values import as_text, trimmed
 
 _MAX_FORM_FIELDS = 1000
 _MOST_COPIED = 4 * MIB
@@ -22,18 +22,27 @@ _MOST_COPIED = 4 * MIB
 _members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
-def posted_items(push: Push) -> list[Document]:
-    """The objects in a body of JSON, NDJSON or form fields."""
-    return list(each_posted_item(push))
+def posted_items(push: Push, problems: Problems | None = None) -> list[Document]:
+    """The objects in a body of JSON, NDJSON or form fields.
+
+    With `problems`, a line or entry that cannot be read is counted there, and the rest are kept.
+    """
+    return list(each_posted_item(push, problems))
 
 
-def each_posted_item(push: Push) -> Iterator[Document]:
+def each_posted_item(push: Push, problems: Problems | None = None) -> Iterator[Document]:
     """One at a time, as a parsed object can take thirty times the room of its text."""
-    text = decode_text(push.body)
+    text = decode_text(push.body, "surrogateescape")
     is_form = "x-www-form-urlencoded" in push.headers.get("content-type", "").lower()
     # `curl -d` calls everything a form, so JSON is known by its first character.
-    if not is_form or text.lstrip()[:1] in ("", "{", "["):
+    if is_form and text.lstrip()[:1] not in ("", "{", "["):
+        return _form_items(decode_text(push.body))
+    if problems is None:
         return each_item(text)
+    return each_item(text, skip=lambda error: problems.note("rejected_item", str(error)))
+
+
+def _form_items(text: str) -> Iterator[Document]:
     if text.count("%") > MAX_VALUES:  # decoding takes sixty times the room of each
         raise TooLarge(f"the form holds over {MAX_VALUES:,} escapes; send it as JSON")
     try:
@@ -118,4 +127,4 @@ def split(item: Document, name: str, rest_as: str) -> list[Document]:
 
 
 def _scalar(value: object) -> str:
-    return as_text(value).strip() if isinstance(value, str | int | float) else ""
+    return trimmed(as_text(value)) if isinstance(value, str | int | float) else ""

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 from wakeline.model.labels import MAX_LABEL_LENGTH
+from wakeline.model.values import trimmed
 
 SERVICE = "service"  # also the key
 ENV = "env"
@@ -35,19 +36,24 @@ UNKNOWN = "unknown"  # the key, when nothing names an entity
 ENTITY_LABELS = (SERVICE, ENV, VERSION, HOST)
 ALERT_LABELS = (*ENTITY_LABELS, STATUS, SEVERITY, ALERTNAME, ALERT_ID)
 
-# What senders call each thing, best first.
+# What senders call each thing, best first. Loki and Prometheus write OpenTelemetry's dots as `_`.
 _SERVICE_NAMES = (
     *("service", "service.name", "service_name"),
     *("app", "application", "app.kubernetes.io/name", "app_kubernetes_io_name"),
-    *("deployment", "statefulset", "daemonset", "k8s.deployment.name", "kube_deployment"),
+    *("deployment", "statefulset", "daemonset", "k8s.deployment.name", "k8s_deployment_name"),
+    "kube_deployment",
     *("com.docker.compose.service", "compose_service", "job", "container", "container_name"),
 )
 _SPELLINGS = {
-    ENV: ("env", "environment", "deployment.environment.name", "deployment.environment"),
+    ENV: (
+        *("env", "environment", "deployment.environment.name", "deployment.environment"),
+        *("deployment_environment_name", "deployment_environment"),
+    ),
     VERSION: ("version", "service.version", "service_version", "release"),
-    HOST: ("host", "host.name", "hostname", "server_name", "node", "instance"),
+    HOST: ("host", "host.name", "host_name", "hostname", "server_name", "node", "instance"),
 }
-_PLACES = ("namespace", "kube_namespace", "k8s.namespace.name", "pod", *_SPELLINGS[HOST])
+_NAMESPACES = ("namespace", "kube_namespace", "k8s.namespace.name", "k8s_namespace_name")
+_PLACES = (*_NAMESPACES, "pod", *_SPELLINGS[HOST])
 # These report on other things, and their own name ends up in `service`, `job` and `container`.
 _REPORTER = re.compile(r"kube-state-metrics|kube-rbac-proxy|kubelet|cadvisor")
 _MACHINE_REPORTER = re.compile(r"node[-_]exporter|blackbox")
@@ -70,7 +76,7 @@ _LEVELS = {
 def service_of(tags: Mapping[str, str]) -> str | None:
     """The service that a sender's labels, tags or attributes are about."""
     for name in _SERVICE_NAMES:
-        value = tags.get(name)
+        value = trimmed(tags[name]) if name in tags else ""
         is_reporter = value and (_REPORTER.search(value) or _MACHINE_REPORTER.search(value))
         if value and not is_reporter and not value.startswith(_UNNAMED):
             return value[:MAX_LABEL_LENGTH]
@@ -95,7 +101,7 @@ def entity_labels(tags: Mapping[str, str]) -> dict[str, str]:
 
 def level_of(word: str) -> str | None:
     """`WARNING` as `warn`, and `ERROR2` as `error`. None for a word that is no log level."""
-    return _LEVELS.get(word.strip().lower().rstrip("1234"))
+    return _LEVELS.get(trimmed(word).lower().rstrip("1234"))
 
 
 def series_name(tags: Mapping[str, str]) -> str:
@@ -104,4 +110,5 @@ def series_name(tags: Mapping[str, str]) -> str:
 
 
 def _first(tags: Mapping[str, str], names: Iterable[str]) -> str | None:
-    return next((tags[name][:MAX_LABEL_LENGTH] for name in names if tags.get(name)), None)
+    values = (trimmed(tags[name]) for name in names if name in tags)
+    return next((value[:MAX_LABEL_LENGTH] for value in values if value), None)

@@ -55,11 +55,21 @@ A trigger on `max(firing) > 0` wakes for an alert, and not for its recovery.
 
     def alert(self, item: Document, group: Fields, problems: Problems) -> Record:
         record = super().alert(item, group, problems)
-        values = item.value.get("values")
-        steps = sorted(values) if isinstance(values, dict) else []
-        # A rule's steps are lettered in order, and the last of several is its condition: 0 or 1.
-        results = (as_number(values[step]) for step in steps[:-1] or steps)
-        value = next((result for result in results if result is not None), None)
+        value = _reading(item.value.get("values"))
         if record.numbers and value is not None:
             record.numbers[names.VALUE] = value
         return record
+
+
+def _reading(values: object) -> float | None:
+    """What the rule measured, of the results of its steps. A condition's result is 0 or 1."""
+    if not isinstance(values, dict):
+        return None
+    results = {step: as_number(values[step]) for step in sorted(values)}
+    if "prometheus_math" in results:  # a rule that was imported from Prometheus
+        return results.get("query")
+    *earlier, last = results.values() or [None]
+    if earlier and last in (0, 1) and all(len(step) == 1 for step in results):
+        return next((one for one in earlier if one is not None), None)  # lettered in order
+    known = [one for one in results.values() if one is not None]
+    return next((one for one in known if one not in (0, 1)), min(known, default=None))

@@ -13,14 +13,13 @@ from wakeline.model.durations import SECOND
 from wakeline.model.errors import Invalid
 from wakeline.model.events import Identity
 from wakeline.model.labels import MAX_LABEL_LENGTH, Pattern, compile_pattern
-from wakeline.model.values import one_line
+from wakeline.model.values import one_line, without_colours
 
 LINE_LABELS = (*names.ENTITY_LABELS, names.LEVEL, names.TRACE_ID)
 FIRST_LOOK_BACK = 30 * SECOND
 
 _TEXT_LENGTH = 300
 _SCANNED = 1000
-COLOUR = re.compile(r"\x1b\[[0-9;]{0,30}[A-Za-z]")
 _LEVEL = re.compile(
     r"\b(?i:level|lvl|severity)=\"?(\w+)"
     r"|\[((?i:trace|debug|info|notice|warn|warning|error|crit|fatal|emerg))\]"
@@ -63,7 +62,7 @@ class LineReader:
         self, line: str, nanoseconds: int, stream: dict[str, str], identity: Identity
     ) -> Record:
         """`stream` says where the line comes from, and wins over what the line itself says."""
-        text = COLOUR.sub("", line).strip().removeprefix("\ufeff")
+        text = without_colours(line).strip().removeprefix("\ufeff")
         fields = _json_fields(text) or _text_fields(text[:_SCANNED])
         if self._groups and (found := self._groups.search(text)):
             fields |= {name: value for name, value in found.groupdict().items() if value}

@@ -23,7 +23,7 @@ class Memory(PushConnector[MemoryConfig]):
     setup = 'Call the MCP tool `remember`, or post {"key": "db", "content": "..."} to {ingest_url}.'
 
     def records(self, push: Push, problems: Problems) -> Iterable[Record]:
-        return map(self._record, each_posted_item(push))
+        return map(self._record, each_posted_item(push, problems))
 
     def _record(self, item: Document) -> Record:
         fields = item.value

@@ -26,7 +26,7 @@ class Sender(PushConnector[C]):
     key_label: str | None = names.SERVICE
 
     def records(self, push: Push, problems: Problems) -> Iterable[Record]:
-        for item in each_posted_item(push):
+        for item in each_posted_item(push, problems):
             yield from self.read(item, push, problems)
 
     @abstractmethod

@@ -6,7 +6,6 @@ from wakeline.connectors import conventions as names
 from wakeline.connectors.base import Push, Record
 from wakeline.connectors.bodies import Fields, with_fields
 from wakeline.connectors.items import json_text
-from wakeline.connectors.log_lines import COLOUR
 from wakeline.connectors.senders import SignedConfig, SigningSender, labelled_record, plain_record
 from wakeline.model.documents import Document
 from wakeline.model.events import identity_of
@@ -115,7 +114,7 @@ different secrets, so give each a source of its own.
             "deployment": fields["deployment"],
         }
         request = f"{fields['method']} {fields['url'] or fields['path']}".strip()
-        message = COLOUR.sub("", entry.text("message"))
+        message = entry.text("message")
         text = message or (f"{request} -> {code}" if request else json_text(item))
         event_type = entry.text("source", "type") or "log"
         record = labelled_record(with_fields(item, fields), event_type, text, labels)

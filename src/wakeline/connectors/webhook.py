@@ -73,7 +73,7 @@ curl {ingest_url} -d '{"service": "checkout", "value": 1}'
         return is_signature(given, config.signing_secret, push.wire_body, "sha256")
 
     def records(self, push: Push, problems: Problems) -> Iterable[Record]:
-        for item in each_posted_item(push):
+        for item in each_posted_item(push, problems):
             yield self._reader.record(item, self._key_of(item), problems)
 
     def _key_of(self, item: Document) -> str:

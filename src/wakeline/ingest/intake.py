@@ -1,21 +1,20 @@
 """A pushed body on its way to the writer."""
 
 import asyncio
-import gzip
-import io
-import zlib
 from collections.abc import Mapping
 from itertools import islice
 from typing import Any
 
 from wakeline.catalog.entries import Source
+from wakeline.connectors import conventions as names
 from wakeline.connectors.base import Push, PushConnector
+from wakeline.ingest.compression import compression_of, decompress
 from wakeline.ingest.mapping import Mapper
 from wakeline.ingest.room import Claim, Room
 from wakeline.model.clock import Clock
 from wakeline.model.documents import MAX_ITEMS, refuse_over
 from wakeline.model.durations import MINUTE, Micros, format_duration
-from wakeline.model.errors import Invalid, TooLarge, Unauthorized
+from wakeline.model.errors import TooLarge, Unauthorized
 from wakeline.model.events import Event
 from wakeline.model.problems import Problems
 from wakeline.model.settings import MIB
@@ -28,7 +27,6 @@ TOO_LARGE = f"the body is over the limit of {MAX_BODY_BYTES // MIB} MiB; send it
 # Up to this size, a hand-over to a thread costs more than the work.
 _READ_ON_THE_LOOP = 256 * 1024
 _BULK_ON_THE_LOOP = 16 * 1024  # telemetry packs many more events into its bytes
-_GZIP_MAGIC = b"\x1f\x8b"
 _SIGNATURE_LASTS = 5 * MINUTE
 
 
@@ -55,8 +53,10 @@ class Intake:
         # First of all, so that a stranger's request costs little and leaves no words in health.
         if connector.is_signed:
             _check_signature(connector, Push(body, body, headers), self._clock.now())
-        if _is_compressed(wire_body, headers):
-            body = await asyncio.to_thread(_inflate, wire_body)
+        if compression := compression_of(wire_body, headers):
+            body = await asyncio.to_thread(decompress, wire_body, compression, MAX_BODY_BYTES + 1)
+            if len(body) > MAX_BODY_BYTES:
+                raise TooLarge(f"after decompression {TOO_LARGE}")
             claim.grow(len(body))
         push = Push(body, wire_body, headers)
         mapper = self._mapper(source)
@@ -64,8 +64,11 @@ class Intake:
 
         def read() -> list[Event]:
             records = islice(connector.records(push, problems), MAX_ITEMS + 1)
-            events = mapper.events(records, problems, self._clock.now())
+            now = self._clock.now()
+            events = mapper.events(records, problems, now)
             refuse_over(len(events))
+            if takes_alerts(source):
+                _excuse_late_alerts(events, now)
             return events
 
         is_small = len(body) <= (_BULK_ON_THE_LOOP if claim.is_bulk else _READ_ON_THE_LOOP)
@@ -78,6 +81,30 @@ class Intake:
         return mapper
 
 
+def takes_alerts(source: Source) -> bool:
+    """By its connector, or by the labels that are declared for it."""
+    return {names.ALERT_ID, names.STATUS} <= source.view.types.keys()
+
+
+def _excuse_late_alerts(events: list[Event], now: Micros) -> None:
+    """An alert that is still firing is news, however long its sender had to retry.
+
+    It keeps the sender's time, by which triggers tell whether a resolution came after it.
+    """
+    resolved: dict[str, Micros] = {}
+    firing = []
+    for event in events:
+        if alert := event.labels.get(names.ALERT_ID):
+            status = event.labels.get(names.STATUS, "").lower()
+            if status == names.IS_RESOLVED:
+                resolved[alert] = max(resolved.get(alert, 0), event.event_time or now)
+            elif status == names.IS_FIRING:
+                firing.append((alert, event))
+    for alert, event in firing:
+        if event.event_time and event.event_time > resolved.get(alert, 0):
+            event.waited = now - event.event_time
+
+
 def _check_signature(connector: PushConnector[Any], push: Push, now: Micros) -> None:
     if not connector.has_valid_signature(push):
         raise Unauthorized("the signature is missing or wrong; check the signing secret")
@@ -87,20 +114,3 @@ def _check_signature(connector: PushConnector[Any], push: Push, now: Micros) -> 
             f"it was signed at {iso(signed_at)}, over {format_duration(_SIGNATURE_LASTS)} from "
             f"this server's {iso(now)}; it is a replay, or one of the two clocks is wrong"
         )
-
-
-def _is_compressed(body: bytes, headers: Mapping[str, str]) -> bool:
-    encoding = headers.get("content-encoding", "").strip().lower()
-    if encoding not in ("", "identity", "gzip", "x-gzip"):
-        raise Invalid(f"{encoding[:40]!r} is not supported; use gzip", field="Content-Encoding")
-    return "gzip" in encoding or body.startswith(_GZIP_MAGIC)
-
-
-def _inflate(body: bytes) -> bytes:
-    try:
-        inflated = gzip.GzipFile(fileobj=io.BytesIO(body)).read(MAX_BODY_BYTES + 1)
-    except (OSError, EOFError, zlib.error):
-        raise Invalid("the body is not valid gzip, or is cut short") from None
-    if len(inflated) > MAX_BODY_BYTES:
-        raise TooLarge(f"after decompression {TOO_LARGE}")
-    return inflated

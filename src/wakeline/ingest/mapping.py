@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from wakeline.connectors.base import Record
+from wakeline.connectors.conventions import UNKNOWN
 from wakeline.model.durations import MINUTE, Micros
 from wakeline.model.events import MAX_TEXT_LENGTH, Event
 from wakeline.model.labels import MAX_LABEL_LENGTH, Label
@@ -11,7 +12,7 @@ from wakeline.model.paths import getter
 from wakeline.model.problems import Problems
 from wakeline.model.selection import SourceView
 from wakeline.model.times import iso
-from wakeline.model.values import as_number, as_text, one_line
+from wakeline.model.values import as_number, as_text, one_line, trimmed
 
 Reader = Callable[[dict[str, Any]], Any]
 _CLOCK_SKEW = MINUTE  # a sender's clock may be this far ahead without being reported
@@ -45,7 +46,7 @@ class Mapper:
                 numbers.pop(name, None)
             for name, read in self._strings:
                 if (value := read(fields)) is not None:
-                    labels[name] = as_text(value)[:MAX_LABEL_LENGTH]
+                    labels[name] = value[:MAX_LABEL_LENGTH]
             for name, read in self._numbers:
                 if (number := as_number(value := read(fields))) is not None:
                     numbers[name] = number
@@ -60,8 +61,8 @@ class Mapper:
                 Event(
                     self._source,
                     time,
-                    record.event_type[:MAX_LABEL_LENGTH],
-                    labels.get(self._primary) or record.key[:MAX_LABEL_LENGTH],
+                    _name(record.event_type),
+                    labels.get(self._primary) or _name(record.key) or UNKNOWN,
                     one_line(record.text, MAX_TEXT_LENGTH),
                     labels,
                     numbers,
@@ -75,17 +76,25 @@ class Mapper:
         return events
 
 
+def _name(text: str) -> str:
+    return trimmed(text)[:MAX_LABEL_LENGTH]
+
+
 def _reader(label: Label, view: SourceView) -> Reader:
     if label.field is None:
         return lambda _: label.const
     get, fallback = getter(label.field), view.fallbacks.get(label.field)
-    if fallback is None and not label.pattern and not label.map:
+    is_plain = not label.pattern and not label.map
+    if is_plain and fallback is None and label.type == "number":
         return get
-    normalise = label.normaliser()
+    normalise = None if is_plain else label.normaliser()
 
     def read(fields: dict[str, Any]) -> str | None:
         value = get(fields)
         value = fallback if value is None else value
-        return None if value is None else normalise(as_text(value)[:MAX_LABEL_LENGTH])
+        if value is None:
+            return None
+        text = _name(as_text(value))
+        return normalise(text) if normalise else text
 
     return read

@@ -20,7 +20,7 @@ from wakeline.ingest.mapping import Mapper
 from wakeline.ingest.writer import Writer
 from wakeline.model.clock import Clock
 from wakeline.model.documents import MAX_VALUES
-from wakeline.model.durations import MINUTE, Micros, parse_duration
+from wakeline.model.durations import MINUTE, SECOND, Micros, parse_duration
 from wakeline.model.errors import RemoteError, WakelineError
 from wakeline.model.events import Identity, identity_of
 from wakeline.model.problems import Problems
@@ -36,6 +36,9 @@ log = logging.getLogger(__name__)
 
 # Trying a host that does not answer costs it nothing, and its return should be seen soon.
 _LONGEST_WAIT_IF_UNREACHABLE = MINUTE
+# Wakeline is blind while it waits, so a source must be read within a minute of its recovery.
+_LONGEST_WAIT_IF_MONITORED = 30 * SECOND
+_RATE_LIMITS = (403, 429)
 
 
 @dataclass(frozen=True)
@@ -87,15 +90,13 @@ class Poller:
         poll = Poll(
             shared.http, shared.clock, checkpoint.cursor, self._known, interval=self._interval
         )
-        asked_at = began
         try:
             async with aclosing(self._connector.poll(poll)) as pages:
                 async for page in pages:
                     self._checkpoint = None
-                    storing = self._store(page, checkpoint, began, asked_at, poll.problems)
+                    storing = self._store(page, checkpoint, began, poll.problems)
                     self._checkpoint = checkpoint = await to_the_end(storing)
                     self._health.notes = page.notes
-                    asked_at = shared.clock.now()
         finally:
             secrets = self._connector.config.secrets()
             for problem in poll.problems.values():
@@ -121,7 +122,7 @@ class Poller:
         return await asyncio.to_thread(recover)
 
     async def _store(
-        self, page: Page, last: Checkpoint, began: Micros, asked_at: Micros, problems: Problems
+        self, page: Page, last: Checkpoint, began: Micros, problems: Problems
     ) -> Checkpoint:
         shared = self._shared
         now = shared.clock.now()
@@ -143,8 +144,10 @@ class Poller:
             position=shared.writer.head,
             caught_up_at=began if page.caught_up else unwatched_since,
         )
+        # No earlier than any time that the connector has read, or the page would forget itself.
+        seen_at = max(now, page.forget_before or 0)
         await asyncio.to_thread(
-            shared.rows.advance, checkpoint, identities, asked_at, page.forget_before
+            shared.rows.advance, checkpoint, identities, seen_at, page.forget_before
         )
         return checkpoint
 
@@ -158,10 +161,15 @@ class Poller:
         if not isinstance(error, RemoteError) or not error.transient:
             return self._interval
         if error.retry_after is not None:
-            return max(error.retry_after, self._connector.shortest_poll)
-        if error.status:
-            return back_off(failures, self._interval)
-        return back_off(failures, self._interval, _LONGEST_WAIT_IF_UNREACHABLE)
+            wait = max(error.retry_after, self._connector.shortest_poll)
+        elif error.status:
+            wait = back_off(failures, self._interval)
+        else:
+            wait = back_off(failures, self._interval, _LONGEST_WAIT_IF_UNREACHABLE)
+        is_told_to_wait = error.status in _RATE_LIMITS and error.retry_after is not None
+        if self._connector.backs_off_long or is_told_to_wait:
+            return wait
+        return min(wait, max(self._interval, _LONGEST_WAIT_IF_MONITORED))
 
     def _explain(self, error: Exception) -> str:
         reason = explain(error, self._connector)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import accumulate
 from types import EllipsisType
 from typing import Any, NamedTuple, TypeVar
@@ -28,6 +28,10 @@ _NOT_STRUCTURE = re.compile(r'"(?:[^"\\]++|\\.)*+"|[^\[\]{}"]+')
 # Senders that cut a string in the middle of an emoji leave half a surrogate pair behind.
 _ESCAPES = re.compile(r"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w", re.IGNORECASE)
 _STARTS_A_LIST = re.compile(rb"\s*\[")
+_LATER_VALUE = re.compile(rb"[\r\n]\S|\}[ \t]*+[\r\n]++[ \t]*+\{")
+_FIRST_LINE_GOES_ON = re.compile(rb"[^\r\n]*?[\[{][ \t]*+[\r\n]|\[[^\r\n]*?,[ \t]*+[\r\n]")
+_NEXT_VALUE = re.compile(r"[\s,]*+(?=[\[{])", re.ASCII)
+_value_and_end = json.JSONDecoder(parse_int=str, strict=False).raw_decode
 _AT_BYTE = re.compile(r" \(byte (\d+)\)$")
 _SLIPS: dict[tuple[str, ...], str] = {
     ("NaN", "Infinity", "-Infinity"): "JSON has no NaN or Infinity, so send null or a string",
@@ -70,10 +74,11 @@ class Document(NamedTuple):
         return [_item(str(raw, "utf-8"), value) for raw, value in entries]
 
 
-def decode_text(body: bytes) -> str:
+def decode_text(body: bytes, errors: str = "strict") -> str:
+    """With `surrogateescape`, a byte that is not UTF-8 stays for `each_item` to find."""
     encoding = json.detect_encoding(body)
     try:
-        return body.decode(encoding)
+        return body.decode(encoding, errors if encoding.startswith("utf-8") else "strict")
     except UnicodeDecodeError as error:
         raise Invalid(
             f"the body is not valid {error.encoding.upper()} at byte {error.start}; "
@@ -96,48 +101,102 @@ def parse_document(text: str) -> Document:
 
 
 def parse_items(text: str, most: int = MAX_ITEMS) -> list[Document]:
-    """The objects in one JSON value, or in NDJSON. A blank text has none."""
+    """The objects in one JSON value, or in several in a row. A blank text has none."""
     return list(each_item(text, most))
 
 
-def each_item(text: str, most: int = MAX_ITEMS) -> Iterator[Document]:
+def each_item(
+    text: str, most: int = MAX_ITEMS, skip: Callable[[Invalid], None] | None = None
+) -> Iterator[Document]:
     """As `parse_items`, but each is parsed when it is asked for, so Invalid can come late.
 
-    The text is not kept: with one emoji in it, it takes four times the room of its UTF-8.
+    `skip` is given each line or entry that cannot be read, and then only a text without a good
+    one is refused. The text is not kept: with one emoji, it takes four times the room of its UTF-8.
     """
-    data = checked_json(text).encode()
+    data = checked_json(text).encode(errors="surrogateescape")
+    return _good(_entries_of_text(data, most), most, skip)
+
+
+def _good(
+    entries: Iterable[Document | Invalid], most: int, skip: Callable[[Invalid], None] | None
+) -> Iterator[Document]:
+    first_fault, has_good = None, False
+    for count, entry in enumerate(entries, start=1):
+        refuse_over(count, most)
+        if isinstance(entry, Document):
+            has_good = True
+            yield entry
+        elif skip is None or isinstance(entry, TooLarge):
+            raise entry
+        else:
+            first_fault = first_fault or entry
+            skip(entry)
+    if first_fault and not has_good:
+        raise first_fault
+
+
+def _entries_of_text(data: bytes, most: int) -> Iterator[Document | Invalid]:
     try:
         return _entries(data, most)
     except Invalid as error:
-        if "trailing characters" not in error.message:
-            raise
+        if isinstance(error, TooLarge) or not _has_a_value_a_line(data):
+            return _entries_in_a_row(data, most, error)
     return _entries_of_lines(data.splitlines(), most)
 
 
-def _entries_of_lines(lines: list[bytes], most: int) -> Iterator[Document]:
-    count = 0
+def _has_a_value_a_line(data: bytes) -> bool:
+    """The lines of a value that spans several may look like values themselves, and are none."""
+    text = data.strip()
+    return bool(_LATER_VALUE.search(text)) and not _FIRST_LINE_GOES_ON.match(text)
+
+
+def _entries_of_lines(lines: list[bytes], most: int) -> Iterator[Document | Invalid]:
     for number, line in enumerate(lines, start=1):
         try:
-            for item in _entries(line, most):
-                count += 1
-                yield item
+            entries = _entries(line, most)
         except Invalid as error:
-            advice = "; put each value on one line" if "truncated" in error.message else ""
-            raise type(error)(f"line {number}: {error.message}{advice}") from None
-        refuse_over(count, most)
+            entries = _entries_in_a_row(line, most, error)
+        for entry in entries:
+            yield type(entry)(f"line {number}: {entry}") if isinstance(entry, Invalid) else entry
 
 
-def _entries(data: bytes, most: int) -> Iterator[Document]:
+def _entries_in_a_row(data: bytes, most: int, fault: Invalid) -> Iterator[Document | Invalid]:
+    """Of objects or arrays that follow each other. `fault` is why they are not one value."""
+    # With a character for each byte, so that both count alike.
+    text, end = "" if isinstance(fault, TooLarge) else data.decode("latin-1"), 0
+    while start := _NEXT_VALUE.match(text, end):
+        try:
+            end = _value_and_end(text, start.end())[1]
+        except (ValueError, RecursionError):
+            break
+        try:
+            yield from _entries(data[start.end() : end], most)
+        except Invalid as error:
+            yield error
+    if not end:
+        yield fault
+    elif data[end:].strip(b", \t\r\n"):
+        yield Invalid(f"not valid JSON after its first {end:,} bytes")
+
+
+def _entries(data: bytes, most: int) -> Iterator[Document | Invalid]:
     """Of one JSON value, whose syntax is checked at once."""
     if _STARTS_A_LIST.match(data):
         if data.count(b",") >= most:  # even unparsed, each entry takes some fifty bytes
             refuse_over(len(_parsed(_skip_entries, data)), most)
-        entries = _parsed(_split_array, data)
-        return (_item(str(raw, "utf-8"), _parsed(_decode, raw)) for raw in entries)
-    if not data.startswith(b"{") and not data.decode().strip():
+        return map(_entry, _parsed(_split_array, data))
+    if not data.startswith(b"{") and not data.decode(errors="replace").strip():
         return iter(())
     value = _parsed(_decode, data)
     return iter([_item(data.strip().decode(), value)])
+
+
+def _entry(raw: msgspec.Raw) -> Document | Invalid:
+    try:
+        value = _parsed(_decode, raw)
+        return _item(str(raw, "utf-8"), value)
+    except Invalid as error:
+        return error
 
 
 def _parsed(decode: Callable[[Any], T], data: str | bytes | msgspec.Raw) -> T:
@@ -145,8 +204,10 @@ def _parsed(decode: Callable[[Any], T], data: str | bytes | msgspec.Raw) -> T:
         return decode(data)
     except RecursionError:
         raise Invalid(_TOO_DEEP) from None
+    except UnicodeDecodeError:
+        raise Invalid("not valid UTF-8; send JSON in that encoding") from None
     except msgspec.DecodeError as error:
-        text = data if isinstance(data, str) else str(data, "utf-8")
+        text = data if isinstance(data, str) else str(data, "utf-8", "replace")
         raise Invalid(f"not valid JSON: {_explained(text, error)}") from None
 
 

@@ -9,6 +9,9 @@ LARGEST_NUMBER = 1e100
 
 # Control characters, every kind of line break, and the marks that reorder text on screen.
 _NOT_ONE_LINE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]+")
+# A terminal's colour and cursor codes, also as JSON escapes them. In the syntax that RE2 shares.
+COLOUR_CODE = r"(?:\x1b|\\u001[bB])(?:\[[0-9;:?]{0,60}[A-Za-z]|\(B)"
+_COLOUR_CODE = re.compile(COLOUR_CODE)
 
 
 def as_text(value: object) -> str:
@@ -36,8 +39,18 @@ def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
+def without_colours(text: str) -> str:
+    return _COLOUR_CODE.sub("", text) if "\x1b" in text or "\\u001" in text else text
+
+
+def trimmed(name: str) -> str:
+    """Without colour codes and outer spaces, which would make it name something else."""
+    return without_colours(name).strip()
+
+
 def one_line(text: str, limit: int) -> str:
     """Text that cannot start a line of its own, cut with a visible mark."""
+    text = without_colours(text)
     if len(text) > limit:
         text = text[: limit - 1] + "…"
     return text if text.isprintable() else _NOT_ONE_LINE.sub(" ", text)

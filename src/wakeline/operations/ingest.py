@@ -7,6 +7,7 @@ from wakeline.catalog.entries import Source
 from wakeline.connectors.base import PushConnector
 from wakeline.connectors.senders import Sender
 from wakeline.connectors.unusable import Unusable
+from wakeline.ingest.intake import takes_alerts
 from wakeline.ingest.room import Claim
 from wakeline.model.errors import Invalid, NotFound, Unauthorized, Unavailable
 from wakeline.model.events import Event
@@ -55,10 +56,12 @@ async def take_in(
     """For a request that has passed the key check."""
     health = parts.health.of(source.name)
     try:
-        if source.paused:
-            raise Invalid(f"the source {source.name!r} is paused; resume it to take in events")
         is_bulk = connector.source_type == "application_log"
-        is_alerts = isinstance(connector, Sender)
+        is_alerts = isinstance(connector, Sender) or takes_alerts(source)
+        if source.paused:
+            # After a 4xx these senders drop the event, and PagerDuty turns its webhook off.
+            kind = Unavailable if is_alerts else Invalid
+            raise kind(f"the source {source.name!r} is paused; resume it to take in events")
         with parts.intake.room.claim(source.name, is_bulk=is_bulk, is_alerts=is_alerts) as claim:
             body = await read_body(claim)
             events = await parts.intake.events(source, connector, body, headers, claim, problems)
@@ -72,6 +75,8 @@ async def take_in(
     if repeats := len(events) - stored:
         problems.note("duplicate", "an id that is already stored", repeats)
         reply["duplicates"] = repeats
+    if rejected := problems.get("rejected_item"):
+        reply["rejected"] = rejected.count
     health.count(problems)
     health.last_ok_at = parts.clock.now()
     return reply
@@ -79,12 +84,14 @@ async def take_in(
 
 def _refusal(source: Source, error: Exception) -> Problems:
     problems = Problems()
-    if isinstance(error, Unavailable):
+    if source.paused:
+        problems.note("refused_paused", str(error))
+    elif isinstance(error, Unavailable):
         problems.note("refused_busy", str(error))
     elif isinstance(error, Unauthorized):
         problems.note("refused_signature", str(error))
     else:
-        problems.note("refused_paused" if source.paused else "refused_body", str(error))
+        problems.note("refused_body", str(error))
     return problems
 
 

@@ -30,6 +30,7 @@ class HttpPoll(PollConnector[HttpPollConfig]):
     description = "Calls a JSON endpoint on a schedule, and stores one event per item."
     config_model = HttpPollConfig
     shortest_poll = 10 * SECOND
+    backs_off_long = True
     resumes_from_tares = True
 
     def stream(self) -> str:

@@ -46,6 +46,7 @@ class _Rule(msgspec.Struct):
     health: str = ""
     state: str = ""
     labels: dict[str, str] | None = None
+    alerts: list[_Alert] | None = None
 
 
 class _Group(msgspec.Struct):
@@ -73,19 +74,15 @@ class PrometheusAlerts(PollConnector[AlertsConfig]):
         api, began = prometheus_api(self.config, poll.http), poll.clock.now()
         listed = {one.fingerprint: one for one in (await api.get("alerts", _Alerts)).alerts or ()}
         active = msgspec.convert(poll.cursor or {}, dict[str, _Alert])
-        ended = [
-            name
-            for name, alert in active.items()
-            if name not in listed or (alert.state, listed[name].state) == ("firing", _PENDING)
-        ]
-        unjudged = await _unjudged_rules(api) if ended else set()
+        absent = [alert for name, alert in active.items() if name not in listed]
         records = [
-            self._record(active.pop(name), names.IS_RESOLVED)
-            for name in ended
-            if active[name].name not in unjudged
+            self._record(active.pop(alert.fingerprint), names.IS_RESOLVED)
+            for alert in await _ended(api, absent)
         ]
         for name, alert in listed.items():
-            if self._is_wanted(alert) and (name not in active or active[name].state != alert.state):
+            # After a restart, a firing alert is pending until it has waited out its `for` again.
+            is_news = name not in active or active[name].state not in (alert.state, names.IS_FIRING)
+            if is_news and self._is_wanted(alert):
                 # A restart, or the other of two replicas, gives the episode another start.
                 alert.active_at = active[name].active_at if name in active else alert.active_at
                 active[name] = alert
@@ -146,11 +143,15 @@ async def _alert_rules(api: QueryApi) -> list[tuple[str, _Rule]]:
     ]
 
 
-async def _unjudged_rules(api: QueryApi) -> set[str]:
+async def _ended(api: QueryApi, absent: list[_Alert]) -> list[_Alert]:
     """After a restart, Prometheus lists none of a rule's alerts until it has evaluated the rule."""
     try:
-        return {rule.name for _, rule in await _alert_rules(api) if rule.health == "unknown"}
+        rules = [rule for _, rule in await _alert_rules(api)] if absent else []
     except RemoteError as error:
         if error.transient:
             raise
-        return set()  # a proxy may pass on the alerts alone
+        return absent  # a proxy may pass on the alerts alone
+    unevaluated = {rule.name for rule in rules if rule.health in ("unknown", "err")}
+    # That evaluation may have come between the two requests.
+    back = {alert.fingerprint for rule in rules for alert in rule.alerts or ()}
+    return [one for one in absent if one.name not in unevaluated and one.fingerprint not in back]

@@ -6,9 +6,11 @@ from wakeline.model.filters import NUMERIC_OPS, Filter
 from wakeline.model.labels import MAX_LABEL_LENGTH, Label
 from wakeline.model.paths import readings
 from wakeline.model.selection import Selection, SourceView
-from wakeline.model.values import LARGEST_NUMBER, as_number, as_text
+from wakeline.model.values import COLOUR_CODE, LARGEST_NUMBER, as_number, as_text
 
 _BUILT_IN = {"event_type": "event_type", "source": "source", "text": "text", "key_value": "key"}
+_SPACE = r"[\t-\r\x1c-\x1f\x{85}\p{Z}]+"  # what Python strips
+_OUTER_SPACE = f"^{_SPACE}|{_SPACE}$"
 _UNCHANGED = "position, source, event_time, arrival, waited, event_type, text, shape, payload"
 
 
@@ -157,9 +159,8 @@ class Query:
             value = self.bind(label.const)
         else:
             fallback = self.bind(source.fallbacks.get(label.field))
-            value = (
-                f"left(coalesce({self._from_payload(label.field)}, {fallback}), {MAX_LABEL_LENGTH})"
-            )
+            value = f"coalesce({self._from_payload(label.field)}, {fallback})"
+            value = f"left({self._trimmed(value)}, {MAX_LABEL_LENGTH})"
         if label.pattern:
             pattern = self.bind(label.pattern)
             replaced = f"regexp_replace({value}, {pattern}, {self.bind(label.rewrite())}, 'g')"
@@ -169,6 +170,11 @@ class Query:
             table = f"map({self.bind(list(translations))}, {self.bind([*translations.values()])})"
             value = f"coalesce({table}[{value}], {value})"
         return _as_number(value) if label.type == "number" else value
+
+    def _trimmed(self, text: str) -> str:
+        for pattern in (COLOUR_CODE, _OUTER_SPACE):
+            text = f"regexp_replace({text}, {self.bind(pattern)}, '', 'g')"
+        return text
 
 
 def _as_number(text: str) -> str:
