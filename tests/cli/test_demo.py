@@ -17,8 +17,8 @@ def test_the_demo_wakes_once_names_the_cause_and_leaves_nothing_behind(tmp_path)
     )
     assert (done.returncode, done.stderr) == (0, "")
     assert done.stdout.count("The agent received") == 1
-    assert done.stdout.endswith("5 notifications, 1 dispatch.\n")
-    first_suspect = re.search(r"^1\. .*(\n +.*)*", done.stdout, re.MULTILINE)[0]
-    assert first_suspect.startswith("1. inventory") and "v2.31.0" in first_suspect
-    assert re.search(r"\[orders\] order \d+ failed.*globex", done.stdout)
+    assert done.stdout.endswith("7 firings of 3 triggers on 3 services: 1 incident, 1 wake.\n")
+    briefing = done.stdout.partition("The agent received")[2].partition("The alerts of")[0]
+    assert "v2.31.0" in briefing and "globex" in briefing
+    assert re.search("inventory|checkout|web|search|payments", briefing)[0] == "inventory"
     assert list(tmp_path.iterdir()) == []

@@ -44,16 +44,23 @@ sources:
         - { name: lines, field: lines, type: number }
 
 triggers:
+  - name: errors
+    sources: [requests]
+    condition:
+      aggregate: ratio
+      of: [{ field: status, op: gte, value: 500 }]
+      predicate: '> 5%'
+      window: 1m
+      min_count: 5
+  - name: latency
+    sources: [requests]
+    condition: { aggregate: max, field: latency_ms, predicate: '> 2000', window: 1m }
   - name: monitor_alert
     sources: [monitors]
     filters:
       - { field: transition, op: in, value: [Triggered, Re-Triggered, Renotify] }
     condition: { aggregate: count, predicate: '> 0', window: 1m }
-    emit:
-      context_sources: [deploys, requests, orders]
-    cooldown: 1h
 
 subscriptions:
-  - trigger: monitor_alert
-    url: ${SHOP_URL}/agent
+  - url: ${SHOP_URL}/agent
     secret: ${AGENT_SECRET}

@@ -16,7 +16,7 @@ def demo(
         typer.Option("--stay/--exit", help="Stay up until Ctrl-C; the default on a terminal."),
     ] = None,
 ) -> None:
-    """Stage an incident in a simulated shop, and print the one dispatch that it causes."""
+    """Stage an outage in a simulated shop, and print the one wake that it causes."""
     from wakeline.cli.demo.stage import run_demo
     from wakeline.cli.logs import start_log
     from wakeline.cli.serving import run_server

@@ -1,7 +1,8 @@
 """What the shop's systems report. Times are epoch seconds, and `now` is when the alert starts.
 
 A deploy of `inventory` makes it lock stock one order line at a time. Only `globex` places orders
-with hundreds of lines, so its checkouts time out, and the monitor on `checkout` alerts.
+with hundreds of lines, so its requests fail in `inventory`, `checkout` and `web`, and the monitor
+on `checkout` alerts.
 """
 
 import random
@@ -83,10 +84,12 @@ class Shop:
             error = f"lock wait timeout on table stock after {lines - 40} of {lines} rows"
             yield request("inventory", reserve_ms, f"POST /reserve 500 {error}", 500)
             yield request("checkout", _TIMEOUT_MS, "POST /checkout 504 inventory timed out", 504)
+            yield request("web", _TIMEOUT_MS + 900, "POST /buy 502 checkout timed out", 502)
         else:
             yield request("inventory", reserve_ms, "POST /reserve 200")
             yield request("payments", 110, "POST /charge 200")
             yield request("checkout", 160 + reserve_ms, "POST /checkout 200")
+            yield request("web", 260 + reserve_ms, "POST /buy 200")
         self.orders.append(
             {
                 "id": order_id,

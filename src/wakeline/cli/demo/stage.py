@@ -22,8 +22,10 @@ from wakeline.cli.environment import DEFAULT_PORT
 from wakeline.model.clock import Clock
 from wakeline.model.errors import CannotStart, Unavailable
 from wakeline.model.settings import Settings
+from wakeline.model.values import counted
 
 _NOTIFICATIONS = 5
+_WATCHED_SECONDS = 30  # the triggers judge only these of the shop's past
 _PATIENCE_SECONDS = 60
 
 
@@ -55,10 +57,11 @@ async def _start(stack: AsyncExitStack, data_dir: Path, port: int | None) -> Ser
 def _stage_incident(client: Client, shop: Shop, agent: Agent, shop_url: str) -> None:
     output.say(f"Wakeline is up at {client.url}, watching a simulated shop.", "bold")
     output.say(f"The console: {client.url}/")
-    requests, deploys = shop.trade_until(time.time()), shop.deploys()
+    requests, deploys = shop.trade_until(time.time() - _WATCHED_SECONDS), shop.deploys()
     catalog = files(__package__).joinpath("catalog.yaml").read_text()
+    sources, _, _ = catalog.partition("\ntriggers:")
     variables = {"SHOP_URL": shop_url, "AGENT_SECRET": agent.secret}
-    client.post("/api/catalog/import", {"yaml": catalog, "variables": variables})
+    client.post("/api/catalog/import", {"yaml": sources, "variables": variables})
     client.post("/ingest/deploys", deploys)
     client.post("/ingest/requests", requests)
     _wait_for("the orders API to be polled", lambda: _health(client, "sources/orders", "polls"))
@@ -67,31 +70,57 @@ def _stage_incident(client: Client, shop: Shop, agent: Agent, shop_url: str) -> 
         f"Its last {HISTORY_SECONDS // 60} minutes: {len(requests):,} requests and "
         f"{len(deploys)} deploys by webhook, {orders:,} orders from a polled API."
     )
-    output.say(f"The monitor on checkout alerts, and re-notifies {_NOTIFICATIONS - 1} times.")
+    client.post("/api/catalog/import", {"yaml": catalog, "variables": variables})
+    output.say(f"Requests fail and are slow, and a monitor notifies {_NOTIFICATIONS} times.")
+    client.post("/ingest/requests", shop.trade_until(time.time()))
+    _wait_for("the triggers", lambda: _have_caught_up(client))
     for _ in range(_NOTIFICATIONS):
         client.post("/ingest/monitors", shop.alert(time.time()))
-        _wait_for("the trigger", lambda: _health(client, "triggers/monitor_alert", "caught_up"))
-    firings = len(client.get("/api/activity/dispatches"))
-    _wait_for("the dispatch", lambda: len(agent.dispatches) >= max(1, firings))
+        _wait_for("the triggers", lambda: _have_caught_up(client))
+    _report(client, agent)
+
+
+def _report(client: Client, agent: Agent) -> None:
+    wakes = client.get("/api/activity/dispatches", per="incident")
+    _wait_for("the wake", lambda: len(agent.dispatches) >= max(1, len(wakes)))
     for dispatch in list(agent.dispatches.values()):
         output.say(f"\nThe agent received dispatch {dispatch['dispatch_id']}:\n", "bold")
         output.say(dispatch["payload"])
-    output.say(f"\n{_NOTIFICATIONS} notifications, {len(agent.dispatches)} dispatch.", "bold")
+    incidents = [
+        client.get(f"/api/incidents/{one['incident_id']}") for one in client.get("/api/incidents")
+    ]
+    for incident in incidents:
+        output.say(f"\nThe alerts of {incident['incident_id']}:\n", "bold")
+        output.table(
+            ["TRIGGER", "SERVICE", "WHY IT JOINED"],
+            [
+                (one["trigger"], one["service"], one["reason"] or "it opened the incident")
+                for one in incident["members"]
+            ],
+        )
+    firings = client.get("/api/activity/dispatches", per="firing")
+    triggers, services = (len({one[name] for one in firings}) for name in ("trigger", "key"))
+    output.say(
+        f"\n{counted(len(firings), 'firing')} of {counted(triggers, 'trigger')} "
+        f"on {counted(services, 'service')}: {counted(len(incidents), 'incident')}, "
+        f"{counted(len(agent.dispatches), 'wake')}.",
+        "bold",
+    )
 
 
 def _keep_trading(client: Client, shop: Shop, agent: Agent, stop: threading.Event) -> None:
     program = _program()
     url = "" if client.url.endswith(f":{DEFAULT_PORT}") else f" --url {client.url}"
-    output.say(
-        f"\nSee it in the console: {client.url}/firings/{next(iter(agent.dispatches))}", "bold"
-    )
+    incident = next(iter(agent.dispatches.values()))["incident_id"]
+    output.say(f"\nSee it in the console: {client.url}/incidents/{incident}", "bold")
     output.say("\nThe shop stays open until Ctrl-C, which deletes its data. In another terminal:\n")
     for command in (
+        f"incidents {incident}",
+        "why latency web",
         "status",
         "tail",
         "read globex --source orders",
         "brief checkout --at 20m",
-        f"firings {next(iter(agent.dispatches))}",
         "export",
     ):
         output.say(f"  {program} {command}{url}")
@@ -102,6 +131,10 @@ def _keep_trading(client: Client, shop: Shop, agent: Agent, stop: threading.Even
 def _health(client: Client, of: str, field: str) -> int:
     value: int = client.get(f"/api/{of}")["health"][field]
     return value
+
+
+def _have_caught_up(client: Client) -> bool:
+    return all(trigger["health"]["caught_up"] for trigger in client.get("/api/triggers"))
 
 
 def _wait_for(what: str, is_done: Callable[[], object]) -> None:
