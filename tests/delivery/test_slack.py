@@ -8,7 +8,7 @@ import yaml
 
 from tests.support.mock_http import HANG, HANG_UP, Reply
 from tests.support.model import add_agent, conclude, ended_runs, use_model
-from tests.support.server import eventually
+from tests.support.server import SPIKE, eventually
 
 BOT = "xoxb-0000-made-up-for-tests"
 CHANNEL = "slack://channel/C0OPS"
@@ -85,6 +85,51 @@ async def test_an_incident_is_one_thread_across_a_restart(server, slack):
     [_, incident] = await server.get("/api/incidents")
     sent = (await server.get(f"/api/incidents/{incident['incident_id']}"))["firings"]
     assert [one["notice"] for one in sent if one["dispatch_id"] in activity] == [None, None]
+
+
+async def test_a_channel_by_incident_has_one_thread_for_all_its_alerts(server, slack):
+    await server.call("DELETE", "/api/triggers/spike")
+    await server.trigger(severity="warning")
+    await server.trigger("worse", condition=SPIKE | {"predicate": "> 10"})
+    await server.post("/subscribe", {"url": CHANNEL})
+    await use_model(server, conclude("e1", headline="Roll back v2"))
+    await add_agent(server, trigger=None, per="incident", slack_channel="C0OPS")
+    await server.send({"service": "web", "value": 7, "note": "disk filling"})
+    await slack.received(2)
+    await server.post("/api/agents/builtin/sre/disable")
+    await server.after("1s")
+    await server.send({"service": "web", "value": 70, "note": "disk full"})
+    await slack.received(3)
+    await server.post("/api/projects/Default/findings", {"entity": "web", "finding": "It was logs"})
+    await slack.received(4)
+    await server.after("7m")
+    first, finding, worse, outside, resolve = requests = await slack.received(5)
+
+    assert [one.json.get("thread_ts") for one in requests] == [None, *["17.00100"] * 4]
+    [incident] = await server.get("/api/incidents")
+    assert first.json["blocks"][0]["text"]["text"].startswith("web: ")
+    assert "Warning · 1 alert on web" in text_of(first)
+    assert text_of(finding).startswith("sre: Roll back v2")
+    assert text_of(worse).startswith("Now critical.") and "2 alerts on web" in text_of(worse)
+    assert (worse.json["reply_broadcast"], "reply_broadcast" in resolve.json) == (True, False)
+    assert text_of(outside) == "external agent: It was logs"
+    assert text_of(resolve).startswith("Resolved after") and incident["title"] in text_of(resolve)
+
+
+async def test_a_finding_is_posted_once_where_a_channel_hears_of_the_incident(server, slack):
+    """The agent is woken by a firing, and the channel by the firing's incident."""
+    await server.post("/subscribe", {"url": CHANNEL})
+    await use_model(server, conclude("e1", headline="Roll back v2"))
+    await server.spike("web")
+    await slack.received(1)
+    await add_agent(server, slack_channel="C0OPS")
+    await server.after("1s")
+    await server.spike("web")
+    await slack.received(2)
+    await server.after("7m")
+    _, finding, resolve = requests = await slack.received(3)
+    assert [one.json.get("thread_ts") for one in requests] == [None, "17.00100", "17.00100"]
+    assert text_of(finding).startswith("sre: Roll back") and "Resolved" in text_of(resolve)
 
 
 def _counts(server):

@@ -13,34 +13,49 @@ from wakeline.model.runs import Run
 from wakeline.store.control.firings import Message
 from wakeline.store.control.store import ControlStore
 
+_MOST_WAKES = 20  # each goes only to the subscribers that were due one
+
 
 def news_of(run: Run, catalog: Catalog, control: ControlStore) -> list[Message]:
     """Of a run that has ended. Blocks, so use a thread."""
     agent = catalog.all(Agent).get(run.agent) if run.dispatch_id else None
+    own = agent.slack_recipients if agent else ()
     news: list[Message] = []
-    for firing in _occasions(run, control):
-        recipients = {one.endpoint: one for one in (agent.slack_recipients if agent else ())}
-        for one in control.outbox.of_firings([firing.dispatch_id])[firing.dispatch_id]:
-            if one.channel == "slack" and one.subscription in catalog.lanes:
-                recipients[one.endpoint] = Recipient(one.subscription, one.channel, one.endpoint)
-        if recipients:
-            news.append((_notice(run, firing), list(recipients.values())))
+    for firings in _occasions(run, control):
+        deliveries = control.outbox.of_firings([one.dispatch_id for one in firings])
+        # By endpoint, so that a channel hears once. Its subscription decides in which thread.
+        places = {one.endpoint: (firings[0], one) for one in own}
+        for firing in reversed(firings):
+            for one in deliveries[firing.dispatch_id]:
+                if one.channel == "slack" and one.subscription in catalog.lanes:
+                    recipient = Recipient(one.subscription, one.channel, one.endpoint)
+                    places[one.endpoint] = firing, recipient
+        for firing in firings:
+            if recipients := [one for about, one in places.values() if about is firing]:
+                news.append((_notice(run, firing), recipients))
     return news
 
 
-def _occasions(run: Run, control: ControlStore) -> list[Firing]:
-    """The firing that woke it. For an outside agent, the last of each of the entity's incidents."""
+def _occasions(run: Run, control: ControlStore) -> list[list[Firing]]:
+    """For each incident that the run is about, the dispatches whose threads may hear of it.
+
+    These are the incident's wakes, and what woke the run or, for an outside agent, the last firing.
+    """
+
+    def wakes_of(incident: str | None) -> list[Firing]:
+        rows = control.firings
+        return rows.newest(_MOST_WAKES, incident=incident, per="incident") if incident else []
+
     if run.dispatch_id:
-        return list(filter(None, [control.firings.get(run.dispatch_id)]))
+        woke = control.firings.get(run.dispatch_id)
+        return [[woke, *wakes_of(woke.incident)]] if woke else []
     if run.woken_by != "external":
         return []
-    incidents = control.incidents.open_about(run.project, run.key)
-    return [
-        firing
-        for one in incidents
-        for per in ("firing", "incident")
-        for firing in control.firings.newest(1, incident=one, per=per)
-    ]
+    found = (
+        [*wakes_of(one), *control.firings.newest(1, incident=one, per="firing")]
+        for one in control.incidents.open_about(run.project, run.key)
+    )
+    return [firings for firings in found if firings]
 
 
 def _notice(run: Run, firing: Firing) -> Firing:

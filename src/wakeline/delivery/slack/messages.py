@@ -12,6 +12,8 @@ from wakeline.briefing import digest
 from wakeline.briefing.wording import safe
 from wakeline.delivery.dispatch import read_dispatch
 from wakeline.model.firings import Firing
+from wakeline.model.outlines import Outline
+from wakeline.model.values import counted
 
 Message = dict[str, Any]
 
@@ -19,6 +21,7 @@ Message = dict[str, Any]
 _HEADER = 150
 _SECTION = 3000
 
+_MOST_NAMED = 8
 _AGAIN = {"opened": "Opened.", "escalated": "Now {}.", "reminder": "Still open."}
 _ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
@@ -35,11 +38,13 @@ def message(firing: Firing, public_url: str | None, *, in_thread: bool) -> Messa
         lead = subject if outline else f"{subject}. {briefing.get('headline') or why}"
         again = _AGAIN[outline.occasion].format(outline.severity) if outline else "Fired again."
         texts = [f"{again} {why}"] if in_thread else [briefing.get("summary", ""), why, changed]
+        if outline:
+            texts.insert(1 if in_thread else 0, _reach(outline))
     blocks = [] if in_thread else [_block("header", subject, _HEADER)]
     blocks += [_block("section", text, _SECTION) for text in texts if text.strip()]
     if not firing.notice:
         blocks.append({"type": "context", "elements": [_pointer(firing, public_url)]})
-    return {
+    sent: Message = {
         "text": _fitted(lead.partition("\n")[0], 2 * _HEADER),  # for notifications
         "blocks": blocks,
         "mrkdwn": False,
@@ -47,6 +52,20 @@ def message(firing: Firing, public_url: str | None, *, in_thread: bool) -> Messa
         "unfurl_links": False,
         "unfurl_media": False,
     }
+    # A reply notifies only those who follow the thread.
+    return sent | {"reply_broadcast": True} if in_thread and _has_escalated(firing) else sent
+
+
+def _has_escalated(firing: Firing) -> bool:
+    outline = firing.grounds.outline
+    return outline is not None and outline.occasion == "escalated" and not firing.notice
+
+
+def _reach(outline: Outline) -> str:
+    names = [*dict.fromkeys(safe(one.service or one.key) for one in outline.members)]
+    more = " and more" if len(names) > _MOST_NAMED else ""
+    alerts = counted(outline.member_count, "alert")
+    return f"{outline.severity.capitalize()} · {alerts} on {', '.join(names[:_MOST_NAMED])}{more}"
 
 
 def _pointer(firing: Firing, public_url: str | None) -> dict[str, object]:
