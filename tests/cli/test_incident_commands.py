@@ -77,8 +77,12 @@ async def test_silences_are_added_listed_and_removed(wakeline):
 async def test_a_saved_trigger_and_a_draft_are_backtested(wakeline, tmp_path, monkeypatch):
     monkeypatch.setattr(backtest, "_EVENTS_A_STEP", 2)
     saved = await wakeline("backtest", "spike", "--last", "1h")
-    assert "2 wakes in 2 incidents, for 2 entities\nThe cooldown saved 4 wakes" in saved.out
+    assert "2 wakes in 2 episodes, for 2 entities\nThe cooldown saved 4 wakes" in saved.out
     assert "10 (its own)" in saved.out and "100%" in saved.err
+    whole = (await wakeline("backtest", "--project", "Default")).out
+    assert "from 2026-02-25T" in whole and "2 firings, 2 incidents, 2 wakes" in whole
+    assert "db: spike (" in whole and "\x1b" not in whole
+    assert "--project" in (await wakeline("backtest", "spike", "--project", "Default", code=1)).err
 
     draft = "{name: %s, sources: [hook], condition: {aggregate: max, field: value, "
     draft += "predicate: '> %d', window: 1m}}"

@@ -1,6 +1,9 @@
 from tests.support.server import SERVICE, SPIKE, VALUE
+from tests.support.traces import Shop
 from wakeline.model.errors import QueryTooCostly
 from wakeline.triggers import backtest
+
+TITLE = "checkout: spike (max(value) > 0 over 1m)"
 
 
 def facts(tab):
@@ -23,7 +26,7 @@ async def test_an_incident_tells_its_history_and_how_it_ended(server, tab):
     )
     await spikes(server, 1, 1, 1)
     await tab.open("/incidents")
-    assert "Held back by the cooldown until Mar 4 10:05:00" in await tab.follow("checkout")
+    assert "Held back by the cooldown until Mar 4 10:05:00" in await tab.follow(TITLE)
     server.clock.advance("10m")
     await server.judged()
     assert "It had already resolved" in await tab.press("Acknowledge")
@@ -33,7 +36,36 @@ async def test_an_incident_tells_its_history_and_how_it_ended(server, tab):
     assert "No incident is open" in await tab.open("/incidents")
     assert "after 10m" in await tab.follow("Resolved")
     await server.call("DELETE", "/api/triggers/spike")
-    assert "10:05:00 2 times" in await tab.follow("checkout")
+    assert "10:05:00 2 times" in await tab.follow(TITLE)
+
+
+async def test_an_outage_leads_with_its_cause_and_is_split_merged_and_replayed(server, tab):
+    shop = await Shop(server).set_up()
+    await shop.run(20, payments="KeyError: 'EUR'")
+    [wake], [incident] = await shop.wakes(), await shop.incidents()
+    for path in ("/", "/firings", "/projects/Default/activity"):
+        assert (await tab.open(path)).count("Wake by incident") == 1
+    assert "Wake by incident" not in await tab.open("/triggers/errors")
+    assert len([one for one in tab.page.all("a") if list(one.all("circle"))]) == 3
+    await tab.open("/projects/Default/backtest")
+    assert "payments: KeyError" in await tab.press("Backtest")
+    assert [facts(tab)[name] for name in ("Firings", "Incidents", "Wakes")] == ["3", "1", "1"]
+
+    page = await tab.open(f"/incidents/{incident['incident_id']}")
+    assert "Likeliest cause: payments" in page and "Its failing calls lead to payments" in page
+    assert page.count("Woke its subscribers") == 1 and "Fired 3 times · errors on" in page
+    assert tab.link("The briefing") == f"/firings/{wake['dispatch_id']}"
+    assert tab.link("payments").startswith("/services/payments")
+    boxes = {box.parent.text: box["value"] for box in tab.page.all("input", name="members")}
+    assert "Tick the alerts" in await tab.press("Split off", status=400)
+    assert "has to stay" in await tab.press("Split off", {"members": [*boxes.values()]}, 400)
+    await tab.press("Split off", {"members": boxes["errors on web"]})
+    split_off = tab.url.path
+    assert facts(tab)["Services"] == "web"
+    assert "Choose the incident" in await tab.press("Merge", status=400)
+    assert "merged them" in await tab.press("Merge", {"into": incident["incident_id"]})
+    assert "is a part of this incident" in await tab.open(split_off)
+    assert tab.url.path.endswith(incident["incident_id"])
 
 
 async def test_a_storm_is_set_up_and_silenced_by_the_labels_that_set_it_apart(server, tab):
@@ -48,7 +80,7 @@ async def test_a_storm_is_set_up_and_silenced_by_the_labels_that_set_it_apart(se
     await server.send([{"service": service, "zone": "eu"} for service in "ab"])
     await server.judged()
     await tab.open("/incidents")
-    await tab.follow("zone=eu")
+    await tab.follow("a: spike (count > 0 over 1m)")
     assert facts(tab)["Entities"] == "2"
     await tab.follow("Silence")
     assert (tab.value("trigger"), tab.value("match")) == ("spike", "zone: eu")
@@ -155,7 +187,7 @@ async def test_a_reader_can_look_and_backtest_but_not_act(secured, open_tab):
     await tab.press("Backtest", {"last": "1h"})
     assert facts(tab)["Wakes"] == "1"
     await tab.open("/incidents")
-    await tab.follow("checkout")
+    await tab.follow(TITLE)
     assert not tab.has("button", "Acknowledge")
     assert (await tab.http.post(tab.url, data={"csrf": tab.value("csrf")})).status_code == 403
     await tab.open("/add-silence", 403)

@@ -40,6 +40,8 @@ async def test_an_agent_merges_and_splits_incidents(server):
     await server.judged()
     async with over_http(server.url) as agent:
         [web], [db] = [await agent.json("list_incidents", service=one) for one in ("web", "db")]
+        replayed = await agent.json("backtest", project="Default")
+        assert (replayed["incidents"], replayed["since"][:10]) == (2, "2026-02-25")
         which = {"incident_id": web["incident_id"]}
         assert "exactly one" in await agent.error("regroup_incident", **which)
         merged = await agent.json("regroup_incident", **which, merge_into=db["incident_id"])

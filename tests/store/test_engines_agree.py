@@ -150,6 +150,8 @@ OTHER_CALLS = {
     "probes.funnel": (FILTERED, [Filter(field="key_value", op="eq", value="a")], START, END),
     "probes.steady_labels": (SUM, LAST, START, END, ["source", "unset"]),
     "probes.arrivals": (replace(SUM, on_time=True), LAST, START, END, HOUR),
+    "probes.arrived_by": (END - HOUR, 10, LAST),
+    "probes.arrived_by none": (0, 10, LAST),
     "signals.absences": (SUM, START + HOUR, END, LAST, [GROUP]),
     "signals.last_arrival": (SUM, GROUP, END - HOUR),
     "signals.alerts": (FILTERED, Slice(0, LAST)),

@@ -79,7 +79,7 @@ async def delete_silence(call: Caller, name: str) -> Json:
 
 
 @router.post("/api/backtest")
-async def replay_a_trigger(
+async def replay_a_trigger_or_a_project(
     call: Caller, request: backtest.BacktestRequest, progress: bool = False
 ) -> Response:
     if progress:

@@ -30,7 +30,12 @@ def backtest(
         Path | None,
         typer.Option("--file", "-f", help="A draft in YAML: one trigger, or a catalog."),
     ] = None,
-    last: Annotated[str, typer.Option(help="How much history to replay.")] = "24h",
+    project: Annotated[
+        str | None, typer.Option(help="Or all of this project's triggers, grouped into incidents.")
+    ] = None,
+    last: Annotated[
+        str | None, typer.Option(help="How much history. Unset: 24h, or for a project 7d.")
+    ] = None,
     until: Annotated[
         str | None, typer.Option(help="Its end: a time (UTC if it has no zone), or an age.")
     ] = None,
@@ -38,17 +43,18 @@ def backtest(
         bool, typer.Option("--on-time", help="Replay loaded history at the events' own times.")
     ] = False,
     limit: Annotated[
-        int, typer.Option("--limit", "-n", min=0, max=500, help="How many wakes to list.")
+        int, typer.Option("--limit", "-n", min=0, max=500, help="How many rows to list.")
     ] = 20,
     json: JsonOption = False,
 ) -> None:
-    """Replay a saved or draft trigger over stored events. Nothing is sent or changed."""
+    """Replay a trigger, a draft or a project over stored events. Nothing is sent or changed."""
     if trigger and not file and trigger.endswith((".yaml", ".yml")):
         file, trigger = Path(trigger), None
-    if not (trigger or file):
-        raise Invalid("name a saved trigger, or give a draft with --file")
+    if bool(trigger or file) == bool(project):
+        raise Invalid("name a saved trigger, give a draft with --file, or give --project Default")
     request: Json = {"draft": _draft(file, trigger)} if file else {"trigger": trigger}
-    request |= {"last": last, "until": time_or_age(until, "--until"), "on_time": on_time}
+    request |= {"project": project, "last": last, "on_time": on_time}
+    request |= {"until": time_or_age(until, "--until")}
     updates = client.updates("/api/backtest", request, progress="true")
     result = next(updates)  # a refusal comes now, before there is a bar
     if "wakes" not in result:
@@ -60,6 +66,8 @@ def backtest(
         output.note(f"warning: {warning}")
     if json:
         output.as_json(result)
+    elif project:
+        _print_project(result, limit)
     else:
         _print_summary(result)
         _print_wakes(result, limit)
@@ -85,13 +93,42 @@ def _draft(path: Path, name: str | None) -> Json:
     return draft
 
 
+def _print_project(result: Json, limit: int) -> None:
+    span = f"from {output.moment(result['since'])} to {output.moment(result['until'])}"
+    output.say(output.one_line(f"{result['project_name']}, {span}"))
+    nouns = {"firing_count": "firing", "incidents": "incident", "wakes": "wake"}
+    output.say(", ".join(counted(result[name], noun) for name, noun in nouns.items()), "bold")
+    output.say()
+    output.table(
+        ["TRIGGER", "EVENTS", "FIRINGS"],
+        [(t["name"], f"{t['events']:,}", f"{t['firing_count']:,}") for t in result["triggers"]],
+    )
+    if left_out := result["triggers_left_out"]:
+        output.say(f"Left out, as paused or schedules: {', '.join(left_out)}")
+    if not (incidents := result["incident_list"][:limit]):
+        return
+    output.say()
+    output.table(
+        ["WOULD OPEN", "RESOLVE", "SEVERITY", "FIRINGS", "WAKES", "TITLE"],
+        [
+            (
+                *(output.moment(one[name]) for name in ("opened_at", "resolved_at")),
+                *(one[name] for name in ("severity", "firing_count", "wakes", "title")),
+            )
+            for one in incidents
+        ],
+    )
+    if more := result["incidents"] - len(incidents):
+        output.say(f"and {more:,} more")
+
+
 def _print_summary(result: Json) -> None:
     output.say(output.one_line(f"{result['trigger']}: {result['condition']}"), "bold")
     span = f"from {output.moment(result['since'])} to {output.moment(result['until'])}"
     output.say(f"{counted(result['events'], 'event')} {span}")
     entities = f"{result['entities']:,} {'entity' if result['entities'] == 1 else 'entities'}"
-    wakes, incidents = counted(result["wakes"], "wake"), counted(result["incidents"], "incident")
-    output.say(f"{wakes} in {incidents}, for {entities}")
+    wakes, episodes = counted(result["wakes"], "wake"), counted(result["incidents"], "episode")
+    output.say(f"{wakes} in {episodes}, for {entities}")
     for obstacle, saver in _SAVERS.items():
         if saved := result["held_back"].get(obstacle):
             output.say(f"{saver} saved {counted(saved, 'wake')}")
@@ -122,7 +159,7 @@ def _print_thresholds(thresholds: list[Json]) -> None:
     if thresholds:
         output.say()
         output.table(
-            ["THRESHOLD", "WAKES", "INCIDENTS", "ENTITIES"],
+            ["THRESHOLD", "WAKES", "EPISODES", "ENTITIES"],
             [
                 (
                     (f"{one['spelled']} (its own)", "bold") if one["own"] else one["spelled"],

@@ -88,16 +88,16 @@ class TriggerSpec(Spec):
     )
     repeat: Repeat | None = Field(
         None,
-        description="`never` wakes once an incident, and a duration that often. "
+        description="`never` fires once an episode, and a duration that often. "
         "Unset: after each cooldown.",
     )
     resolve_after: Duration | None = Field(
         None,
-        description="How long the condition must be clear for the incident to resolve. "
+        description="How long the condition must be clear for its episode to end. "
         "Unset: 5m, or at once when the sender says so.",
     )
     storm: Storm | None = Field(
-        None, description="Put entities that cross together in one incident."
+        None, description="Put entities that cross together in one episode and one firing."
     )
     lateness: PositiveDuration | None = Field(
         None,

@@ -1,6 +1,6 @@
-"""Trying a trigger on stored history."""
+"""Trying a trigger, or all of a project's, on stored history."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Self
 
 from pydantic import Field, model_validator
@@ -15,17 +15,21 @@ from wakeline.model.spec import InvalidSpec, Spec
 from wakeline.model.times import iso, iso_or_none, parse_time
 from wakeline.model.triggers import TriggerSpec
 from wakeline.model.values import plain_number
+from wakeline.operations.backtest_views import late_warnings, project_result
 from wakeline.operations.context import Call, Json
 from wakeline.operations.triggers import readable_trigger
 from wakeline.triggers.backtest import Backtest
+from wakeline.triggers.project_backtest import ProjectBacktest
 
+PROJECT_HISTORY = "7d"
 _Subject = tuple[TriggerSpec, Entries, list[str]]  # with its sources, and warnings
 
 
 class BacktestRequest(Spec):
     trigger: str | None = Field(None, description="A saved trigger's name.")
     draft: TriggerSpec | None = Field(None, description="Or a trigger that is not saved.")
-    last: PositiveDuration = Field("24h", description="How much history to replay.")
+    project: str | None = Field(None, description="Or a whole project, by its name or id.")
+    last: PositiveDuration = Field("24h", description="How much history; for a project 7d.")
     until: str | None = Field(None, description="Where that history ends; now if unset.")
     nearby: bool = Field(True, description="Also count the wakes of nearby thresholds.")
     on_time: bool = Field(
@@ -33,10 +37,15 @@ class BacktestRequest(Spec):
     )
 
     @model_validator(mode="after")
-    def _has_one_trigger(self) -> Self:
-        if (self.trigger is None) == (self.draft is None):
-            raise Invalid("give exactly one of trigger and draft", field="trigger")
+    def _has_one_subject(self) -> Self:
+        if (self.trigger, self.draft, self.project).count(None) != 2:
+            raise Invalid("give exactly one of trigger, draft and project", field="trigger")
         return self
+
+    def span(self, now: Micros) -> tuple[Micros, Micros]:
+        until = min(now, parse_time(self.until, "until")) if self.until else now
+        is_default = self.project and "last" not in self.model_fields_set
+        return until - parse_duration(PROJECT_HISTORY if is_default else self.last), until
 
 
 async def backtest(call: Call, request: BacktestRequest) -> Json:
@@ -47,10 +56,10 @@ async def backtest(call: Call, request: BacktestRequest) -> Json:
 async def backtest_with_progress(call: Call, request: BacktestRequest) -> AsyncIterator[Json]:
     """Checks the request. Then the iterator gives `{"progress": share}`, and last the result."""
     parts = call.parts
+    if request.project:
+        return _of_project(call, request)
     spec, catalog, warnings = await _trigger_of(call, request)
-    now = parts.writer.now()
-    until = min(now, parse_time(request.until, "until")) if request.until else now
-    span = until - parse_duration(request.last), until
+    span = request.span(parts.writer.now())
     replay = Backtest(
         spec,
         catalog,
@@ -61,15 +70,36 @@ async def backtest_with_progress(call: Call, request: BacktestRequest) -> AsyncI
         nearby=request.nearby,
         on_time=request.on_time,
     )
+    return _updates(call, replay.steps(), lambda: _result(spec, replay, span, warnings))
 
-    async def updates() -> AsyncIterator[Json]:
-        # A step at a time, so that other readers get their turn and a caller that leaves ends it.
-        steps = replay.steps()
-        while (done := await parts.readers.run(next, steps, 1.0)) < 1:
-            yield {"progress": round(done, 3)}
-        yield _result(spec, replay, span, warnings)
 
-    return updates()
+def _of_project(call: Call, request: BacktestRequest) -> AsyncIterator[Json]:
+    call.caller.require("read", narrowed=True)
+    parts, project = call.parts, call.project(request.project)
+    span = request.span(parts.writer.now())
+    replay = ProjectBacktest(
+        project.id,
+        call.catalog,
+        parts.events,
+        span,
+        parts.writer.head,
+        parts.services.map_of(project.id),
+        on_time=request.on_time,
+    )
+    if not replay.replays:
+        raise Invalid(
+            "has no trigger to replay; paused ones and schedules are left out", field="project"
+        )
+    return _updates(call, replay.steps(), lambda: project_result(project, replay, span))
+
+
+async def _updates(
+    call: Call, steps: Iterator[float], result: Callable[[], Json]
+) -> AsyncIterator[Json]:
+    # A step at a time, so that other readers get their turn and a caller that leaves ends it.
+    while (done := await call.parts.readers.run(next, steps, 1.0)) < 1:
+        yield {"progress": round(done, 3)}
+    yield result()
 
 
 async def _trigger_of(call: Call, request: BacktestRequest) -> _Subject:
@@ -93,12 +123,6 @@ def _result(
     spec: TriggerSpec, replay: Backtest, span: tuple[Micros, Micros], warnings: list[str]
 ) -> Json:
     own = replay.trials[0]
-    if replay.late:
-        warnings = [
-            *warnings,
-            f"{replay.late} events arrived too late to count; if they are loaded history, "
-            "set on_time to replay them at their own times",
-        ]
     return {
         "progress": 1,
         "trigger": spec.name,
@@ -136,5 +160,5 @@ def _result(
             for trial in sorted(replay.trials, key=lambda trial: trial.threshold)
             if len(replay.trials) > 1
         ],
-        "warnings": warnings,
+        "warnings": [*warnings, *late_warnings(replay.late)],
     }

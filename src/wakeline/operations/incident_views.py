@@ -50,6 +50,7 @@ def show_in_full(
 ) -> Json:
     """It blocks."""
     alerts = control.incidents.alerts(incident.id, _MOST_MEMBERS)
+    alerts.sort(key=lambda one: (one.joined_at, bool(one.reason)))  # the opener first
     episodes = control.episodes.get_all({alert.episode for alert in alerts})
     found = control.episodes.members([one.id for one in episodes], {one.key for one in alerts})
     entities = {(one.episode, one.key): one for one in found}

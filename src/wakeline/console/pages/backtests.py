@@ -1,4 +1,4 @@
-"""Replaying a trigger over stored history, with the page filling in as that goes."""
+"""Replaying a trigger or a project over stored history, with the page filling in as that goes."""
 
 from collections.abc import AsyncIterator
 
@@ -8,7 +8,7 @@ from wakeline.console.visit import Page, Visit
 from wakeline.model.spec import InvalidSpec
 from wakeline.model.times import parse_time
 from wakeline.model.triggers import TriggerSpec
-from wakeline.operations import backtest, triggers
+from wakeline.operations import backtest, projects, triggers
 from wakeline.operations.charts import Histogram, Span
 from wakeline.operations.context import Json
 
@@ -25,17 +25,30 @@ async def backtest_saved(visit: Visit, name: str) -> Answer:
     return page.continued_by(pieces)
 
 
-def options_form(visit: Visit) -> Form:
-    return Form(visit, backtest.BacktestRequest, without=("trigger", "draft", "nearby"))
+@pages.form("/projects/{project}/backtest")
+async def backtest_project(visit: Visit, project: str) -> Answer:
+    """A week can take minutes, so it waits to be asked."""
+    shown = await projects.get_project(visit.call, project)
+    options, pieces = options_form(visit, {"last": backtest.PROJECT_HISTORY}), None
+    if options.is_sent:
+        with options.showing_errors():
+            pieces = await replay(visit, options, project=shown["id"])
+    page = Page("projects/backtest.html", options.status, project=shown, options=options)
+    return page.continued_by(pieces)
+
+
+def options_form(visit: Visit, filled: Json | None = None) -> Form:
+    without = ("trigger", "draft", "project", "nearby")
+    return Form(visit, backtest.BacktestRequest, filled, without=without)
 
 
 async def replay(
-    visit: Visit, options: Form, trigger: str | None = None, draft: TriggerSpec | None = None
+    visit: Visit, options: Form, **subject: str | TriggerSpec
 ) -> AsyncIterator[Page] | None:
     """None if `options` are at fault, which they then show. A draft's faults are raised."""
     request = None
     with options.showing_errors():
-        request = backtest.BacktestRequest(**options.data(), trigger=trigger, draft=draft)
+        request = backtest.BacktestRequest(**options.data() | subject)
         if request.until:
             parse_time(request.until, "until")
     if request is None or options.has_error:
@@ -51,5 +64,10 @@ def _piece(update: Json) -> Page:
     if "wakes" not in update:
         return Page("triggers/progress.html", share=update["progress"])
     span = Span(parse_time(update["since"]), parse_time(update["until"]))
+    if "project" in update:
+        opened = [parse_time(one["opened_at"]) for one in update["incident_list"]]
+        return Page(
+            "projects/replayed.html", result=update, opened=Histogram.of_times(span, opened)
+        )
     times = [parse_time(firing["at"]) for firing in update["firings"]]
     return Page("triggers/replayed.html", result=update, wakes=Histogram.of_times(span, times))

@@ -2,9 +2,12 @@
 
 from wakeline.console.routing import Answer, Pages
 from wakeline.console.visit import PAGE_SIZE, Page, Redirect, Visit, explore_url, older, url
+from wakeline.model.triggers import Per
 from wakeline.operations import catalog, firings
 
 pages = Pages()
+
+_SORTS: tuple[Per, ...] = ("firing", "incident")
 
 
 @pages.get("/firings")
@@ -15,6 +18,7 @@ async def all_firings(visit: Visit) -> Answer:
         before=visit.query("before"),
         trigger=visit.query("trigger") or None,
         key=visit.query("entity") or None,
+        per=next((one for one in _SORTS if one == visit.query("per")), None),
     )
     return Page(
         "firings/list.html",

@@ -50,13 +50,19 @@ async def backtest(
     call: Call,
     trigger: str = "",
     draft: Annotated[Json | None, Field(description="Or create_trigger's arguments")] = None,
-    last: str = "24h",
+    project: str = "",
+    last: str = "",
     until: Moment = "",
     on_time: bool = False,
 ) -> str:
-    """Replay a trigger on stored events, also at nearby thresholds. Sends nothing."""
+    """Replay a trigger (last 24h) or a project (7d) on stored events. Sends nothing."""
     request = backtests.BacktestRequest(
-        trigger=trigger, draft=draft or None, last=last, until=until, on_time=on_time
+        trigger=trigger,
+        draft=draft or None,
+        project=project,
+        last=last,
+        until=until,
+        on_time=on_time,
     )
     return as_reply(await backtests.backtest(call, request))
 

@@ -130,6 +130,14 @@ class EventProbes:
             events, counts[: len(filters)], counts[len(filters) : -1], counts[-1], last, delay
         )
 
+    def arrived_by(self, at: Micros, after: Position, upto: Position) -> Position:
+        """The newest position at that time, if it is beyond `after`."""
+        [(position,)] = self._database.rows(
+            f"""SELECT max(position) FROM events
+                WHERE position > {after:d} AND position <= {upto:d} AND arrival <= {at:d}"""
+        )
+        return int(position or after)
+
     def arrivals(
         self, rule: Rule, upto: Position, since: Micros, until: Micros, step: Micros
     ) -> list[tuple[Micros, int]]:
