@@ -11,6 +11,7 @@ EMPTY_PAGES = [
     *("/", "/firings", "/explore", "/sources", "/triggers", "/projects", "/ask"),
     *("/add-source", "/add-trigger", "/add-project", "/add-agent"),
     *("/projects/Default", "/projects/Default/activity", "/projects/Default/add-skill"),
+    "/projects/Default/backtest",
     *("/settings/keys", "/settings/model", "/settings/catalog", "/settings/storage"),
     *("/settings/audit", "/settings/slack", "/incidents", "/silences", "/add-silence"),
     *("/services", "/declare-service"),

@@ -197,7 +197,7 @@ async def test_an_incident_from_its_backtest_to_its_end(server, page, monkeypatc
     await agent.received(1)
 
     await go(page, "Overview")
-    await page.locator("section", has_text="Open incidents").get_by_text("search").click()
+    await page.locator("section", has_text="Open incidents").locator("a", has_text="search").click()
     await press(page, "Acknowledge")
     incident = page.url
     await page.get_by_role("link", name="Silence", exact=True).click()

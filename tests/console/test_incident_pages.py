@@ -31,7 +31,7 @@ async def test_an_incident_tells_its_history_and_how_it_ended(server, tab):
     await server.judged()
     assert "It had already resolved" in await tab.press("Acknowledge")
     assert "Resolved as the condition was clear" in tab.text and facts(tab)["Lasted"] == "10m"
-    assert "notice of the resolve" in tab.text
+    assert "Notice of the resolve" in tab.text
     assert (await tab.open("/projects/Default/activity")).count("fired for checkout") == 1
     assert "No incident is open" in await tab.open("/incidents")
     assert "after 10m" in await tab.follow("Resolved")

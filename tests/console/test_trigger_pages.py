@@ -157,8 +157,8 @@ async def test_slack_is_set_up_tested_and_its_notices_are_shown(server, open_tab
     await server.spike("web")
     [firing] = await server.firings()
     await server.post("/api/projects/Default/findings", {"entity": "web", "finding": "It was DNS"})
-    assert "notice of a finding" in await tab.open(f"/incidents/{firing['incident_id']}")
-    assert "It was DNS" in await tab.follow("web")
+    assert "Notice of a finding" in await tab.open(f"/incidents/{firing['incident_id']}")
+    assert "It was DNS" in await tab.follow("Notice of a finding")
     await tab.open("/settings/slack")
     assert "No token" in await tab.press("Remove the stored token")
 

@@ -104,7 +104,8 @@ async def test_the_list_is_short_and_keeps_the_tools_and_arguments_of_tares(serv
     assert all(tool["description"] for tool in tools.values())
     assert [n for n, t in tools.items() if t["annotations"]["destructiveHint"]] == [
         "update_trigger",
-        *("acknowledge_incident", "resolve_incident", "create_silence", "delete_silence"),
+        *("acknowledge_incident", "resolve_incident", "regroup_incident"),
+        *("create_silence", "delete_silence"),
     ]
 
 
