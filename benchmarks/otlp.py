@@ -107,7 +107,9 @@ def _flood(bodies, content_type):
                 sent = 0
                 with closing(HTTPConnection("127.0.0.1", server.port)) as connection:
                     while time.monotonic() < began + SECONDS:
-                        body = bodies[(first + sent * CONNECTIONS) % BODIES]
+                        number = first + sent * CONNECTIONS
+                        # A release of its own, as an export that comes again is stored once.
+                        body = bodies[number % BODIES].replace(b"4e9b1c7", b"%07x" % number)
                         _post(connection, "/v1/traces", body, content_type)
                         sent += 1
                 return sent * BATCH

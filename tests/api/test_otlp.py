@@ -16,7 +16,7 @@ from opentelemetry.logs import SeverityNumber
 from opentelemetry.proto.collector.metrics.v1 import metrics_service_pb2 as metrics_service
 from opentelemetry.sdk.metrics.view import ExponentialBucketHistogramAggregation, View
 
-from tests.support.otlp import export, metric, pairs, span
+from tests.support.otlp import export, metric, nanos, pairs, span
 from tests.support.prometheus import free_port
 from tests.support.server import TOKEN, eventually
 from tests.support.telemetry_sdk import Telemetry
@@ -129,12 +129,11 @@ async def test_success_and_failure_are_answered_in_the_encoding_of_the_request(s
 
 
 async def test_first_requests_make_one_source_and_a_header_picks_among_several(server):
-    async def send(**headers):
-        return await server.http.post("/v1/traces", json=export("traces", span()), headers=headers)
+    async def send(name="GET /", **headers):
+        body = export("traces", span(name))
+        return await server.http.post("/v1/traces", json=body, headers=headers)
 
-    assert {reply.status_code for reply in await asyncio.gather(*(send() for _ in range(8)))} == {
-        200
-    }
+    assert {reply.status_code for reply in await asyncio.gather(*map(send, "abcdefgh"))} == {200}
     [source] = await server.get("/api/sources")
     assert (source["name"], source["health"]["events_total"]) == ("otlp", 8)
 
@@ -257,3 +256,33 @@ async def test_a_flood_of_small_exports_neither_shuts_out_nor_holds_up_an_alert(
     statuses = [reply.status_code for reply in await asyncio.gather(*flood)]
     assert sorted(statuses) == [200] * admitted + [503] * (40 - admitted)
     assert server.parts.writer.totals["hook"].last_position <= 3
+
+
+async def test_long_jobs_that_have_just_failed_fire_together(server):
+    await server.source("otlp", "otlp")
+    condition = {"aggregate": "count", "predicate": ">= 2", "window": "1m"}
+    await server.trigger(sources=["otlp"], condition=condition)
+    jobs = [span("job", start, -1, status={"code": 2}) for start in (-1200, -7200)]
+    await server.post("/v1/traces", export("traces", *jobs))
+    assert await server.fired() == ["cart"]
+
+
+async def test_a_retried_export_is_stored_once_and_its_equal_lines_each(server):
+    line = {"body": {"stringValue": "same"}, "timeUnixNano": nanos(-1)}
+    points = [metric("hits", "sum", -1, asInt=1), metric("depth", "gauge", -1, asInt=1)]
+    exports = {"logs": [line, line], "traces": [span(), span()], "metrics": points}
+    for _ in range(2):
+        for signal, items in exports.items():
+            await server.post(f"/v1/{signal}", export(signal, *items))
+        await server.post("/v1/logs", export("logs", {"body": {"stringValue": "timeless"}}))
+        await server.restart()
+    assert (await server.health("otlp"))["events_total"] == 6 + 2
+
+
+async def test_a_restart_does_not_count_a_young_process_again(server):
+    for at, total in ((-30, 400), (0, 401)):
+        await server.post(
+            "/v1/metrics", export("metrics", metric("hits", "sum", at, -60, asInt=total))
+        )
+        await server.restart()
+    assert [one["labels"].get("increase") for one in await server.events("otlp")] == [400, None]

@@ -1,5 +1,6 @@
 """Metric points as numbers that a threshold can be put on."""
 
+import math
 from bisect import bisect_left
 
 import pytest
@@ -33,6 +34,21 @@ def test_a_counter_is_a_rate_from_its_second_point_on(reader):
     [record] = reader.items("metrics", metric("errors", "sum", 10, LONG_AGO, asInt=9050))
     assert record.numbers == {"total": 9050, "increase": 50, "value": 5}
     assert record.text == "errors=9050 (5/s)"
+
+
+def test_a_new_series_of_a_known_instrument_counts_from_zero(reader):
+    def increases(reader, at, start=LONG_AGO, **totals):
+        points = [
+            metric("hits", "sum", at + place / 1000, start, asInt=total, attributes={"is": name})
+            for place, (name, total) in enumerate(totals.items())
+        ]
+        return [record.numbers.get("increase") for record in reader.items("metrics", *points)]
+
+    assert increases(reader, 0, ok=1000, slow=70) == [None, None]
+    assert increases(reader, 60, ok=1100, slow=70, failed=400) == [100, 0, 400]
+    assert increases(reader, 60, ok=1100, slow=70, failed=400) == [100, 0, 400]
+    assert increases(reader, 90, LONG_AGO + 1, ok=5000) == [None]  # another worker
+    assert increases(Reader(), 120, ok=1200, slow=70, failed=400) == [None] * 3
 
 
 def test_a_restart_counts_from_zero_with_or_without_a_new_start_time(reader):
@@ -77,9 +93,9 @@ def test_in_any_order_and_with_repeats_the_increases_add_up_to_the_total(arrival
 def test_the_series_that_was_seen_longest_ago_is_forgotten_and_gives_no_false_increase():
     history = History(most_bytes=2000)
     for series in range(100):
-        history.before(series, 0, Total(int(nanos(0)), 10))
-    assert history.before(99, 0, Total(int(nanos(1)), 11)).amount == 10
-    assert history.before(0, 0, Total(int(nanos(1)), 11)) is None
+        history.before(series, 7, 0, Total(int(nanos(0)), 10))
+    assert history.before(99, 7, 0, Total(int(nanos(1)), 11)).amount == 10
+    assert history.before(0, 7, 0, Total(int(nanos(1)), 11)) is None
 
 
 def test_a_cumulative_histogram_tells_of_its_last_interval_alone(reader):
@@ -105,6 +121,60 @@ def test_a_quantile_lies_in_the_bucket_of_the_true_one(values):
     edges = [min(values), *bounds, max(values)]
     assert edges[place] - 0.001 <= numbers["p50"] <= edges[place + 1] + 0.001
     assert numbers["p50"] <= numbers["p95"] <= numbers["p99"] <= max(values) + 0.001
+
+
+BOUNDS = [1, 10]
+
+
+def histogram(values, extremes=True):
+    places = [bisect_left(BOUNDS, value) for value in values]
+    point = {"count": len(values), "sum": sum(values), "explicitBounds": BOUNDS}
+    point["bucketCounts"] = [places.count(place) for place in range(3)]
+    return point | ({"min": min(values), "max": max(values)} if extremes else {})
+
+
+@pytest.mark.parametrize("requests", [1, 100])
+@pytest.mark.parametrize("extremes", [False, True])
+def test_an_old_maximum_is_not_a_new_intervals(reader, requests, extremes):
+    before = [0.5] * 50 + [900]
+    reader.numbers("wait", "histogram", 0, LONG_AGO, **histogram(before, extremes))
+    later = histogram(before + [11] * requests, extremes)
+    numbers = reader.numbers("wait", "histogram", 10, LONG_AGO, **later)
+    assert 11 <= numbers["p95"] <= numbers["p99"] <= 12
+
+
+@settings(max_examples=150)
+@given(
+    st.lists(
+        st.tuples(st.booleans(), st.lists(st.integers(0, 4000), min_size=1, max_size=12)),
+        min_size=2,
+        max_size=4,
+    ),
+    st.booleans(),
+)
+def test_no_run_of_points_and_resets_gives_an_impossible_value(intervals, extremes):
+    reader, lifetime, has_reset = Reader(), [], False
+    for at, (is_reset, steps) in enumerate(intervals, start=1):
+        values = sorted(step**2 / 16384 for step in steps)
+        lifetime, has_reset = [*([] if is_reset else lifetime), *values], is_reset and at > 1
+        numbers = reader.numbers("wait", "histogram", at, **histogram(lifetime, extremes))
+        found = [numbers[name] for name in ("p50", "p95", "p99") if name in numbers]
+        assert found == sorted(found)
+        assert all(
+            0 <= one <= max(10, sum(lifetime)) * 1.001
+            for one in numbers.values()
+            if one != numbers["count"]
+        )
+        if not has_reset:
+            assert numbers["value"] == pytest.approx(sum(values) / len(values), rel=1e-4)
+            true = values[math.ceil(0.95 * len(values)) - 1]
+            low, high = [0, *BOUNDS, math.inf][bisect_left(BOUNDS, true) :][:2]
+            assert low <= numbers["p95"] <= min(high, sum(values)) * 1.001
+
+
+def test_a_reset_that_the_count_hides_gives_no_negative_mean(reader):
+    reader.numbers("wait", "summary", 0, LONG_AGO, count=4, sum=1000)
+    assert reader.numbers("wait", "summary", 10, LONG_AGO, count=5, sum=10)["value"] == 2
 
 
 def test_an_exponential_histogram_may_merge_its_buckets_between_two_points(reader):

@@ -6,6 +6,7 @@ import re
 
 import pytest
 from google.protobuf.json_format import MessageToJson, ParseDict
+from msgspec.structs import replace
 from opentelemetry.proto.logs.v1.logs_pb2 import LogsData
 from opentelemetry.proto.metrics.v1.metrics_pb2 import MetricsData
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
@@ -91,12 +92,20 @@ def test_a_span_names_its_call_and_keeps_all_that_was_sent():
     }
 
 
+def content(records):
+    """Without the identity of the export, which is that of its bytes."""
+    return [replace(one, identity=None) if one.identifies_request else one for one in records]
+
+
 @pytest.mark.parametrize("signal", SAMPLES)
 def test_protobuf_and_both_spellings_of_json_give_the_same_records(signal):
-    expected = Reader().items(signal, SAMPLES[signal][1])
+    expected = content(Reader().items(signal, SAMPLES[signal][1]))
     message = as_message(signal)
-    assert Reader().body(signal, message.SerializeToString(), "application/x-protobuf") == expected
-    assert Reader().body(signal, MessageToJson(message).encode()) == expected
+    assert (
+        content(Reader().body(signal, message.SerializeToString(), "application/x-protobuf"))
+        == expected
+    )
+    assert content(Reader().body(signal, MessageToJson(message).encode())) == expected
 
 
 def test_json_as_senders_really_write_it_gives_the_same_record():
@@ -104,7 +113,7 @@ def test_json_as_senders_really_write_it_gives_the_same_record():
     loose = span("a \ud83d", 0, 1, attributes=None, status=None, added={"in": "a later version"})
     loose |= {"startTimeUnixNano": float(nanos(0)), "endTimeUnixNano": int(nanos(1))}
     body = json.dumps(export("traces", loose), indent=1).replace("\n", "\r\n").encode("utf-8-sig")
-    assert Reader().body("traces", body) == [clean]
+    assert content(Reader().body("traces", body)) == content([clean])
 
 
 def test_a_span_without_ids_or_an_end_is_still_stored():

@@ -35,6 +35,8 @@ class Record(msgspec.Struct, gc=False):
     # For a sender whose reminders look like its retries: a request that holds nothing new, and
     # nothing stored more recently than this, is a reminder, and the record is stored again.
     repeat_after: Micros = 0
+    # Its identity is that of the whole request, of which nothing is stored if it is known.
+    identifies_request: bool = False
 
 
 class ConnectorConfig(Spec):
@@ -115,6 +117,7 @@ class Push:
     body: bytes  # after decompression
     wire_body: bytes  # as sent, which is what senders sign
     headers: Mapping[str, str]  # names in lower case
+    last_stored_at: Micros = 0  # the arrival of the source's newest event
 
 
 class PushConnector(Connector[C]):

@@ -48,6 +48,7 @@ class Intake:
         headers: Mapping[str, str],
         claim: Claim,
         problems: Problems,
+        last_stored_at: Micros,
     ) -> list[Event]:
         body = wire_body
         # First of all, so that a stranger's request costs little and leaves no words in health.
@@ -58,7 +59,7 @@ class Intake:
             if len(body) > MAX_BODY_BYTES:
                 raise TooLarge(f"after decompression {TOO_LARGE}")
             claim.grow(len(body))
-        push = Push(body, wire_body, headers)
+        push = Push(body, wire_body, headers, last_stored_at)
         mapper = self._mapper(source)
         await claim.turn()
 

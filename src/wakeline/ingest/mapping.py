@@ -71,6 +71,7 @@ class Mapper:
                     self.version,
                     waited,
                     record.repeat_after,
+                    record.identifies_request,
                 )
             )
         return events

@@ -12,6 +12,9 @@ MOST_REMEMBERED = 100_000  # for each source
 
 def unseen(events: list[Event], seen: dict[Identity, Micros], now: Micros) -> list[Event]:
     """Those of one request's events that are new, which are put at the end of `seen`."""
+    request = next((event.identity for event in events if event.identifies_request), None)
+    if request is not None and seen.get(request, 0) > now - HORIZON:
+        return []
     unchanged_for = 0
     if any(event.repeat_after for event in events):
         unchanged_for = now - max(seen.get(event.identity or 0, now) for event in events)

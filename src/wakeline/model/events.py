@@ -14,6 +14,9 @@ FAILED_STATUS = (
     r'|[Ss]tatus(?:[_ ]?[Cc]ode)?"?[=:]? ?"?)(4[0-2][0-9]|499|5[02][0-9])(?:[^0-9A-Za-z.]|[.]?$)'
 )
 MAX_TEXT_LENGTH = 2000
+# A span is exported at its end. One that took longer than this is timed by its end, or it would
+# be outside every trigger's window before it arrived.
+LONG_SPAN_MS = 60_000
 
 Position = int  # the order of arrival; never reused
 Identity = int  # a 64-bit hash of what makes an item the same item
@@ -36,6 +39,7 @@ class Event(msgspec.Struct, gc=False):
     # None, so it is neither timely nor late, and no trigger counts it.
     waited: Micros | None = 0
     repeat_after: Micros = 0  # as in the connector's record; not stored
+    identifies_request: bool = False  # the same
     arrival: Micros | None = None  # set only for imported history
 
 
@@ -67,6 +71,7 @@ def parse_event_id(text: str, field: str | None = None) -> Position:
     return int(match[1])
 
 
-def identity_of(text: str) -> Identity:
-    digest = hashlib.blake2b(text.encode(), digest_size=8).digest()
+def identity_of(content: str | bytes) -> Identity:
+    data = content.encode() if isinstance(content, str) else content
+    digest = hashlib.blake2b(data, digest_size=8).digest()
     return int.from_bytes(digest, signed=True)

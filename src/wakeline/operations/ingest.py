@@ -64,7 +64,11 @@ async def take_in(
             raise kind(f"the source {source.name!r} is paused; resume it to take in events")
         with parts.intake.room.claim(source.name, is_bulk=is_bulk, is_alerts=is_alerts) as claim:
             body = await read_body(claim)
-            events = await parts.intake.events(source, connector, body, headers, claim, problems)
+            total = parts.writer.totals.get(source.name)
+            last_stored_at = (total and total.last_arrival) or 0
+            events = await parts.intake.events(
+                source, connector, body, headers, claim, problems, last_stored_at
+            )
             if headers.get("x-tares-bypass-cooldown", "").lower() in ("1", "true"):
                 await _clear_cooldowns(parts, source, events)
             stored = await parts.writer.write(events, skip_repeats=True) if events else 0

@@ -38,10 +38,10 @@ OTEL_EXPORTER_OTLP_HEADERS=X-Tares-Source={source},Authorization=Bearer%20<inges
 
     def __init__(self, source: str, config: ConnectorConfig) -> None:
         super().__init__(source, config)
-        self._history = History()
+        self._history: History | None = None
 
     def forget_totals(self) -> None:
-        self._history = History()
+        self._history = None
 
     def setup_for(self, ingest_url: str) -> str:
         server_url = ingest_url.rpartition("/ingest/")[0]
@@ -53,4 +53,5 @@ OTEL_EXPORTER_OTLP_HEADERS=X-Tares-Source={source},Authorization=Bearer%20<inges
         signal = push.headers.get(SIGNAL_HEADER, "")
         if signal not in SIGNALS:
             raise Invalid("send OTLP to /v1/logs, /v1/traces or /v1/metrics")
+        self._history = self._history or History(push.last_stored_at * 1000)
         return read_export(signal, push.body, is_protobuf(push.headers), self._history, problems)

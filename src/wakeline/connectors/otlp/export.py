@@ -21,6 +21,7 @@ from wakeline.connectors.otlp.spans import span_records
 from wakeline.connectors.otlp.totals import History
 from wakeline.model.documents import MAX_VALUES
 from wakeline.model.errors import Invalid, TooLarge
+from wakeline.model.events import identity_of
 from wakeline.model.problems import Problems
 from wakeline.model.settings import MIB
 from wakeline.model.values import as_text
@@ -68,7 +69,18 @@ def read_export(
                         f"the export makes over {_MOST_BYTES // MIB} MiB of events; "
                         "send smaller batches"
                     )
+    _identify(records, body)
     return records
+
+
+def _identify(records: list[Record], body: bytes) -> None:
+    """Equal log lines are legitimate, so a retry is known by the whole export.
+
+    Without a time in it, an export cannot be told from the next one that says the same.
+    """
+    bearer = next((one for one in records if one.identity is None), None)
+    if bearer and any(one.event_time for one in records):
+        bearer.identity, bearer.identifies_request = identity_of(body), True
 
 
 def _parsed(body: bytes, message: Any) -> Any:

@@ -11,12 +11,12 @@ import msgspec
 
 from wakeline.connectors.base import Record
 from wakeline.connectors.conventions import METRIC, SERIES, VALUE, series_name
-from wakeline.connectors.otlp.histograms import QUANTILES, quantiles, total_of
+from wakeline.connectors.otlp.histograms import QUANTILES, mean, quantiles, total_of
 from wakeline.connectors.otlp.payloads import Json, Origin, plain
 from wakeline.connectors.otlp.totals import NANOSECONDS, History, Total
 from wakeline.model.documents import Document
 from wakeline.model.errors import Invalid
-from wakeline.model.events import identity_of
+from wakeline.model.events import Identity, identity_of
 from wakeline.model.labels import MAX_LABEL_LENGTH
 from wakeline.model.values import as_number, as_text, plain_number
 
@@ -52,6 +52,7 @@ class _Points:
             **plain(data, origin.hex_id, without=("data_points",)),
         }
         self._is_delta = self._fields.get("aggregationTemporality") == _DELTA
+        self._identity = _identity(self._fields)
 
     def record(self, point: Any) -> Record:
         """Raises Invalid for a point that means nothing."""
@@ -71,7 +72,7 @@ class _Points:
             labels[SERIES] = series_name({key: as_text(one) for key, one in attributes.items()})
         document = Document.of(item)
         time = origin.time(point.time_unix_nano)
-        # An export that is sent again must not add its increases a second time.
+        # A point that comes again in another batch must not add its increase a second time.
         identity = identity_of(document.raw) if time and self._kind != "gauge" else None
         text = self._text(item, numbers)
         return Record(document, self._name, text, origin.key, time, identity, labels, numbers)
@@ -103,10 +104,10 @@ class _Points:
             total = total_of(point, self._kind)
         if earlier := self._earlier(point, item, total):
             count = numbers["count"] = total.amount - earlier.amount
-            if count and total.sum is not None and earlier.sum is not None:
-                numbers[VALUE] = _rounded((total.sum - earlier.sum) / count)
+            if count and (value := mean(total, earlier)) is not None:
+                numbers[VALUE] = _rounded(value)
             if count and total.counts:
-                numbers |= {q: _rounded(n) for q, n in quantiles(total, earlier, point).items()}
+                numbers |= {q: _rounded(n) for q, n in quantiles(total, earlier).items()}
         return numbers
 
     def _earlier(self, point: Any, item: Json, total: Total) -> Total | None:
@@ -115,9 +116,9 @@ class _Points:
             return Total(start, 0, 0.0)
         # With the start in it, a restart begins a new series, and workers that share all their
         # attributes are still told apart.
-        series = [self._fields, item.get("attributes"), start]
-        identity = identity_of(msgspec.json.encode(series, order="sorted").decode())
-        return self._history.before(identity, start, total)
+        instrument = identity_of(f"{self._identity} {start}")
+        series = _identity([instrument, item.get("attributes")])
+        return self._history.before(series, instrument, start, total)
 
     def _text(self, item: Json, numbers: Numbers) -> str:
         value, sent = numbers.get(VALUE), item.get("asInt", item.get("asDouble"))
@@ -128,6 +129,10 @@ class _Points:
         text = f"{self._name}={'none' if sent is None else sent} {self._unit}".rstrip()
         is_rate = value is not None and "increase" in numbers
         return f"{text} ({plain_number(numbers[VALUE])}/s)" if is_rate else text
+
+
+def _identity(value: object) -> Identity:
+    return identity_of(msgspec.json.encode(value, order="sorted").decode())
 
 
 def _rounded(number: float) -> float:

@@ -16,6 +16,7 @@ from wakeline.connectors.conventions import (
 from wakeline.connectors.otlp.payloads import Json, Origin, attributes_of, plain
 from wakeline.connectors.otlp.peers import peer_of
 from wakeline.model.documents import Document
+from wakeline.model.events import LONG_SPAN_MS
 from wakeline.model.labels import MAX_LABEL_LENGTH
 from wakeline.model.values import as_text, one_line
 
@@ -71,7 +72,8 @@ def span_records(spans: Iterable[Any], origin: Origin) -> Iterator[Record]:
             text, labels[STATUS] = f"{text} ERROR", "error"
             if reason := status.message or _reason(item):
                 labels["error"] = one_line(reason, _ERROR_LENGTH)
-        time = origin.time(start or end)
+        is_long = numbers and numbers[DURATION_MS] > LONG_SPAN_MS
+        time = origin.time(end if is_long else start or end)
         yield Record(Document.of(item), "span", text, origin.key, time, None, labels, numbers)
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 
 from wakeline.model.durations import MINUTE, SECOND, Micros
-from wakeline.model.events import Position
+from wakeline.model.events import LONG_SPAN_MS, Position
 from wakeline.model.selection import Selection
 from wakeline.store.events.database import Database
 from wakeline.store.events.sql import Query
@@ -132,7 +132,17 @@ class EventTraces:
             query.parameters,
             seconds,
         )
-        return [Span(*row[:4], Operation(*row[4:8]), *row[8:]) for row in rows]  # type: ignore[call-arg]
+        spans = (Span(*row[:4], Operation(*row[4:8]), *row[8:]) for row in rows)  # type: ignore[call-arg]
+        return [_from_its_start(span) for span in spans]
+
+
+def _from_its_start(span: Span) -> Span:
+    is_timed_by_its_end = span.duration_ms > LONG_SPAN_MS
+    return (
+        span._replace(time=span.time - round(span.duration_ms * 1000))
+        if is_timed_by_its_end
+        else span
+    )
 
 
 def _spans(query: Query) -> str:
