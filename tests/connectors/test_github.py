@@ -157,6 +157,27 @@ async def test_each_commit_is_stored_once_however_many_came(server, repository, 
     assert all(request.headers["If-None-Match"] for request in api.requests[-3:])
 
 
+async def test_a_merged_commit_that_is_older_than_all_stored_ones_is_stored_and_history_is_not(
+    server, repository, polling
+):
+    def link(parents):
+        shas = {int(one["sha"][:7]): one for one in repository.commits}
+        for number, listed in parents.items():
+            shas[number]["parents"] = [{"sha": shas[one]["sha"]} for one in listed]
+
+    repository.commit(*range(1, 121))
+    link({number: [number - 1] for number in range(2, 121)})
+    await polling(limit=2)
+    repository.commit(200, place=110)  # on the second page
+    repository.commit(201)
+    link({200: [5], 201: [120, 200]})
+    await server.next_poll("hook")
+    repository.commit(202)
+    link({202: [201]})
+    await server.next_poll("hook")
+    assert await numbers(server) == [119, 120, 200, 201, 202]
+
+
 async def test_a_branch_that_is_set_back_brings_no_history_as_news(server, repository, polling):
     repository.commit(1, 2, 3)
     await polling(limit=2)

@@ -37,6 +37,11 @@ class Loki:
             if int(asked["start"]) <= time < int(asked["end"])
             and all((text in line) == (sign == "|") for sign, text in filters)
         ][: int(asked["limit"])]
+        if sum(len(line) for _, line, _ in found) > 10_000:
+            return Reply(
+                500,
+                "rpc error: code = ResourceExhausted desc = grpc: received message larger than max",
+            )
         result = [
             {"stream": one, "values": [[str(t), line] for t, line, of in found if of is one]}
             for one in (SEARCH, CART)
@@ -109,6 +114,42 @@ async def test_more_lines_at_one_time_than_a_page_holds_are_all_read(server, lok
     events = await server.events("logs")
     assert sorted(event["text"] for event in events) == ["after them", *sorted(lines)]
     assert {event["key"] for event in events} == {"orders"}
+
+
+async def test_a_page_over_lokis_message_cap_is_asked_for_in_parts(server, loki):
+    for number in range(60):
+        loki.push(f"{number:02} {'x' * 1000}", ago=20 - number / 10)
+    assert (await loki.follow())["status"] == "ok"
+    assert [int(text[:2]) for text in await server.texts("logs")] == list(range(60))
+
+
+async def test_a_line_that_reaches_loki_up_to_an_hour_late_is_stored(server, loki):
+    async def after(duration):
+        polls = server.parts.health.of("logs").polls
+        server.clock.advance(duration)
+        await server.polled("logs", polls + 1)
+
+    loki.push("on time")
+    await loki.follow()
+    await after("55m")
+    loki.push("50 minutes late", ago=3000)
+    loki.push("90 seconds late", ago=90)
+    for duration in ("2m", "20m", "3h", "1m"):
+        await after(duration)
+    assert await server.texts("logs") == ["on time", "90 seconds late", "50 minutes late"]
+
+
+async def test_a_wider_filter_brings_no_old_lines_as_late_ones(server, loki):
+    loki.push("left out")
+    await loki.follow(drop="left")
+    server.clock.advance("90s")
+    await server.polled("logs", 2)
+    config = {"url": loki.mock.url, "query": '{a=~".+"}'}
+    spec = {"name": "logs", "connector": "loki", "config": config}
+    await server.call("PUT", "/api/sources/logs", spec)
+    await server.polled("logs", 3)
+    server.clock.advance("5m")
+    assert (await server.polled("logs", 4))["events_total"] == 0
 
 
 async def test_tied_lines_that_no_filter_tells_apart_are_reported_and_passed(server, loki):

@@ -1,8 +1,11 @@
 """What is read again when the table or the source changes, and from a view."""
 
+from uuid import uuid4
+
 import pytest
 
 from tests.support.postgres_source import KEYLESS, ORDERS, Source, insert, numbered
+from wakeline.model.errors import RemoteError
 
 pytestmark = pytest.mark.usefixtures("small_pages")
 
@@ -48,6 +51,36 @@ async def test_a_table_whose_ids_start_again_is_read_from_its_start(database, re
     await source.settle()
     assert source.texts == [*numbered(20), "again"]
     assert "read from its start" in source.warnings
+
+
+async def test_a_partitioned_table_starts_again_when_truncated_and_not_for_a_new_partition(
+    database,
+):
+    database.sql(f"""{ORDERS} PARTITION BY RANGE (id);
+        CREATE TABLE low PARTITION OF orders FOR VALUES FROM (0) TO (100)""")
+    insert(database, *numbered(20))
+    source = Source(database, cursor_column="id")
+    await source.settle()
+    database.sql("CREATE TABLE high PARTITION OF orders FOR VALUES FROM (100) TO (200)")
+    assert (await source.poll(), source.warnings) == (0, "")
+    database.sql("TRUNCATE orders RESTART IDENTITY")
+    insert(database, "again")
+    await source.settle()
+    assert source.texts == [*numbered(20), "again"]
+    assert "read from its start" in source.warnings
+
+
+async def test_the_advice_for_a_view_over_forced_row_security_works(database):
+    owner = f"owner_{uuid4().hex}"
+    database.sql(f"""{ORDERS}; CREATE ROLE {owner}; CREATE VIEW every AS SELECT * FROM orders;
+        ALTER TABLE orders ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY, OWNER TO {owner};
+        ALTER VIEW every OWNER TO {owner}; GRANT SELECT ON every TO reader""")
+    insert(database, "hidden")
+    source = Source(database, table="every")
+    with pytest.raises(RemoteError, match=r"BYPASSRLS .* to the owner of a view"):
+        await source.poll()
+    database.sql(f"ALTER ROLE {owner} BYPASSRLS")
+    assert await source.poll() == 1
 
 
 async def test_a_rewritten_table_is_not_read_again(database):

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from tests.support.clock import START
-from tests.support.mock_http import Reply
+from tests.support.mock_http import HANG, Reply
 from tests.support.prometheus import Prometheus
 from tests.support.server import eventually
 from wakeline.model.times import parse_time
@@ -251,3 +251,19 @@ async def test_an_alert_that_a_restart_makes_pending_goes_on_firing(server, incl
     for _ in range(3):
         await server.next_poll("pages")
     assert await server.texts("pages") == ["FIRING: Down · Down", "RESOLVED: Down · Down"]
+
+
+@pytest.mark.parametrize("trouble", [Reply(503, "query timed out"), HANG], ids=["503", "hanging"])
+async def test_a_query_that_times_out_holds_up_no_other(server, monkeypatch, trouble):
+    monkeypatch.setattr("wakeline.connectors.prometheus.answers._GATHER_SECONDS", 0.05)
+    one = {"status": "success", "data": {"resultType": "scalar", "result": [T0, "1"]}}
+    mock = server.mock(lambda request: trouble if request.query["query"] == "heavy" else one)
+    await server.source("prom", "prometheus", "1s", url=mock.url, queries=["heavy", "up"])
+    await server.next_poll("prom")
+    health = await server.health("prom")
+    assert health["events_total"] == 2
+    assert parse_time(health["next_try_at"]) == server.clock.now() + 10**6
+    if trouble is HANG:
+        assert (health["notes"]["slow_queries"], len(mock.requests)) == (["heavy"], 3)
+    else:
+        assert health["last_error"].startswith("heavy: HTTP 503")

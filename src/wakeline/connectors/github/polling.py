@@ -8,6 +8,7 @@ from urllib.parse import quote, urlencode
 from wakeline.connectors.base import Page, Poll, Record
 from wakeline.connectors.bodies import Fields, with_fields
 from wakeline.connectors.github.config import GitHubConfig
+from wakeline.connectors.github.history import BranchHistory
 from wakeline.connectors.github.records import commit_record, pull_record
 from wakeline.model.documents import Document, decode_text, parse_document
 from wakeline.model.durations import Micros
@@ -48,18 +49,19 @@ class RepositoryPoll:
         return branch
 
     async def _commits(self, branch: str, last_read: Micros | None) -> list[Record]:
-        """Oldest first. Pages go back until they reach a commit that is already stored."""
+        """Oldest first. Pages go back until each new commit is known to lead to a stored one."""
         size = _LARGEST_PAGE if last_read else min(self._config.limit, _LARGEST_PAGE)
-        found: list[tuple[Document, Record]] = []
+        listed: dict[str, tuple[Document, Record]] = {}
+        history, new = BranchHistory(), list[str]()
         async for items in self._list("commits", size, sha=branch):
             page = [(item, commit_record(item, self._repo, branch)) for item in items]
             known = await self._poll.known([one.identity or 0 for _, one in page])
-            # A merge brings in commits that sort among stored ones; beyond those lies history.
-            stored = [place for place, (_, one) in enumerate(page) if one.identity in known]
-            newer = page[: stored[-1]] if stored else page
-            found += [pair for pair in newer if pair[1].identity not in known]
-            if stored or not last_read:
+            for item, record in page:
+                listed[history.add(item, is_stored=record.identity in known)] = item, record
+            new, is_whole = history.new()
+            if is_whole or not last_read:
                 break
+        found = [listed[sha] for sha in new]
         records: list[Record] = []
         for item, record in reversed(found):
             fields = Fields(item.value)

@@ -3,15 +3,17 @@
 import asyncio
 from collections.abc import AsyncGenerator
 
+import msgspec
 from pydantic import Field
 
 from wakeline.connectors.base import Page, Poll, PollConnector, Record
 from wakeline.connectors.conventions import SERVICE
-from wakeline.connectors.log_lines import FIRST_LOOK_BACK, LINE_LABELS, LineConfig, LineReader
+from wakeline.connectors.log_lines import LINE_LABELS, LineConfig, LineReader
 from wakeline.connectors.loki.entries import Entries, Entry
+from wakeline.connectors.loki.progress import Progress
 from wakeline.connectors.query_api import QueryApi, QueryApiConfig
 from wakeline.model.durations import HOUR, MINUTE, Duration, parse_duration
-from wakeline.model.events import Identity
+from wakeline.model.events import Identity, identity_of
 
 _LONGEST_QUERY = HOUR * 1000  # in nanoseconds, like every time that Loki sees
 
@@ -19,7 +21,7 @@ _LONGEST_QUERY = HOUR * 1000  # in nanoseconds, like every time that Loki sees
 class LokiConfig(LineConfig, QueryApiConfig):
     query: str = Field(min_length=1, description='A LogQL log query, such as `{app="shop"}`.')
     overlap: Duration = Field(
-        "1m", description="How far back each poll looks again, for lines that reach Loki late."
+        "1m", description="How far back each poll looks again. Later lines are found after a wait."
     )
     limit: int = Field(
         5000,
@@ -40,26 +42,27 @@ class Loki(PollConnector[LokiConfig]):
     def __init__(self, source: str, config: LokiConfig) -> None:
         super().__init__(source, config)
         self._reader = LineReader(config)
+        self._filters = identity_of(repr((config.query, config.match, config.drop)))
 
     def stream(self) -> str:
         """Without the query, so that a changed filter goes on from the same time."""
         return self.config.server_and_tenant()
 
     async def poll(self, poll: Poll) -> AsyncGenerator[Page]:
-        """The cursor is the time before which nothing is read again."""
-        config, now = self.config, poll.clock.now()
+        """Reads up to now, and then once more what has come of age for a later reading."""
+        config, now = self.config, poll.clock.now() * 1000
         api = QueryApi("Loki", "/loki/api/v1", config, poll.http)
         entries = Entries(api, config.query, config.limit, poll.problems)
-        floor = poll.cursor or (now - FIRST_LOOK_BACK) * 1000
-        end, settled = now * 1000, (now - parse_duration(config.overlap)) * 1000
-        for start in range(floor, end, _LONGEST_QUERY):
-            async for page, reached in entries.between(start, min(start + _LONGEST_QUERY, end)):
-                known = await poll.known([entry.identity for entry in page])
-                records = await asyncio.to_thread(self._records, page, known)
-                floor = max(floor, min(reached, settled))
-                # A line is stored after its own time, so what was stored before the floor is
-                # never read again.
-                yield Page(records, floor, floor // 1000 - MINUTE, caught_up=reached == end)
+        overlap = parse_duration(config.overlap) * 1000
+        progress = Progress.of(poll.cursor, self._filters, overlap, now)
+        for reading, start, end in progress.due(overlap, now):
+            for first in range(start, end, _LONGEST_QUERY):
+                async for page, reached in entries.between(first, min(first + _LONGEST_QUERY, end)):
+                    known = await poll.known([entry.identity for entry in page])
+                    records = await asyncio.to_thread(self._records, page, known)
+                    progress.advance(reading, min(reached, now - overlap))
+                    yield _page(records, progress, caught_up=reading > 0 or reached == end)
+        yield _page([], progress, caught_up=True)
 
     def _records(self, page: list[Entry], known: set[Identity]) -> list[Record]:
         return [
@@ -67,3 +70,9 @@ class Loki(PollConnector[LokiConfig]):
             for entry in page
             if entry.identity not in known and self._reader.keeps(entry.line)
         ]
+
+
+def _page(records: list[Record], progress: Progress, *, caught_up: bool) -> Page:
+    # A line is stored after its own time, so what was stored before every floor is not read again.
+    forget_before = min(progress.floors) // 1000 - MINUTE
+    return Page(records, msgspec.to_builtins(progress), forget_before, caught_up)

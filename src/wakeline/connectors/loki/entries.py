@@ -1,5 +1,6 @@
 """Reading a stretch of a LogQL query's lines in full, a page at a time."""
 
+import re
 from collections import Counter
 from collections.abc import AsyncGenerator
 from typing import Any, NamedTuple
@@ -14,6 +15,9 @@ from wakeline.model.times import iso
 
 _LINES_SAMPLED = 200
 _LENGTH_SAMPLED = 500
+_FEWEST_LINES = 2
+# Loki's caps on a message (a 500) and on a page's lines (a 400) have no status of their own.
+_TOO_MUCH = re.compile(r"larger than max|max entries limit|ask for less at a time")
 
 
 class Entry(NamedTuple):
@@ -76,10 +80,7 @@ class Entries:
 
     async def _page(self, query: str, start: int, end: int) -> list[Entry]:
         """Oldest first. Loki sorts only within each stream."""
-        span = {"start": start, "end": end, "limit": self._limit}
-        data = await self._api.get(
-            "query_range", _Result, {"query": query, "direction": "forward", **span}
-        )
+        data = await self._within_caps(query, start, end)
         if data.result_type != "streams":
             raise RemoteError('the query gives numbers; use a log query, such as {app="shop"}')
         entries = []
@@ -89,6 +90,18 @@ class Entries:
             for time, line, *_ in one.values:
                 entries.append(Entry(int(time), line, stream, identity_of(f"{name} {time} {line}")))
         return sorted(entries, key=lambda entry: entry.time)
+
+    async def _within_caps(self, query: str, start: int, end: int) -> _Result:
+        """With fewer lines a page from here on, if a page is too large."""
+        asked: dict[str, str | int] = {"query": query, "start": start, "end": end}
+        while True:
+            try:
+                paging = {"direction": "forward", "limit": str(self._limit)}
+                return await self._api.get("query_range", _Result, asked | paging)
+            except RemoteError as error:
+                if self._limit <= _FEWEST_LINES or not _TOO_MUCH.search(error.message):
+                    raise
+                self._limit = max(self._limit // 4, _FEWEST_LINES)
 
 
 def _divider(lines: list[str]) -> str | None:

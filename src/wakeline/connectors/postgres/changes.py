@@ -63,12 +63,23 @@ def reshape(progress: Progress, shape: Shape, cursor: Column, now: Micros) -> No
         )
 
 
+def _was_replaced(earlier: str, present: str) -> bool:
+    """Truncated, rewritten or made again. Partitions may come and go, as long as one stays."""
+    before, now = (dict(one.split("/") for one in text.split()) for text in (earlier, present))
+    table, *partitions = before or [""]
+    return (
+        table != next(iter(now), "")
+        or any(now.get(oid, file) != file for oid, file in before.items())
+        or (bool(partitions) and now.keys().isdisjoint(partitions))
+    )
+
+
 async def notice_restart(
     session: Session, queries: Queries, progress: Progress, now: Micros
 ) -> None:
     """Start afresh if the ids clearly did. Where that is not clear, warn."""
     table, cursor, head = queries.table, queries.cursor, progress.head
-    was_replaced = progress.storage != table.storage and head is not None
+    was_replaced = head is not None and _was_replaced(progress.storage, table.storage)
     progress.storage = table.storage
     if was_replaced:
         progress.warning = (now, "the table was truncated, rewritten or created again")

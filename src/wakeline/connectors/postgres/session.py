@@ -153,7 +153,10 @@ def _query_failure(error: psycopg.Error) -> RemoteError:
             "; index the cursor column, look for a lock on the table, or raise statement_timeout"
         )
     elif "row-level security" in reason:
-        advice = "; it would hide rows, so give the role BYPASSRLS, or read a view of the table"
+        advice = (
+            "; it would hide rows, so give BYPASSRLS to the role, or to the owner of a view that "
+            "the source reads"
+        )
     elif isinstance(error, errors.InsufficientPrivilege):
         advice = "; grant the role USAGE on the schema and SELECT on the table"
     elif isinstance(error, errors.InvalidParameterValue) and "time zone" in reason:

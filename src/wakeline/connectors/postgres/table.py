@@ -39,7 +39,7 @@ _RELATIONS = SQL("""
 """)
 _FIND = SQL("""
     SELECT c.oid::bigint, n.nspname::text, c.relname::text, c.oid::regclass::text,
-           c.relkind::text, c.relfilenode::bigint, c.relkind = 'r' AND c.relhassubclass,
+           c.relkind::text, c.relkind = 'r' AND c.relhassubclass,
            current_setting('TimeZone'), pg_is_in_recovery()
     {relations} AND (
         c.relname::text IN ({given}, {folded}) AND pg_table_is_visible(c.oid)
@@ -47,6 +47,13 @@ _FIND = SQL("""
     ORDER BY {given} IN (c.relname::text, n.nspname || '.' || c.relname) DESC,
              {given} = c.oid::regclass::text DESC, c.oid
     LIMIT 1
+""")
+# A partitioned table has no file of its own.
+_FILES = SQL("""
+    WITH RECURSIVE family (oid) AS (
+        SELECT {oid}::oid UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = oid)
+    SELECT string_agg(oid || '/' || relfilenode, ' ' ORDER BY oid <> {oid}::oid, oid)
+    FROM family JOIN pg_class USING (oid) WHERE relfilenode <> 0 OR oid = {oid}::oid
 """)
 _COLUMNS = SQL("""
     SELECT a.attname::text, format_type(a.atttypid, a.atttypmod), t.typoutput::text,
@@ -91,7 +98,7 @@ class Table:
     name: str
     sql_name: str  # quoted where it needs to be
     relkind: str
-    storage: str  # changes when the table is truncated, rewritten or made again
+    storage: str  # `oid/file` of the table, and then of each partition or heir
     columns: dict[str, Column]  # those that the role may read
     key: list[str]  # the primary key
     key_is_unique: bool  # not so across tables that inherit
@@ -130,7 +137,7 @@ async def describe(session: Session, name: str) -> Table:
     if not found:
         advice = choices(name, await list_tables(session))
         raise RemoteError(f"table: there is no table or view {name!r}; {advice}")
-    oid, schema, relname, sql_name, relkind, file, is_inherited, zone, on_replica = found[0]
+    oid, schema, relname, sql_name, relkind, is_inherited, zone, on_replica = found[0]
     columns: dict[str, Column] = {}
     key_parts: dict[int, str] = {}
     for column, type_, output, is_serial, is_indexed, is_readable, place in await session.rows(
@@ -147,12 +154,13 @@ async def describe(session: Session, name: str) -> Table:
         )
     key = [key_parts[place] for place in sorted(key_parts)]
     key = key if columns.keys() >= set(key) else []
+    [(storage,)] = await session.rows(_FILES.format(oid=oid)) if relkind in "rp" else [("",)]
     return Table(
         schema=schema,
         name=relname,
         sql_name=sql_name,
         relkind=relkind,
-        storage=f"{oid}/{file}" if relkind in "rp" else "",
+        storage=storage or "",
         columns=columns,
         key=key,
         key_is_unique=bool(key) and not is_inherited,

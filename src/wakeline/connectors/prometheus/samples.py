@@ -9,7 +9,7 @@ from wakeline.connectors import conventions as names
 from wakeline.connectors.base import Record
 from wakeline.connectors.prometheus.config import DEFAULT_TYPE, Query, entries_of
 from wakeline.model.documents import Document
-from wakeline.model.durations import Micros
+from wakeline.model.durations import MILLISECOND, SECOND, Micros
 from wakeline.model.errors import RemoteError
 from wakeline.model.events import identity_of
 from wakeline.model.labels import MAX_LABEL_LENGTH
@@ -110,3 +110,7 @@ class SampleReader:
         if field != names.VALUE:
             return field
         return tags.get(_NAME) or (self.query.promql if event_type == DEFAULT_TYPE else event_type)
+
+
+def api_seconds(time: Micros) -> str:
+    return f"{time // SECOND}.{time % SECOND // MILLISECOND:03d}"
