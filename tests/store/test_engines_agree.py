@@ -142,7 +142,6 @@ def calls(rule):
 FILTERED = replace(SUM, selection=replace(EVENTS, filters=(OVER_3,)))
 IN_ZONE = Filter(field="zone", op="in", value=["north"])
 SPANS = SpanFields("key_value", "value", "base", "zone", "alert_id", "base")
-SENDERS_LABELS = {"alert_id": "string", "status": "string"}
 TRACED = Selection((SourceView("spans"),))
 OTHER_CALLS = {
     "pressure.on": ([*RULES.values(), FILTERED], 30, LAST, [GROUP, ("c", "west")]),
@@ -154,13 +153,9 @@ OTHER_CALLS = {
     "probes.arrived_by none": (0, 10, LAST),
     "signals.absences": (SUM, START + HOUR, END, LAST, [GROUP]),
     "signals.last_arrival": (SUM, GROUP, END - HOUR),
-    "signals.alerts": (FILTERED, Slice(0, LAST)),
-    "signals.last_firings": (
-        replace(SUM, selection=Selection((SourceView("s", own=SENDERS_LABELS),))),
-        LAST,
-        START,
-        [("x", END), ("y", END - 5 * HOUR), ("unknown", END)],
-    ),
+    "signals.messages": (FILTERED, Slice(0, LAST)),
+    "signals.heard": (FILTERED, Slice(100, LAST), ["x", "y", "unknown"], START),
+    "signals.labels_at": (FILTERED, [5, 300, 11], ["zone", "base", "unset"]),
     "traces.senders": (TRACED, 9),
     "traces.usual": (TRACED, 0.9, 9),
     "traces.outcomes": (TRACED, {Operation("a", "", "get", "db"): 40.0}, 9),
@@ -200,8 +195,6 @@ def comparable(value):
 def test_answers_are_identical(stores, call):
     part, method = call.split()[0].split(".")
     embedded, clustered = (getattr(getattr(one, part), method)(*CALLS[call]) for one in stores)
-    if method == "alerts":
-        embedded, clustered = (sorted(one, key=repr) for one in (embedded, clustered))
     if method == "on":  # each engine numbers the lots by its own hash
         embedded, clustered = (
             [one._replace(weights=sorted(one.weights.values())) for one in pressures]

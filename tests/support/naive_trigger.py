@@ -162,7 +162,5 @@ class _Run:
             self.wakes.append((now, name))
             incident.woke = self.last_wake[name] = now
             incident.owed = now + trigger.repeat if reminds else None
-        elif reminds or (
-            incident.woke is None and (trigger.repeat or trigger.hold or trigger.storm_wait)
-        ):
+        elif reminds or incident.woke is None:
             incident.owed = allowed

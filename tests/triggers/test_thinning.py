@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.server import SPIKE
 from wakeline.model.durations import SECOND
-from wakeline.model.episodes import Sighting
+from wakeline.model.episodes import SenderAlert, Sighting
 from wakeline.model.triggers import TriggerSpec
 from wakeline.triggers.hush import Hush
 from wakeline.triggers.policy import Policy
@@ -20,12 +20,13 @@ def random_sightings(draw):
             holds, newest = draw.random() < 0.9, at - draw.choice([0, 0, 0, 30]) * SECOND
             sighting = Sighting(at, (key,), holds, holds and draw.random() < 0.95, newest, newest)
             if draw.random() < 0.02:
-                setattr(sighting, draw.choice(["firing", "resolved"]), (draw.choice("xy"),))
+                alerts = {draw.choice("xy"): SenderAlert(1, "critical", at)}
+                setattr(sighting, draw.choice(["firing", "resolved"]), alerts)
             yield sighting
 
 
 def outcome(policy, sightings, feed):
-    tracker = Tracker(policy, Hush([], None), None)
+    tracker = Tracker(policy, Hush([], None, None), None)
     tracker.see(feed(tracker, sightings))
     tracker.advance(sightings[-1].at + 600 * SECOND)
     wakes = [(w.at, [(e.key, e.seen_at, e.end) for e in w.entities]) for w in tracker.changes.wakes]

@@ -9,7 +9,7 @@ from wakeline.connectors.base import ConnectorConfig, Push, Record
 from wakeline.connectors.bodies import Fields, split, with_fields
 from wakeline.connectors.senders import Sender, as_alert, episode_id, labelled_record, plain_record
 from wakeline.model.documents import Document
-from wakeline.model.durations import PositiveDuration, parse_duration
+from wakeline.model.durations import MINUTE, PositiveDuration, parse_duration
 from wakeline.model.events import identity_of
 from wakeline.model.problems import Problems
 from wakeline.model.values import as_number
@@ -34,6 +34,7 @@ class AlertGroups(Sender[G]):
 
     own_labels: tuple[str, ...] = names.ALERT_LABELS
     own_numbers: tuple[str, ...] = (names.FIRING,)
+    replay_window = 15 * MINUTE
 
     def __init__(self, source: str, config: G) -> None:
         super().__init__(source, config)
@@ -69,6 +70,7 @@ class AlertGroups(Sender[G]):
             record.repeat_after = self._duplicate_window
         else:
             record.event_time = alert.time(problems, "endsAt")
+            record.repeat_after = self.replay_window  # a firing that late is believed again
         if started:  # without it, one episode cannot be told from the next
             record.identity = identity_of(f"{episode} {firing} {record.event_time}")
         summary = alert.at("annotations").text("summary", "description", "message")

@@ -74,6 +74,9 @@ class Connector(ABC, Generic[C]):
     title: ClassVar[str]
     description: ClassVar[str]
     source_type: ClassVar[str] = "event_stream"
+    replay_window: ClassVar[Micros] = (
+        0  # for a sender whose firing alerts have no time of their own
+    )
     config_model: ClassVar[type[ConnectorConfig]]
     # What to do on the sender's side: plain text with fenced snippets, and `{ingest_url}`.
     setup: ClassVar[str] = ""
@@ -103,6 +106,7 @@ class Connector(ABC, Generic[C]):
             fallbacks,
             own,
             self.key_label,
+            replay_window=self.replay_window,
             source_type=self.source_type,
         )
 

@@ -10,11 +10,12 @@ from wakeline.model.deadline import Deadline
 from wakeline.model.durations import MINUTE, Micros
 from wakeline.model.errors import QueryTooCostly, Unavailable
 from wakeline.model.events import StoredEvent
-from wakeline.model.incidents import AlertChange, severity_of
+from wakeline.model.incidents import AlertChange
 from wakeline.model.outlines import Severity
 from wakeline.model.redaction import redact
 from wakeline.model.selection import Selection
 from wakeline.model.services import Service, ServiceMap
+from wakeline.model.severities import severity_of
 from wakeline.model.values import one_line
 from wakeline.services.faults import Fault
 from wakeline.services.tracing import Findings, Tracer, span_sources
@@ -137,13 +138,13 @@ def _clue(
     name = labels.get(names.ALERTNAME, "") if change.sender_id else ""
     text = events[0].text if events and not is_of_spans else ""
     says = name or (text if text[:1] not in "{[" else f"{change.trigger} ({change.condition})")
-    is_graded = change.sender_id or names.ALERTNAME in labels
-    severity = severity_of(labels.get(names.SEVERITY)) if is_graded else None
+    # In a log line, that label is the line's level.
+    severity = severity_of(labels.get(names.SEVERITY)) if names.ALERTNAME in labels else None
     return Clue(
         service,
         name or change.trigger,
         one_line(redact(says), _SHORT),
-        severity or change.severity or "critical",
+        severity or change.severity,
         mentions_in([one for one in events if one.event_type != "span"], service.name, services),
         is_of_spans,
         _leads(service, change, faults),

@@ -9,8 +9,9 @@ from wakeline.incidents.open_incident import OpenIncident
 from wakeline.model.durations import Micros
 from wakeline.model.episodes import Note
 from wakeline.model.errors import Invalid
-from wakeline.model.incidents import Alert, Told, rank
+from wakeline.model.incidents import Alert, Told
 from wakeline.model.outlines import Origin
+from wakeline.model.severities import rank
 
 
 def own_episodes(board: Board, one: OpenIncident, *, acknowledged: bool = False) -> dict[str, str]:

@@ -7,10 +7,11 @@ from msgspec.structs import replace
 from wakeline.incidents.evidence import QUIET_FOR, Relation, relation, says_nothing_of_its_own
 from wakeline.model.durations import Micros
 from wakeline.model.episodes import Note
-from wakeline.model.incidents import Alert, Incident, rank
+from wakeline.model.incidents import Alert, Incident
 from wakeline.model.outlines import Origin
 from wakeline.model.redaction import redact
 from wakeline.model.services import Service
+from wakeline.model.severities import rank
 from wakeline.model.values import one_line
 
 _MOST_ORIGINS = 12

@@ -14,8 +14,9 @@ from wakeline.model.durations import Micros, parse_duration
 from wakeline.model.episodes import Note
 from wakeline.model.events import Position
 from wakeline.model.firings import Firing, Grounds
-from wakeline.model.incidents import Alert, Incident, Told, rank
+from wakeline.model.incidents import Alert, Incident, Told
 from wakeline.model.outlines import Member, Occasion, Outline
+from wakeline.model.severities import rank
 from wakeline.store.control.firings import Message
 
 _MOST_MEMBERS = 50

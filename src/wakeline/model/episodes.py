@@ -8,6 +8,8 @@ from typing import Literal
 import msgspec
 
 from wakeline.model.durations import Micros
+from wakeline.model.events import Position
+from wakeline.model.outlines import Severity
 
 Group = tuple[str, ...]  # an entity's values for the trigger's `group_by`
 
@@ -30,6 +32,16 @@ Step = Literal[
 _MOST_NOTES = 200
 
 
+class SenderAlert(msgspec.Struct):
+    """An alert that its sender says is firing."""
+
+    position: Position  # of its last message
+    severity: Severity
+    heard_at: Micros
+    labels: dict[str, str | None] = {}  # those that silences have asked about
+    is_silenced: bool = False  # as its incident was last told
+
+
 class Sighting(msgspec.Struct, gc=False):
     """What one arrival of events said about one entity."""
 
@@ -39,8 +51,8 @@ class Sighting(msgspec.Struct, gc=False):
     still: bool = False  # in the newest such window
     end: Micros = 0  # of the newest window that holds
     newest: Micros | None = None  # the end of the newest window; None if none was judged
-    firing: tuple[str, ...] = ()  # ids of alerts that their sender says are firing
-    resolved: tuple[str, ...] = ()
+    firing: dict[str, SenderAlert] = {}  # by id
+    resolved: tuple[str, ...] = ()  # after those
 
 
 class Entity(msgspec.Struct):
@@ -55,7 +67,7 @@ class Entity(msgspec.Struct):
     newest: Micros
     episode: str = ""  # empty while it waits out `for`
     joined_at: Micros = 0
-    alerts: list[str] = []
+    alerts: dict[str, SenderAlert] = {}  # by id
     sender_resolved: bool = False
     hushed_by: str = ""  # a silence that has kept it out of every wake of its storm
     # Labels that all events of its window share, as of `described_at`; None for those that differ.
@@ -83,6 +95,7 @@ class Episode(msgspec.Struct):
     entities: int = 0
     wakes: int = 0
     woke_at: Micros | None = None
+    severity: Severity = "critical"  # the highest that it has fired for
     owed_at: Micros | None = None  # when to try to wake again without waiting for an event
     gathering: bool = False
     acknowledged_at: Micros | None = None

@@ -42,5 +42,14 @@ class Filter(Spec):
         return f"{self.field} {self.op} {as_text(self.value)}"
 
 
+class Exclusion(Filter):
+    """Passes every event but those of these sources that match. Users cannot write one."""
+
+    sources: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return f"not {super().__str__()}"
+
+
 def equal_to(selector: dict[str, str]) -> tuple[Filter, ...]:
     return tuple(Filter(field=name, op="eq", value=value) for name, value in selector.items())

@@ -1,6 +1,6 @@
 """An incident: one outage, with the alerts that it has raised across triggers and services."""
 
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 import msgspec
 
@@ -11,21 +11,6 @@ from wakeline.model.outlines import Origin, Severity
 from wakeline.model.services import Service
 
 Happening = Literal["raised", "fired", "cleared", "ended"]
-
-_SEVERITIES: tuple[Severity, ...] = get_args(Severity)
-_SPELLINGS: dict[str, Severity] = {
-    **dict.fromkeys(("info", "information", "informational", "notice", "none", "p5"), "info"),
-    **dict.fromkeys(("warning", "warn", "minor", "low", "medium", "p3", "p4"), "warning"),
-    **dict.fromkeys(("critical", "crit", "fatal", "error", "major", "high", "page"), "critical"),
-}
-
-
-def severity_of(word: str | None) -> Severity | None:
-    return _SPELLINGS.get((word or "").strip().lower())
-
-
-def rank(severity: Severity) -> int:
-    return _SEVERITIES.index(severity)
 
 
 class AlertChange(msgspec.Struct):
@@ -43,7 +28,7 @@ class AlertChange(msgspec.Struct):
     observed: float | None = None
     events: list[Position] = []  # a few of those that made the condition hold, newest first
     condition: str = ""
-    severity: Severity | None = None  # the trigger's
+    severity: Severity = "critical"
     silence: str = ""
     is_repeat: bool = False  # its sender has told of it before
     storm: str = ""  # the key of its storm

@@ -24,6 +24,8 @@ class SourceView:
     own_key: str | None = None  # the one of those that is the key, unless a label is primary
     # Only the events whose payload names this project. All projects share the findings' source.
     project: str | None = None
+    # How long after an alert's resolution its sender may still deliver an older firing of it.
+    replay_window: Micros = 0
     source_type: str = "event_stream"  # its connector's
 
     @property

@@ -1,11 +1,11 @@
 """Telling incidents what has become of a trigger's entities. A cooldown holds none of it back."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
 from wakeline.model.durations import SECOND, Micros
-from wakeline.model.episodes import Entity, Episode
+from wakeline.model.episodes import Ending, Entity, Episode
 from wakeline.model.incidents import AlertChange, Happening
 from wakeline.triggers.agenda import Agenda
 from wakeline.triggers.hush import LOOK_AGAIN, Hush
@@ -33,6 +33,10 @@ class Announcer:
         heard = self._firing.setdefault(entity.key, {})
         heard |= {one: one in entity.alerts for one in alerts if one not in heard}
 
+    def heard_of(self, entity: Entity) -> Collection[str]:
+        """The alerts that have fired since the entity was last told of."""
+        return self._firing.get(entity.key, {}).keys()
+
     def forget(self, entity: Entity) -> None:
         self._firing.pop(entity.key, None)
 
@@ -43,16 +47,20 @@ class Announcer:
         self, entities: Sequence[Entity], storms: Mapping[str, Storming], hush: Hush, at: Micros
     ) -> None:
         """`storms` has those that are joining one."""
-        for entity, silence in zip(entities, _silences(entities, hush, at), strict=True):
+        for entity, covers in zip(entities, hush.covering_each(entities, at), strict=True):
             heard = self._firing.pop(entity.key, {})
-            if entity.told == ("raised" if silence else "silenced") or not heard:
-                heard = dict.fromkeys(entity.alerts, bool(entity.told)) | heard
-            for alert, is_repeat in (heard or {"": False}).items():
-                change = self._about("raised", entity, at)
-                change.sender_id, change.is_repeat, change.silence = alert, is_repeat, silence
-                change.storm, change.reason = storms.get(entity.key, ("", ""))
-                self._tell(change, replace(entity))
-            entity.told = "silenced" if silence else "raised"
+            for alert, cover in covers.items():
+                # An alert that was carried over from an earlier episode is told of when it repeats.
+                is_due = alert in heard or not (heard or entity.told)
+                if is_due or (entity.told and bool(cover) != _was_silenced(entity, alert)):
+                    change = self._about("raised", entity, at)
+                    change.sender_id, change.is_repeat = alert, heard.get(alert, bool(entity.told))
+                    change.silence = cover[0].name if cover else ""
+                    change.storm, change.reason = storms.get(entity.key, ("", ""))
+                    self._tell(change, replace(entity))
+                if alert:
+                    entity.alerts[alert].is_silenced = bool(cover)
+            entity.told = "silenced" if all(covers.values()) else "raised"
             self.plan(entity, at)
 
     def fired(self, entity: Entity, dispatch_id: str, at: Micros) -> None:
@@ -60,12 +68,13 @@ class Announcer:
         change.dispatch_id = dispatch_id
         self._tell(change, entity)
 
-    def sender_resolved(self, entity: Entity, alert: str, at: Micros) -> None:
+    def alert_ended(self, entity: Entity, alert: str, at: Micros, ending: Ending) -> None:
         """The entity's last alert ends with the episode, which may wait for a relapse."""
-        self._firing.get(entity.key, {}).pop(alert, None)
+        if not self._firing.get(entity.key, {}).keys() - {alert}:
+            self.forget(entity)
         if entity.told and entity.alerts:
             change = self._about("ended", entity, at)
-            change.sender_id, change.ending = alert, "sender"
+            change.sender_id, change.ending = alert, ending
             self._tell(change, None)
         elif entity.told:
             self._clear(entity, at)
@@ -84,8 +93,11 @@ class Announcer:
         if told:
             self._agenda.add(at + LOOK_AGAIN, "silences", "")
         holding = [one for one in told if one.until > at]
-        covered = zip(holding, _silences(holding, hush, at), strict=True)
-        changed = [one for one, silence in covered if bool(silence) != (one.told == "silenced")]
+        changed = [
+            entity
+            for entity, covers in zip(holding, hush.covering_each(holding, at), strict=True)
+            if any(bool(cover) != _was_silenced(entity, alert) for alert, cover in covers.items())
+        ]
         self.raise_all(changed, {}, hush, at)
         return changed
 
@@ -102,7 +114,5 @@ class Announcer:
         return AlertChange(what, at, self._trigger, entity.episode, entity.key)
 
 
-def _silences(entities: Sequence[Entity], hush: Hush, at: Micros) -> list[str]:
-    if not hush.silences:
-        return [""] * len(entities)
-    return [cover[0].name if cover else "" for cover in hush.covering(entities, at)]
+def _was_silenced(entity: Entity, alert: str) -> bool:
+    return entity.alerts[alert].is_silenced if alert else entity.told == "silenced"

@@ -216,6 +216,11 @@ class Inquiry:
         until = note.until and iso(note.until)
         facts: dict[str, Any] = {"until": until}
         match note.what:
+            case "cooling_down" if (note.until or 0) <= self._at:
+                text = (
+                    f"The condition held while it was cooling down, until {until}, and not since."
+                )
+                return Reason(note.what, text, facts)
             case "cooling_down":
                 return Reason(
                     note.what, f"The condition held, but it was cooling down until {until}.", facts

@@ -1,6 +1,6 @@
 """What the store says of a trigger's condition. The live run and the backtest share it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 from wakeline.catalog.catalog import Entries
@@ -17,14 +17,13 @@ from wakeline.store.events.rules import Slice
 from wakeline.store.events.store import EventStore
 from wakeline.store.events.windows import Verdict
 from wakeline.triggers.announcer import Announcement, Storming
-from wakeline.triggers.hush import Hush
+from wakeline.triggers.hush import Hush, Labels
 from wakeline.triggers.latecomers import related
-from wakeline.triggers.policy import ALERT_LASTS, Policy
+from wakeline.triggers.policy import Policy
 from wakeline.triggers.rules import rule_of, two_polls
+from wakeline.triggers.sender_alerts import with_messages
 from wakeline.triggers.storms import Storm
 from wakeline.triggers.tracker import Tracker, Wake
-
-Labels = dict[str, str | None]
 
 
 class Judge:
@@ -41,9 +40,10 @@ class Judge:
         self.spec = spec
         self.rule = replace(rule_of(spec, catalog), on_time=on_time)
         self.policy = Policy.of(spec, two_polls(spec, catalog))
-        self.hush = Hush(catalog.silences_of(spec.name), self._describe)
+        self.hush = Hush(catalog.silences_of(spec.name), self._describe, self._describe_events)
         self.upto: Position = 0  # of the slice judged last
         self._store = store
+        self._severity = spec.severity or "critical"
         self._catalog = catalog
         self._services = services
         self._analyst = Analyst(store)
@@ -64,8 +64,17 @@ class Judge:
                 holding[group] = max(newest, holding.get(group, newest))
         thresholds = thresholds or [self.rule.predicate.threshold]
         verdict = self._store.windows.judge(self.rule, events, holding, thresholds)
-        alerts = self._store.signals.alerts(self.rule, events)
-        return verdict._replace(sightings=[_with_alerts(one, alerts) for one in verdict.sightings])
+        if not (messages := self._store.signals.messages(self.rule, events)):
+            return verdict
+        windows = {one.name: one.replay_window for one in self.rule.senders}
+        since = min(one.time for one in messages) - max(windows.values()) - 1
+        heard = self._store.signals.heard(self.rule, events, {one.id for one in messages}, since)
+        return verdict._replace(
+            sightings=[
+                with_messages(one, messages, heard, windows, self._severity)
+                for one in verdict.sightings
+            ]
+        )
 
     def judge_absence(
         self, tracker: Tracker, since: Micros, until: Micros, upto: Position, began: Micros
@@ -110,30 +119,28 @@ class Judge:
         found = self._store.probes.read(self.rule, self.upto, probes)
         readings = dict(zip(probes, found, strict=True))
         nothing = Reading(None, 0, {}, [])
-        of_senders = self._last_firings(raised)
         for change, entity in raised:
             reading = readings.get(self._probe(entity), nothing)
-            own = of_senders.get((change.sender_id, change.at))
+            own = entity.alerts.get(change.sender_id)  # its window holds the other alerts too
             change.selector, change.window_end = entity.selector, entity.end
-            change.observed, change.events = reading.value, [own] if own else reading.telling
-            change.condition, change.severity = str(self.spec.condition), self.spec.severity
+            change.observed, change.events = (
+                reading.value,
+                [own.position] if own and own.position else reading.telling,
+            )
+            change.condition, change.severity = (
+                str(self.spec.condition),
+                own.severity if own else self._severity,
+            )
         values = [
             [readings.get(self._probe(one), nothing).value for one in wake.entities]
             for wake in wakes
         ]
         return values, [change for change, _ in alerts]
 
-    def _last_firings(
-        self, raised: Sequence[tuple[AlertChange, Entity]]
-    ) -> dict[tuple[str, Micros], Position]:
-        """An entity's window holds all its alerts, and each has its own name and severity."""
-        of_senders = [(change, entity) for change, entity in raised if change.sender_id]
-        if not of_senders:
-            return {}
-        since = min(entity.since for _, entity in of_senders) - self.rule.lateness - 1
-        since = max(since, min(change.at for change, _ in of_senders) - 2 * ALERT_LASTS)
-        probes = {(change.sender_id, change.at) for change, _ in of_senders}
-        return self._store.signals.last_firings(self.rule, self.upto, since, probes)
+    def _describe_events(
+        self, positions: Collection[Position], names: Sequence[str]
+    ) -> dict[Position, Labels]:
+        return self._store.signals.labels_at(self.rule, positions, names)
 
     def _describe(self, entities: Sequence[Entity], names: Sequence[str]) -> list[Labels]:
         probes = [self._probe(entity) for entity in entities]
@@ -159,14 +166,3 @@ class Judge:
     def _probe(self, entity: Entity) -> Probe:
         group = tuple(entity.selector.get(name, "") for name in self.rule.group_by)
         return Probe(group, entity.end, entity.seen_at)
-
-
-def _with_alerts(sightings: list[Sighting], alerts: list[Sighting]) -> list[Sighting]:
-    if not alerts:
-        return sightings
-    merged = {(one.at, one.group): one for one in alerts}
-    for one in sightings:
-        if said := merged.get((one.at, one.group)):
-            one.firing, one.resolved = said.firing, said.resolved
-        merged[one.at, one.group] = one
-    return [merged[moment] for moment in sorted(merged)]

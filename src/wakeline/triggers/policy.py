@@ -1,8 +1,10 @@
 """A trigger's timing, as numbers."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from wakeline.model.durations import DAY, MINUTE, Micros, parse_duration
+from wakeline.model.episodes import Ending, Entity, Sighting
 from wakeline.model.triggers import TriggerSpec
 
 _RESOLVE_AFTER = 5 * MINUTE
@@ -48,7 +50,23 @@ class Policy:
             storm_by=tuple(spec.storm.by) if spec.storm else (),
         )
 
-    @property
-    def owes_every_episode_a_wake(self) -> bool:
-        """A plain trigger fires only on an event. The others may see no further one."""
-        return bool(self.once or self.repeat or self.hold or self.storm_wait or self.is_absence)
+    def patience(self, members: Sequence[Entity]) -> Micros:
+        """How long these must be clear for their episode to resolve."""
+        by_sender = all(one.sender_resolved for one in members)
+        return self.resolve_after_sender if by_sender else self.resolve_after
+
+    def ending(self, members: Sequence[Entity]) -> Ending:
+        if all(one.sender_resolved for one in members):
+            return "sender"
+        never_back = (one.until >= one.seen_at + self.lasts for one in members)
+        if any(one.alerts for one in members) or (self.is_absence and any(never_back)):
+            return "expired"
+        return "clear"
+
+    def supersedes(self, sighting: Sighting, entity: Entity) -> bool:
+        """A new alert after a quiet time is a new episode: the last one's end may be lost."""
+        return (
+            bool(entity.alerts and entity.episode and not self.storm_wait)
+            and not sighting.firing.keys() <= entity.alerts.keys()
+            and sighting.at >= entity.seen_at + self.lasts + self.resolve_after
+        )

@@ -6,19 +6,20 @@ from collections.abc import Iterable, Sequence
 from wakeline.catalog.catalog import Entries
 from wakeline.catalog.entries import Source
 from wakeline.connectors.base import PollConnector
-from wakeline.connectors.conventions import FIRING
-from wakeline.model.conditions import Condition, Predicate
+from wakeline.connectors.conventions import FIRING, IS_RESOLVED, STATUS
+from wakeline.model.conditions import Predicate
 from wakeline.model.durations import MINUTE, Micros, parse_duration
 from wakeline.model.episodes import Group
 from wakeline.model.errors import Invalid
 from wakeline.model.events import Event
-from wakeline.model.filters import Filter
+from wakeline.model.filters import Exclusion, Filter
 from wakeline.model.selection import Selection, SourceView
 from wakeline.model.triggers import TriggerSpec
 from wakeline.store.events.rules import Rule
 
 # Long enough for a sender's retries, and too short for last week's rows to wake anyone.
 _LEAST_LATENESS = 15 * MINUTE
+_RECOVERY = re.compile(r"resolv|recover|\bok\b", re.IGNORECASE)
 
 
 def rule_of(spec: TriggerSpec, catalog: Entries) -> Rule:
@@ -28,7 +29,7 @@ def rule_of(spec: TriggerSpec, catalog: Entries) -> Rule:
     default_lateness = max(window, _LEAST_LATENESS, two_polls(spec, catalog))
     views = catalog.views(spec.sources, spec.project)
     return Rule(
-        selection=Selection(views, filters=(*spec.filters, *_without_recoveries(condition, views))),
+        selection=Selection(views, filters=(*spec.filters, *_without_recoveries(spec, views))),
         group_by=tuple(condition.group_by),
         aggregate=condition.aggregate or "count",
         field=condition.field,
@@ -44,18 +45,28 @@ def rule_of(spec: TriggerSpec, catalog: Entries) -> Rule:
     )
 
 
-def _without_recoveries(condition: Condition, views: Sequence[SourceView]) -> list[Filter]:
-    """`max(firing) > 0` asks for alerts. A recovery adds nothing to it, but as a new event it
+def _without_recoveries(spec: TriggerSpec, views: Sequence[SourceView]) -> list[Filter]:
+    """`max(firing) > 0` and a count ask for alerts. A recovery is none, but as a new event it
     would have the window judged again, and fire on the alert that it ends."""
+    condition = spec.condition
+    senders = tuple(view.name for view in views if FIRING in view.own)
+    if senders and condition.aggregate == "count" and not _asks_about_recoveries(spec):
+        return [Exclusion(field=STATUS, op="eq", value=IS_RESOLVED, sources=senders)]
     op, threshold = Predicate.parse(condition.predicate or "> 0")
     asks_for_alerts = (
         condition.field == FIRING
         and condition.aggregate in ("max", "any", "sum")
         and ((op == ">" and threshold >= 0) or (op in (">=", "==") and threshold > 0))
         and not condition.change
-        and any(FIRING in view.own for view in views)
+        and senders
     )
     return [Filter(field=FIRING, op="gt", value=0)] if asks_for_alerts else []
+
+
+def _asks_about_recoveries(spec: TriggerSpec) -> bool:
+    fields = {*spec.condition.group_by, *(rule.field for rule in spec.filters)}
+    values = " ".join(str(rule.value) for rule in spec.filters)
+    return bool(fields & {STATUS, FIRING} or _RECOVERY.search(values))
 
 
 def two_polls(spec: TriggerSpec, catalog: Entries) -> Micros:

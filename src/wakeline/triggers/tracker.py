@@ -7,23 +7,38 @@ all decide the same.
 import secrets
 import uuid
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from itertools import islice
 
 from msgspec.structs import replace
 
 from wakeline.model.durations import Micros
-from wakeline.model.episodes import Ending, Entity, Episode, Group, Note, Obstacle, Sighting
+from wakeline.model.episodes import (
+    Ending,
+    Entity,
+    Episode,
+    Group,
+    Note,
+    Obstacle,
+    SenderAlert,
+    Sighting,
+)
 from wakeline.model.incidents import AlertChange
+from wakeline.model.severities import rank
 from wakeline.triggers.agenda import Agenda
 from wakeline.triggers.announcer import Announcement, Announcer, Storming
 from wakeline.triggers.hush import LOOK_AGAIN, Hush
 from wakeline.triggers.policy import ALERT_LASTS, Policy
 from wakeline.triggers.rules import key_of
+from wakeline.triggers.sender_alerts import AlertIndex
 from wakeline.triggers.storms import Kinship, storms_for
 
 MOST_ENTITIES = 100_000  # in open episodes, or waiting out `for`
 _MOST_ALERTS = 1000  # that one entity waits for
+
+Alerts = Mapping[str, Collection[str]]  # the ids of senders' alerts, by entity
+Hindrance = tuple[Obstacle | None, Micros | None, str]
 
 
 @dataclass(frozen=True)
@@ -68,7 +83,7 @@ class Tracker:
         self._now: Micros = 0
         self._by_key: dict[str, Episode] = {}
         self._members: dict[str, list[Entity]] = {}
-        self._alerting: dict[str, set[str]] = {}  # the keys of the entities with each alert
+        self._alerting = AlertIndex()
 
     def restore(
         self, episodes: Iterable[Episode], entities: Iterable[Entity], cooling: dict[str, Micros]
@@ -78,7 +93,7 @@ class Tracker:
             self._register(episode)
         for entity in entities:
             self.entities[entity.key] = entity
-            self._set_alerts(entity, entity.alerts)
+            self._alerting.add(entity)
             if entity.episode:
                 self._members[entity.episode].append(entity)
                 self._announcer.plan(entity, self._started_at)
@@ -106,10 +121,9 @@ class Tracker:
                 self.advance(moment)
             if entity := self._update(sighting):
                 crossed.append(entity)
-            # A resolution may not name the entity, so it is matched by the alert's id.
             for alert in sighting.resolved:
-                for key in self._alerting.pop(alert, ()):
-                    self._end_alert(self.entities[key], alert, moment)
+                for key in self._alerting.keys_with(alert):
+                    self._end_alert(self.entities[key], alert, moment, "sender")
         self._cross(crossed, moment)
 
     def advance(self, to: Micros) -> None:
@@ -156,9 +170,7 @@ class Tracker:
         if entity is None:
             return None
         if sighting.firing and entity.until > at:
-            self._announcer.hear_of(entity, sighting.firing[:_MOST_ALERTS])
-            self._set_alerts(entity, sorted({*entity.alerts, *sighting.firing})[:_MOST_ALERTS])
-            entity.until, entity.sender_resolved = at + ALERT_LASTS, False
+            self._hear(entity, sighting.firing, at)
         is_newest = sighting.newest is not None and sighting.newest >= entity.newest
         if is_newest and not sighting.still and not entity.alerts:
             self._clear(entity, at)
@@ -167,47 +179,50 @@ class Tracker:
             return entity
         return None
 
-    def _end_alert(self, entity: Entity, alert: str, at: Micros) -> None:
-        entity.alerts = [one for one in entity.alerts if one != alert]
+    def _hear(self, entity: Entity, firing: Mapping[str, SenderAlert], at: Micros) -> None:
+        self._announcer.hear_of(entity, firing)
+        # A new mapping, as wakes and announcements keep the entity as it was.
+        entity.alerts = dict(islice((entity.alerts | dict(firing)).items(), _MOST_ALERTS))
+        self._alerting.add(entity)
+        entity.until, entity.sender_resolved = at + ALERT_LASTS, False
+        for key, alert in entity.alerts.items():
+            if at >= alert.heard_at + ALERT_LASTS:
+                self._end_alert(entity, key, at, "expired")
+
+    def _end_alert(self, entity: Entity, alert: str, at: Micros, ending: Ending) -> None:
+        entity.alerts = {key: one for key, one in entity.alerts.items() if key != alert}
+        self._alerting.remove(entity, [alert])
         if not entity.alerts:
             entity.sender_resolved = True
             self._clear(entity, at)
-        self._announcer.sender_resolved(entity, alert, at)
+        self._announcer.alert_ended(entity, alert, at, ending)
         self._keep([entity])
+        episode = self.open.get(entity.episode)
+        is_owed_for_it = episode and episode.wakes and not self.policy.repeat
+        if episode and is_owed_for_it and not _graver(episode, self._members[episode.id]):
+            episode.owed_at = None
 
     def _keep(self, entities: Iterable[Entity]) -> None:
         self.changes.entities |= {(one.key, one.episode): one for one in entities}
 
     def _drop(self, entity: Entity) -> None:
-        self._unlist_alerts(self.entities.pop(entity.key))
+        self._alerting.remove(self.entities.pop(entity.key), entity.alerts)
         self._announcer.forget(entity)
 
     def _announce(self, change: AlertChange, entity: Entity | None) -> None:
         self.changes.alerts.append((change, entity))
         self.changes.is_news = True
 
-    def _set_alerts(self, entity: Entity, alerts: list[str]) -> None:
-        self._unlist_alerts(entity)
-        entity.alerts = alerts
-        for alert in alerts:
-            self._alerting.setdefault(alert, set()).add(entity.key)
-
-    def _unlist_alerts(self, entity: Entity) -> None:
-        for alert in entity.alerts:
-            self._alerting.get(alert, set()).discard(entity.key)
-            if not self._alerting.get(alert):
-                self._alerting.pop(alert, None)
-
     def _clear(self, entity: Entity, at: Micros) -> None:
         if entity.until > at:
             entity.until = at
-            self.agenda.add(at + self._patience([entity]), "entity", entity.key)
+            self.agenda.add(at + self.policy.patience([entity]), "entity", entity.key)
             self._announcer.plan(entity, at)
 
     def _hold(self, entity: Entity | None, key: str, sighting: Sighting) -> Entity | None:
         at, newest = sighting.at, sighting.newest or 0
-        alerts: list[str] = []
-        if entity and self._is_superseded(entity, sighting):
+        alerts: dict[str, SenderAlert] = {}
+        if entity and self.policy.supersedes(sighting, entity):
             self.resolve(self.open[entity.episode], at, "superseded")
             alerts, entity = entity.alerts, None
         if entity is None:
@@ -215,8 +230,8 @@ class Tracker:
                 self.turned_away += 1
                 return None
             selector = dict(zip(self.policy.group_by, sighting.group, strict=True))
-            entity = self.entities[key] = Entity(key, selector, at, at, at, 0, 0)
-            self._set_alerts(entity, alerts)
+            entity = self.entities[key] = Entity(key, selector, at, at, at, 0, 0, alerts=alerts)
+            self._alerting.add(entity)
         if entity.until <= at:
             entity.since, entity.newest, entity.sender_resolved = at, newest, False
             if not entity.episode and self.policy.hold:
@@ -224,14 +239,6 @@ class Tracker:
         entity.seen_at, entity.end, entity.newest = at, sighting.end, max(entity.newest, newest)
         entity.until = max(entity.until, at + self.policy.lasts)
         return entity
-
-    def _is_superseded(self, entity: Entity, sighting: Sighting) -> bool:
-        """A new alert after a quiet time is a new episode: the last one's end may be lost."""
-        return (
-            bool(entity.alerts and entity.episode and not self.policy.storm_wait)
-            and not set(sighting.firing) <= set(entity.alerts)
-            and sighting.at >= entity.seen_at + self.policy.lasts + self.policy.resolve_after
-        )
 
     def _review_entity(self, entity: Entity, at: Micros) -> None:
         if entity.episode:
@@ -257,6 +264,7 @@ class Tracker:
             if self.policy.storm_wait:
                 for entity, cover in zip(newcomers, self.hush.covering(newcomers, at), strict=True):
                     entity.hushed_by = cover[0].name if cover else ""
+        heard = {one.key: [*ids] for one in entities if (ids := self._announcer.heard_of(one))}
         if news := [entity for entity in entities if self._announcer.has_news(entity)]:
             self._announcer.raise_all(news, storms, self.hush, at)
             self._keep(news)
@@ -264,7 +272,7 @@ class Tracker:
         for entity in entities:
             crossing.setdefault(entity.episode, []).append(entity)
         for episode_id, members in crossing.items():
-            self._try_to_wake(self.open[episode_id], members, at)
+            self._try_to_wake(self.open[episode_id], members, at, heard)
 
     def _storms(self, newcomers: list[Entity], at: Micros) -> dict[str, Storming]:
         storms = [(episode, self._members[episode.id]) for episode in self.open.values()]
@@ -276,7 +284,12 @@ class Tracker:
         episode = self._by_key.get(key)
         if episode is None:
             episode = Episode(
-                f"inc_{secrets.token_hex(8)}", policy.trigger, policy.project, key, at
+                f"inc_{secrets.token_hex(8)}",
+                policy.trigger,
+                policy.project,
+                key,
+                at,
+                severity="info",
             )
             if policy.storm_wait:
                 episode.gathering, episode.owed_at = True, at + policy.storm_wait
@@ -289,12 +302,18 @@ class Tracker:
         episode.entities += 1
         self.changes.entities[entity.key, episode.id] = entity
         self.changes.episodes[episode.id], self.changes.is_news = episode, True
-        self.agenda.add(entity.until + self._patience([entity]), "episode", key)
+        self.agenda.add(entity.until + self.policy.patience([entity]), "episode", key)
 
-    def _try_to_wake(self, episode: Episode, entities: list[Entity], at: Micros) -> None:
+    def _try_to_wake(
+        self, episode: Episode, entities: list[Entity], at: Micros, heard: Alerts | None = None
+    ) -> None:
+        """`heard` has the alerts whose messages are the occasion, by entity."""
+        graver = _graver(episode, entities)
         obstacle, until, detail = self.obstacle(episode, at)
+        if graver and obstacle == "already_woken":
+            (obstacle, until, detail), heard = self._cooldown(episode, at), graver
         if obstacle is None and self.hush.silences:
-            covers = self.hush.covering(entities, at)
+            covers = self.hush.covering(entities, at, heard)
             if cover := covers[0] if all(covers) else None:
                 obstacle, until, detail = "silenced", cover[1], cover[0].name
         if obstacle is None:
@@ -302,13 +321,10 @@ class Tracker:
             return
         self.held_back[obstacle] += 1
         self._note(episode, Note(at, obstacle, detail, until))
-        is_owed = self.policy.repeat or (
-            not episode.wakes and (self.policy.owes_every_episode_a_wake or obstacle == "silenced")
-        )
-        if until and is_owed:
+        if until and (self.policy.repeat or graver or not episode.wakes):
             self._owe(episode, min(until, at + LOOK_AGAIN) if obstacle == "silenced" else until)
 
-    def obstacle(self, episode: Episode, at: Micros) -> tuple[Obstacle | None, Micros | None, str]:
+    def obstacle(self, episode: Episode, at: Micros) -> Hindrance:
         """What keeps it from waking, silences aside; until when; and who is behind that."""
         policy = self.policy
         if episode.acknowledged_at is not None:
@@ -319,15 +335,23 @@ class Tracker:
             return "already_woken", None, ""
         if episode.woke_at is not None and policy.repeat and at < episode.woke_at + policy.repeat:
             return "already_woken", episode.woke_at + policy.repeat, ""
-        if episode.key in self.cooling and at < self.cooling[episode.key] + policy.cooldown:
-            return "cooling_down", self.cooling[episode.key] + policy.cooldown, ""
+        return self._cooldown(episode, at)
+
+    def _cooldown(self, episode: Episode, at: Micros) -> Hindrance:
+        if episode.key in self.cooling and at < (
+            ends := self.cooling[episode.key] + self.policy.cooldown
+        ):
+            return "cooling_down", ends, ""
         return None, None, ""
 
     def _wake(self, episode: Episode, crossing: list[Entity], at: Micros) -> None:
         keys = {entity.key for entity in crossing}
         members = [one for one in self._members[episode.id] if one.until > at or one.key in keys]
         members = self._unsilenced(episode, members, at)
+        self._keep(self._announcer.review_silences(members, self.hush, at))
         episode.wakes, episode.woke_at, episode.owed_at = episode.wakes + 1, at, None
+        told = (alert for one in members for alert in one.alerts.values() if not alert.is_silenced)
+        episode.severity = max([episode.severity, *(one.severity for one in told)], key=rank)
         self.cooling.pop(episode.key, None)
         self.cooling[episode.key] = self.changes.cooling[episode.key] = at
         wake = Wake(at, episode, [replace(one) for one in members])
@@ -357,7 +381,7 @@ class Tracker:
             if crossing:
                 self._try_to_wake(episode, crossing, at)
         if not episode.gathering and at >= self._resolves_at(episode):
-            self.resolve(episode, at, self._ending(self._heard_of(episode)))
+            self.resolve(episode, at, self.policy.ending(self._heard_of(episode)))
             self._carry_over([one for one in members if one.hushed_by and one.until > at], at)
         else:
             self._plan(episode)
@@ -371,27 +395,15 @@ class Tracker:
         heirs = [replace(entity, episode="", hushed_by="", told="") for entity in entities]
         for heir in heirs:
             self.entities[heir.key] = heir
-            self._set_alerts(heir, heir.alerts)
+            self._alerting.add(heir)
         self._cross(heirs, at)
 
     def _resolves_at(self, episode: Episode) -> Micros:
         members = self._heard_of(episode)
-        patience = self._patience(members)
+        patience = self.policy.patience(members)
         due = max((one.until for one in members), default=episode.opened_at) + patience
         # No events come in while the server is down, which says nothing about the condition.
         return due if due >= self._started_at else self._started_at + patience
-
-    def _patience(self, members: Sequence[Entity]) -> Micros:
-        by_sender = all(one.sender_resolved for one in members)
-        return self.policy.resolve_after_sender if by_sender else self.policy.resolve_after
-
-    def _ending(self, members: Sequence[Entity]) -> Ending:
-        if all(one.sender_resolved for one in members):
-            return "sender"
-        never_back = (one.until >= one.seen_at + self.policy.lasts for one in members)
-        if any(one.alerts for one in members) or (self.policy.is_absence and any(never_back)):
-            return "expired"
-        return "clear"
 
     def _plan(self, episode: Episode) -> None:
         if episode.owed_at is not None:
@@ -416,6 +428,20 @@ class Tracker:
         episode.note(note)
         self.changes.episodes[episode.id] = episode
         self.changes.is_news |= episode.notes[-1] is note
+
+
+def _graver(episode: Episode, entities: Iterable[Entity]) -> Alerts:
+    """The alerts of a higher severity than any that the episode has fired for."""
+    found = {
+        one.key: [
+            key
+            for key, alert in one.alerts.items()
+            if rank(alert.severity) > rank(episode.severity)
+        ]
+        for one in entities
+        if one.alerts and episode.wakes
+    }
+    return {key: alerts for key, alerts in found.items() if alerts}
 
 
 def _expired(cooling: dict[str, Micros], before: Micros) -> Iterable[str]:

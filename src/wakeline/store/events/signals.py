@@ -1,16 +1,40 @@
 """What moves an incident besides a threshold: an entity's silence, and a sender's word."""
 
-from collections.abc import Collection
-from dataclasses import replace
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 import msgspec
 
 from wakeline.model.durations import Micros
 from wakeline.model.episodes import Group, Sighting
 from wakeline.model.events import Position
+from wakeline.model.selection import Selection
 from wakeline.store.events.database import Database
 from wakeline.store.events.rules import Rule, Slice, candidates, query_of, timely
 from wakeline.store.events.sql import Query
+
+_SAID = "labels['alert_id'] AS id, lower(labels['status']) AS status"
+
+
+class Message(NamedTuple):
+    """A sender's word that an alert is firing, or has resolved."""
+
+    position: Position
+    source: str
+    time: Micros
+    arrival: Micros
+    id: str
+    is_firing: bool
+    severity: str
+    group: Group
+
+
+class Heard(NamedTuple):
+    """The latest that was said of an alert, by the sender's own times. 0 stands for nothing."""
+
+    fired: Micros
+    resolved: Micros
+    resolved_at: Micros  # when that resolution first arrived
 
 
 class EventSignals:
@@ -69,54 +93,58 @@ class EventSignals:
         )
         return None if last is None else int(last)
 
-    def alerts(self, rule: Rule, events: Slice) -> list[Sighting]:
+    def messages(self, rule: Rule, events: Slice) -> list[Message]:
         """What senders said of their alerts. A resolution counts whatever the trigger's filters."""
         if not (senders := rule.senders):
             return []
-        query = Query(
-            replace(
-                rule.selection, sources=senders, filters=(), after=events.after, upto=events.upto
-            )
-        )
+        query = Query(Selection(senders, after=events.after, upto=events.upto))
         wanted = " AND ".join(map(query.test, rule.selection.filters)) or "true"
-        groups = (
-            f"coalesce({query.text(n)}, '') AS group_{i}" for i, n in enumerate(rule.group_by)
-        )
-        said = f"""(SELECT position, {rule.arrival} AS arrival, {", ".join(groups)},
-                           labels['alert_id'] AS id, lower(labels['status']) AS status,
-                           {wanted} AS wanted, {timely(rule)} AS timely FROM {query.events()})"""
+        groups = ", ".join(f"coalesce({query.text(name)}, '')" for name in rule.group_by)
         rows = self._database.rows(
-            f"""WITH latest AS (
-                    SELECT {rule.groups}, arrival, id, arg_max(status, position) AS status
-                    FROM {said}
-                    WHERE {events.is_new()} AND {events.is_known()} AND id <> ''
-                      AND (status = 'resolved' OR (status = 'firing' AND wanted AND timely))
-                    GROUP BY ALL
-                )
-                SELECT arrival, [{rule.groups}], list(id ORDER BY id) FILTER (status = 'firing'),
-                       list(id ORDER BY id) FILTER (status = 'resolved')
-                FROM latest GROUP BY arrival, {rule.groups}""",
+            f"""SELECT position, source, event_time, arrival, id, status = 'firing', severity, names
+                FROM (SELECT position, source, event_time, {rule.arrival} AS arrival, {_SAID},
+                             coalesce(labels['severity'], '') AS severity, [{groups}] AS names,
+                             {wanted} AS wanted, {timely(rule)} AS timely FROM {query.events()})
+                WHERE {events.is_new()} AND {events.is_known()} AND id <> ''
+                  AND (status = 'resolved' OR (status = 'firing' AND wanted AND timely))
+                ORDER BY arrival, position""",
             query.parameters,
         )
-        return [
-            Sighting(at, tuple(group), firing=tuple(firing or ()), resolved=tuple(resolved or ()))
-            for at, group, firing, resolved in rows
-        ]
+        return [Message(*row[:-1], tuple(row[-1])) for row in rows]  # type: ignore[call-arg]
 
-    def last_firings(
-        self, rule: Rule, upto: Position, since: Micros, probes: Collection[tuple[str, Micros]]
-    ) -> dict[tuple[str, Micros], Position]:
-        """For each sender's alert and time, the last event by then that said that it is firing."""
-        query = Query(replace(rule.selection, sources=rule.senders, start=since, upto=upto))
-        listed = msgspec.json.encode([{"id": one, "seen": at} for one, at in probes]).decode()
+    def heard(
+        self, rule: Rule, events: Slice, ids: Collection[str], since: Micros
+    ) -> dict[str, Heard]:
+        """What had arrived of these alerts after `since`, and before the slice."""
+        query = Query(Selection(rule.senders, upto=events.upto))
+        listed = query.bind(msgspec.json.encode([[one] for one in sorted(ids)]).decode())
         rows = self._database.rows(
-            f"""SELECT id, seen, max(position)
-                FROM (SELECT position, {rule.arrival} AS arrival, labels['alert_id'] AS id
-                      FROM {query.events()} WHERE lower(labels['status']) = 'firing')
-                JOIN (SELECT p.id AS id, p.seen AS seen FROM unnest(from_json(
-                          {query.bind(listed)}, '[{{"id": "VARCHAR", "seen": "BIGINT"}}]')) AS t(p))
+            f"""SELECT id, event_time, status = 'firing', min(arrival)
+                FROM (SELECT position, event_time, {rule.arrival} AS arrival, {_SAID}
+                      FROM {query.events()})
+                JOIN (SELECT g[1] AS id FROM unnest(from_json({listed}, '[["VARCHAR"]]')) AS t(g))
                      USING (id)
-                WHERE arrival <= seen GROUP BY id, seen""",
+                WHERE arrival > {since:d} AND NOT {events.is_new()}
+                  AND (status = 'resolved' OR (status = 'firing' AND event_time < arrival))
+                GROUP BY id, event_time, status ORDER BY id, event_time, status""",
             query.parameters,
         )
-        return {(one, at): position for one, at, position in rows}
+        found: dict[str, Heard] = {}
+        for alert, time, is_firing, arrival in rows:
+            last = found.get(alert, Heard(0, 0, 0))
+            found[alert] = (
+                last._replace(fired=time) if is_firing else Heard(last.fired, time, arrival)
+            )
+        return found
+
+    def labels_at(
+        self, rule: Rule, positions: Collection[Position], names: Sequence[str]
+    ) -> dict[Position, dict[str, str | None]]:
+        """Of senders' messages."""
+        query = Query(Selection(rule.senders, after=min(positions) - 1, upto=max(positions)))
+        rows = self._database.rows(
+            f"""SELECT position, {", ".join(map(query.text, names))} FROM {query.events()}
+                WHERE position IN ({", ".join(f"{one:d}" for one in positions)})""",
+            query.parameters,
+        )
+        return {position: dict(zip(names, values, strict=True)) for position, *values in rows}

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from wakeline.model.filters import NUMERIC_OPS, Filter
+from wakeline.model.filters import NUMERIC_OPS, Exclusion, Filter
 from wakeline.model.labels import MAX_LABEL_LENGTH, Label
 from wakeline.model.paths import readings
 from wakeline.model.selection import Selection, SourceView
@@ -64,6 +64,12 @@ class Query:
         return _as_number(self.text(field))
 
     def test(self, rule: Filter) -> str:
+        if isinstance(rule, Exclusion):
+            is_theirs = self._among("source", list(rule.sources))
+            return f"NOT coalesce({is_theirs} AND {self._matches(rule)}, false)"
+        return self._matches(rule)
+
+    def _matches(self, rule: Filter) -> str:
         if rule.op in NUMERIC_OPS:
             threshold = self.bind(as_number(rule.value))
             return f"{self.number(rule.field)} {NUMERIC_OPS[rule.op]} {threshold}"

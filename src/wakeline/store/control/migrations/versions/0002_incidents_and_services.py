@@ -132,6 +132,13 @@ def _row(state: Json, *columns: str) -> Json:
 def _entity(trigger: str, old: Json) -> Json:
     state = {name: value for name, value in old.items() if name != "incident"}
     state |= {"episode": old["incident"], "told": "raised" if old["incident"] else ""}
+    alert = {
+        "position": 0,
+        "severity": "critical",
+        "heard_at": old["seen_at"],
+        "labels": old["labels"],
+    }
+    state["alerts"] = dict.fromkeys(old["alerts"], alert | {"is_silenced": bool(old["hushed_by"])})
     if old["incident"] and old["hushed_by"]:
         state["told"] = "silenced"
     return _row(state, "key", "episode", "joined_at") | {"trigger": trigger}
