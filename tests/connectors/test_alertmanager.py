@@ -124,8 +124,8 @@ async def test_alerts_that_ride_along_in_an_update_or_its_copy_are_no_news(serve
         await server.send(update)
     assert await server.fired() == ["mailer", "search"]
     clock.advance("4h")
-    assert await server.send(update) == {"ingested": 2, "duplicates": 1}
-    assert [event["key"] for event in await server.events()].count("old") == 1
+    assert await server.send(update) == {"ingested": 3}
+    assert await server.fired() == ["mailer", "search", "mailer", "search"]
 
 
 async def test_a_recovery_just_after_the_cooldown_wakes_nobody_and_a_relapse_does(server, clock):

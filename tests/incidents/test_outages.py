@@ -208,3 +208,20 @@ async def test_a_storms_latecomer_joins_it_only_on_evidence(server):
     ]
     first, _ = await shop.incidents()
     assert "mobile" in first["services"] and len(await shop.wakes()) == 2
+
+
+async def test_a_mended_fault_does_not_go_on_in_a_busy_machines_slowness(shop):
+    await shop.run(20, search=3000)
+    for _ in range(8):
+        await shop.run(20, search=150)
+    await shop.alert("HighMemory", service="search")
+    assert len(await shop.wakes()) == 2
+
+
+async def test_an_alert_on_errors_is_no_victim_of_a_fault_that_is_only_slow(shop):
+    await shop.run(20, search=3000)
+    await shop.run(20, search=3000, payments=KEY_ERROR)
+    await shop.reviewed("payments", "search")
+    slow, _ = await shop.incidents()
+    members = (await shop.server.get(f"/api/incidents/{slow['incident_id']}"))["members"]
+    assert {one["trigger"] for one in members} == {"latency"}

@@ -37,7 +37,7 @@ class Clue:
     says: str  # what is wrong, in a few words
     severity: Severity
     mentions: Mentions
-    is_of_spans: bool
+    symptom: str  # `failing` or `slow` if its events are spans
     faults: Sequence[Fault] = ()  # that its service's bad calls lead to, the likeliest first
 
 
@@ -134,9 +134,10 @@ def _clue(
 ) -> Clue:
     service = _service(change, events, services)
     labels = events[0].labels if events else {}
-    is_of_spans = any(one.event_type == "span" for one in events)
+    spans = [one for one in events if one.event_type == "span"]
+    have_failed = all(one.labels.get(names.STATUS) == "error" for one in spans)
     name = labels.get(names.ALERTNAME, "") if change.sender_id else ""
-    text = events[0].text if events and not is_of_spans else ""
+    text = events[0].text if events and not spans else ""
     says = name or (text if text[:1] not in "{[" else f"{change.trigger} ({change.condition})")
     # In a log line, that label is the line's level.
     severity = severity_of(labels.get(names.SEVERITY)) if names.ALERTNAME in labels else None
@@ -146,14 +147,15 @@ def _clue(
         one_line(redact(says), _SHORT),
         severity or change.severity,
         mentions_in([one for one in events if one.event_type != "span"], service.name, services),
-        is_of_spans,
+        ("failing" if have_failed else "slow") if spans else "",
         _leads(service, change, faults),
     )
 
 
 def _leads(service: Service, change: AlertChange, faults: list[Fault]) -> list[Fault]:
-    def reached(fault: Fault) -> tuple[int, float]:
-        return len(fault.seeds.intersection(change.events)), fault.hits.get(service.name, 0)
+    def reached(fault: Fault) -> tuple[int, bool, float]:
+        own = len(fault.seeds.intersection(change.events))
+        return own, fault.is_unusual, fault.hits.get(service.name, 0)
 
     found = [one for one in faults if reached(one)[0] or one.reaches(service)]
     return sorted(found, key=reached, reverse=True)

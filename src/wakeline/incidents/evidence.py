@@ -24,11 +24,15 @@ class Relation(Enum):
     CAUSE = auto()  # or the other way round
 
 
-def relation(known: Origin, new: Origin, age: Micros, is_quiet: bool) -> Relation | None:
-    """`age` and `is_quiet` are of the incident that has the known origin."""
+def relation(
+    known: Origin, new: Origin, age: Micros, *, is_quiet: bool, is_first: bool
+) -> Relation | None:
+    """`age` and `is_quiet` are of the incident, whose first origin the known one may be."""
     if not Service(known.service, known.env).is_beside(Service(new.service, new.env)):
         return None
     are_traced = known.evidence == new.evidence == "traces"
+    if are_traced and (is_quiet or new.since > known.last + _TOGETHER):
+        return Relation.SAME if is_first and _is_relapse(known, new) else None
     if are_traced and known.service == new.service:
         return Relation.SAME if _is_same_fault(known, new) else None
     # An alert that has stood for an hour says nothing of what has just begun.
@@ -49,10 +53,19 @@ def says_nothing_of_its_own(origin: Origin) -> bool:
     return origin.evidence != "traces" or bool(is_passed_on)
 
 
+def goes_on(known: Origin, new: Origin) -> bool:
+    """Whether the new one is the known fault, and not what is left of it once it is mended."""
+    is_alike = (known.service, known.symptom, known.kind) == (new.service, new.symptom, new.kind)
+    return is_alike and (new.symptom != "slow" or new.delay_ms >= known.delay_ms / 4)
+
+
+def _is_relapse(known: Origin, new: Origin) -> bool:
+    is_in_the_same_place = not set(known.operations).isdisjoint(new.operations)
+    return goes_on(known, new) and is_in_the_same_place and known.version == new.version
+
+
 def _is_same_fault(known: Origin, new: Origin) -> bool:
     is_alike = (known.symptom, known.kind) == (new.symptom, new.kind)
-    if new.since > known.last + _TOGETHER:  # after a pause, only a relapse
-        return is_alike and not set(known.operations).isdisjoint(new.operations)
     # One database can fail two callers for two reasons.
     are_strangers = known.victims and new.victims and set(known.victims).isdisjoint(new.victims)
     return is_alike or not (are_strangers and _is_specific(known) and _is_specific(new))

@@ -96,7 +96,7 @@ class _Grouping:
     def _raise(self, change: AlertChange, clue: Clue, siblings: list[Alert]) -> None:
         board, at = self._board, change.at
         faults = faults_of(clue, board, at)
-        alert = _alert(change, clue, is_traced=clue.is_of_spans or bool(faults))
+        alert = _alert(change, clue, clue.symptom or (faults[0].origin.symptom if faults else ""))
         origin = faults[0].origin if faults else origin_of(clue, alert, at)
         known = [one for one in siblings if one.id == alert.id]
         is_relapse = any(not one.is_holding for one in known)
@@ -142,7 +142,7 @@ class _Grouping:
         return None
 
 
-def _alert(change: AlertChange, clue: Clue, *, is_traced: bool) -> Alert:
+def _alert(change: AlertChange, clue: Clue, symptom: str) -> Alert:
     return Alert(
         change.alert_id,
         "",
@@ -160,7 +160,7 @@ def _alert(change: AlertChange, clue: Clue, *, is_traced: bool) -> Alert:
         window_end=change.window_end,
         observed=change.observed,
         events=change.events,
-        is_traced=is_traced,
+        symptom=symptom,
         is_pinned=bool(change.storm),
         silence=change.silence,
     )
@@ -172,4 +172,4 @@ def _renew(alert: Alert, news: Alert) -> None:
     alert.severity, alert.silence, alert.cleared_at = news.severity, news.silence, None
     alert.raised_at, alert.window_end = news.raised_at, news.window_end
     alert.observed, alert.events = news.observed, news.events
-    alert.is_traced |= news.is_traced
+    alert.symptom = news.symptom or alert.symptom

@@ -4,7 +4,13 @@ from collections import defaultdict
 
 from msgspec.structs import replace
 
-from wakeline.incidents.evidence import QUIET_FOR, Relation, relation, says_nothing_of_its_own
+from wakeline.incidents.evidence import (
+    QUIET_FOR,
+    Relation,
+    goes_on,
+    relation,
+    says_nothing_of_its_own,
+)
 from wakeline.model.durations import Micros
 from wakeline.model.episodes import Note
 from wakeline.model.incidents import Alert, Incident
@@ -55,12 +61,19 @@ class OpenIncident:
 
     def relation_to(self, origin: Origin, at: Micros) -> tuple[Relation, Origin] | None:
         age, is_quiet = at - self.incident.opened_at, self.is_quiet(at)
-        found = [(relation(one, origin, age, is_quiet), one) for one in self.incident.origins]
-        for wanted in Relation:
-            for related, known in found:
-                if related is wanted and (wanted is not Relation.CAUSE or known is found[0][1]):
-                    return wanted, known
-        return None
+        first = self.incident.origin
+        found = [
+            (related, known)
+            for known in self.incident.origins
+            if (related := relation(known, origin, age, is_quiet=is_quiet, is_first=known is first))
+            and (related is not Relation.CAUSE or known is first)
+        ]
+        return min(found, key=lambda one: one[0].value, default=None)
+
+    def has_fault(self, origin: Origin) -> bool:
+        return any(
+            known.evidence == "traces" and goes_on(known, origin) for known in self.incident.origins
+        )
 
     def add(self, alert: Alert) -> None:
         """Also one that has ended, which only counts."""
@@ -140,6 +153,7 @@ def _continued(known: Origin, new: Origin) -> Origin:
     operations = tuple(dict.fromkeys((*new.operations, *known.operations)))[:_MOST_SERVICES]
     since, last = min(known.since, new.since), max(known.last, new.last)
     continued = replace(new, since=since, last=last, operations=operations)
+    continued = replace(continued, delay_ms=max(known.delay_ms, new.delay_ms))
     return _with_victims(continued, *known.victims)
 
 

@@ -25,14 +25,15 @@ class Placement(NamedTuple):
 
 def faults_of(clue: Clue, board: Board, at: Micros) -> list[Fault]:
     """Those that the alert can be about. An alert on spans is about where its own spans lead."""
-    if clue.is_of_spans:
+    if clue.symptom:
         return list(clue.faults[:1])
-    # After a quarter of an hour an outage is what is usual, and is known by its incident.
-    return [
-        fault
-        for fault in clue.faults
-        if fault.is_unusual or (fault.calls >= FEW_CALLS and owner_of(fault.origin, board, at))
-    ]
+    return [fault for fault in clue.faults if is_notable(fault, owner_of(fault.origin, board, at))]
+
+
+def is_notable(fault: Fault, owner: Placement | None) -> bool:
+    """After a quarter of an hour an outage is what is usual, and only its incident knows better."""
+    is_known = owner is not None and owner.incident.has_fault(fault.origin)
+    return fault.is_unusual or (is_known and fault.calls >= FEW_CALLS)
 
 
 def owner_of(origin: Origin, board: Board, at: Micros) -> Placement | None:

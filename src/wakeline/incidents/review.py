@@ -7,7 +7,7 @@ from wakeline.incidents.board import Board
 from wakeline.incidents.edits import merge
 from wakeline.incidents.evidence import Relation
 from wakeline.incidents.open_incident import OpenIncident
-from wakeline.incidents.placement import FEW_CALLS, owner_of
+from wakeline.incidents.placement import FEW_CALLS, is_notable, owner_of
 from wakeline.model.episodes import Note
 from wakeline.model.incidents import Alert
 from wakeline.model.services import Service
@@ -27,11 +27,16 @@ def review(board: Board, analysis: Analysis) -> None:
         if fault.calls < FEW_CALLS or fault.origin.last < at - CURRENT:
             continue
         for alert in one.alerts.values():
-            alert.is_traced |= fault.reaches(alert.service)
+            if not alert.symptom and fault.reaches(alert.service):
+                alert.symptom = fault.origin.symptom
         for alert in _victims(fault, board):
-            leads[alert.id].add(one.id)
-            followed[alert.id] = alert
-            if alert.id not in one.alerts and not alert.is_pinned:
+            is_its_kind = alert.symptom == fault.origin.symptom or (
+                alert.symptom == "slow" and fault.origin.is_slow
+            )
+            if is_its_kind or alert.id in one.alerts:
+                leads[alert.id].add(one.id)
+                followed[alert.id] = alert
+            if is_its_kind and alert.id not in one.alerts and not alert.is_pinned:
                 board.add(one, alert, _reason(fault, alert), at)
     for alert in followed.values():
         _leave_the_past(alert, leads[alert.id], board, analysis)
@@ -44,13 +49,10 @@ def _incident_for(fault: Fault, board: Board, analysis: Analysis) -> OpenInciden
     at, origin = analysis.at, fault.origin
     found = owner_of(origin, board, at)
     if found and found.news:
-        one, (_, related, known) = found.incident, found.news
-        is_known = related is Relation.SAME and known.evidence == "traces"
-        is_held = one.incident.held_until is not None
+        one = found.incident
         # Chance errors say nothing of an incident, and must not make its fault seem to go on.
-        if not (
-            fault.is_unusual or fault.seeds or is_held or (is_known and fault.calls >= FEW_CALLS)
-        ):
+        is_held = one.incident.held_until is not None
+        if one.is_quiet(at) or not (is_notable(fault, found) or (is_held and fault.seeds)):
             return None
         one.learn(*found.news, at)
         board.reindex(one)
@@ -77,7 +79,7 @@ def _victims(fault: Fault, board: Board) -> list[Alert]:
         for name in names
         for one in board.about([name])
         for alert in one.on(Service(name, origin.env))
-        if alert.is_holding and alert.is_traced
+        if alert.is_holding and alert.symptom
     }
     return list(found.values())
 

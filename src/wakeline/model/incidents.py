@@ -76,7 +76,7 @@ class Alert(msgspec.Struct):
     window_end: Micros = 0
     observed: float | None = None
     events: list[Position] = []
-    is_traced: bool = False  # it is about failed or slow calls, so it follows them
+    symptom: str = ""  # `failing` or `slow` if it is about such calls, which it then follows
     is_pinned: bool = False  # a user or a storm put it here
     is_acknowledged: bool = False
     silence: str = ""

@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from statistics import median
 from typing import NamedTuple
 
 from wakeline.model.durations import SECOND, Micros
@@ -22,7 +23,7 @@ _LEAST_USUAL = {"failing": 0.005, "slow": 0.03}  # shares that a calm half hour 
 _BY_CHANCE = 0.001
 _MAJOR_CALLS = 5
 _MAJOR_SHARE = {"failing": 0.05, "slow": 0.1}
-_MAJOR_DELAY_MS = 250
+_FELT_MS = 250  # on a busy machine, everything is a little slow now and then
 _MOST_OPERATIONS = 20
 _NEVER_CONNECTED = re.compile(
     r"ConnectionError|ConnectException|ECONNREFUSED|refused|no such host|UnknownHost|ENOTFOUND"
@@ -36,7 +37,7 @@ class Fault:
     hits: Mapping[str, float]  # by service, its bad spans that lead there
     seeds: frozenset[Position]  # those of the given spans that lead there
     path: tuple[Span, ...]  # of one trace, from its outermost bad span to its deepest
-    is_unusual: bool  # more than the calm would give by chance
+    is_unusual: bool  # more than the calm would give by chance, and enough to be felt
     is_major: bool  # enough to be an outage of its own
     is_tentative: bool  # spans that may lead further have not been exported yet
 
@@ -145,6 +146,8 @@ def _fault(
         evidence="traces",
         kind="" if kind == SLOW else kind,
         is_slow=kind == SLOW or trace.is_slow(end.span),
+        delay_ms=round(median(hit.sample.trace.delay(hit.end.span) for hit in hits)),
+        version=max(hits, key=lambda hit: _over(hit.end)).end.span.version,
         operations=tuple(sorted(f"{one.key} {one.name}" for one in operations)[:_MOST_OPERATIONS]),
     )
     calls = max(
@@ -159,7 +162,7 @@ def _fault(
     is_unusual = _chance(calls, total * max([_LEAST_USUAL[origin.symptom], *usual])) < _BY_CHANCE
     meanwhile = total * min(1, (origin.last - origin.since + 10 * SECOND) / of.length)
     is_large = calls >= max(_MAJOR_CALLS, _MAJOR_SHARE[origin.symptom] * meanwhile)
-    is_felt = kind != SLOW or trace.delay(end.span) >= _MAJOR_DELAY_MS
+    is_unusual &= kind != SLOW or origin.delay_ms >= _FELT_MS
     return Fault(
         origin,
         calls,
@@ -167,7 +170,7 @@ def _fault(
         reached,
         end.path,
         is_unusual,
-        is_major=is_unusual and is_large and is_felt,
+        is_major=is_unusual and is_large,
         is_tentative=is_tentative,
     )
 

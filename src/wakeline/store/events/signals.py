@@ -101,7 +101,7 @@ class EventSignals:
         wanted = " AND ".join(map(query.test, rule.selection.filters)) or "true"
         groups = ", ".join(f"coalesce({query.text(name)}, '')" for name in rule.group_by)
         rows = self._database.rows(
-            f"""SELECT position, source, event_time, arrival, id, status = 'firing', severity, names
+            f"""SELECT position, source, event_time, arrival, id, status, severity, names
                 FROM (SELECT position, source, event_time, {rule.arrival} AS arrival, {_SAID},
                              coalesce(labels['severity'], '') AS severity, [{groups}] AS names,
                              {wanted} AS wanted, {timely(rule)} AS timely FROM {query.events()})
@@ -110,7 +110,10 @@ class EventSignals:
                 ORDER BY arrival, position""",
             query.parameters,
         )
-        return [Message(*row[:-1], tuple(row[-1])) for row in rows]  # type: ignore[call-arg]
+        return [
+            Message(position, source, time, at, alert, status == "firing", severity, tuple(group))
+            for position, source, time, at, alert, status, severity, group in rows
+        ]
 
     def heard(
         self, rule: Rule, events: Slice, ids: Collection[str], since: Micros

@@ -54,6 +54,7 @@ class Span(NamedTuple):
     duration_ms: float
     failure: str | None  # its kind, as in `Outcomes`
     error: str
+    version: str
 
 
 class EventTraces:
@@ -126,7 +127,7 @@ class EventTraces:
                        AND position IN ({", ".join(f"{one:d}" for one in positions)})"""
         rows = self._database.rows(
             f"""SELECT position, trace, span, parent, {_OPERATION}, event_time, arrival, duration,
-                       failure, error
+                       failure, error, version
                 FROM {_spans(query)} WHERE trace IN ({wanted})
                 ORDER BY trace, position LIMIT {_MOST_SPANS}""",
             query.parameters,
@@ -147,6 +148,7 @@ def _from_its_start(span: Span) -> Span:
 
 def _spans(query: Query) -> str:
     names = {"env": "env", "name": "operation", "peer": "peer", "error": "error"}
+    names |= {"version": "version"}
     names |= {"trace": "trace_id", "span": "span_id", "parent": "parent_span_id"}
     columns = (f"coalesce(labels['{label}'], '') AS {column}" for column, label in names.items())
     # An exception's type, or a message's words up to the first thing that may vary.
