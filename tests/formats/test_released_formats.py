@@ -40,10 +40,14 @@ def within(then, now):
 async def test_it_opens_whole_and_goes_on_where_it_stopped(tmp_path, clock, fixture):
     shutil.unpack_archive(fixture, tmp_path)
     expected = json.loads((tmp_path / "expected.json").read_text())
+    if "now" in expected:
+        clock.advance(expected["now"] - clock.now())
     server = await Wakeline(tmp_path / "data", clock, root_token=TOKEN).start()
     try:
         for path, reply in expected["replies"].items():
-            assert within(reply, await server.get(path)) == reply, path
+            now = await server.get(path)
+            now = now[-len(reply) :] if path == "/api/audit" else now  # an upgrade may add to it
+            assert within(reply, now) == reply, path
         assert (await server.apply(expected["catalog"], mode="replace"))["changes"] == []
         assert PAYLOAD in (await server.http.get("/api/events?ids=e1")).text
         assert "poll-secret" in server.parts.keeper.current.secrets
@@ -51,8 +55,9 @@ async def test_it_opens_whole_and_goes_on_where_it_stopped(tmp_path, clock, fixt
         assert (await server.http.get("/api/whoami", headers=as_reader)).json()["name"] == "reader"
 
         assert (await server.send({"id": 1}))["duplicates"] == 1
+        firings = await server.firings()
         await server.spike("web")
-        assert await server.fired() == ["web"]
+        assert await server.firings() == firings
         why = await server.get("/api/triggers/spike/why?entity=web")
         assert why["answer"] == "cooling_down"
     finally:

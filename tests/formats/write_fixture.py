@@ -15,6 +15,7 @@ from tests.support.clock import ManualClock
 from tests.support.mock_http import Reply
 from tests.support.model import add_agent, conclude, ended_runs, use_model
 from tests.support.server import TOKEN, Wakeline, eventually
+from tests.support.traces import Shop
 from wakeline.store.control.schema import REVISION
 from wakeline.store.events.database import FORMAT_VERSION
 
@@ -31,6 +32,7 @@ _LISTS = (
     "/api/audit",
     "/api/projects/Default/findings",
     "/api/projects/Default/skills",
+    "/api/services",
 )
 
 
@@ -54,14 +56,31 @@ async def _use(server):
     await server.spike("web")
     await ended_runs(server)
     await server.post("/api/agents/builtin/sre/disable")
+    [firing] = await server.firings()
 
     async def all_tried():
-        [firing] = await server.firings()
         shown = await server.get(f"/api/activity/dispatches/{firing['dispatch_id']}")
         return all(delivery["attempts"] for delivery in shown["deliveries"])
 
     await eventually(all_tried)
+    await _stage_an_outage(server)
     return await server.post("/api/keys", {"name": "reader", "scopes": ["read"]})
+
+
+async def _stage_an_outage(server):
+    """One incident of two triggers, its wake, a declared service, and a map learned from spans."""
+    await server.apply("services: [{name: payments, owner: billing, depends_on: [bank]}]")
+    shop = await Shop(server, ("gateway", "checkout", "payments")).set_up()
+    await shop.run(20, payments="KeyError: 'EUR'")
+    await shop.alert("HighErrorRate", service="checkout")
+    [wake] = await shop.wakes()
+    members = (await server.get(f"/api/incidents/{wake['incident_id']}"))["members"]
+    assert {one["trigger"] for one in members} == {"errors", "alerts"}
+
+    async def is_at_rest():
+        return not (await server.firings())[-1]["pending"] and await server.get("/api/services")
+
+    await eventually(is_at_rest)
 
 
 async def _replies(server):
@@ -78,6 +97,7 @@ async def write(folder):
     server = await Wakeline(folder / "data", ManualClock(), root_token=TOKEN).start()
     key = await _use(server)
     expected = {
+        "now": server.clock.now(),
         "key": key["secret"],
         "catalog": (await server.http.get("/api/catalog/export")).text,
         "replies": await _replies(server),

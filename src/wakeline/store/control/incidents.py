@@ -17,7 +17,7 @@ from wakeline.store.control.schema import alert_changes, alerts, firings, incide
 State = Literal["open", "resolved"]
 Explained = tuple[Incident, Explanation | None]
 _is_open = incidents.c.resolved_at.is_(None)
-_COLUMNS = ("id", "trigger", "project", "opened_at", "resolved_at")
+_COLUMNS = ("id", "trigger", "project", "opened_at", "resolved_at", "key")
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class IncidentRows:
         if trigger:
             query = query.where(has_alert.where(alerts.c.trigger == trigger))
         if service:
-            is_origin = incidents.c.state[("origins", 0, "service")].as_string() == service
+            is_origin = incidents.c.origin == service
             query = query.where(has_alert.where(alerts.c.service == service) | is_origin)
         if state:
             query = query.where(_is_open if state == "open" else ~_is_open)
@@ -96,7 +96,7 @@ class IncidentRows:
             alerts.c.incident == incidents.c.id, (alerts.c.key == key) | (alerts.c.service == key)
         )
         query = select(incidents.c.id).filter_by(project=project).where(_is_open)
-        query = query.where(has_it | (incidents.c.state["key"].as_string() == key))
+        query = query.where(has_it | (incidents.c.key == key))
         with self._database.read() as connection:
             return list(connection.scalars(query))
 
@@ -128,7 +128,7 @@ class IncidentRows:
                 hold_off_removals(connection)
             for some in in_chunks(decision.consumed):
                 connection.execute(delete(alert_changes).where(alert_changes.c.id.in_(some)))
-            upsert(connection, incidents, [row_of(one, *_COLUMNS) for one in decision.incidents])
+            upsert(connection, incidents, [*map(_row, decision.incidents)])
             _save_alerts(connection, decision)
             _place_firings(connection, decision)
             queue(connection, decision.messages)
@@ -140,11 +140,13 @@ class IncidentRows:
             for key, one in explanations.items()
         ]
         statement = update(incidents).filter_by(id=bindparam("one"))
+        about = bindparam("about", type_=incidents.c.explained_origin.type)
         if not overwrite:
-            about = incidents.c.explanation["origin"].as_string()
-            statement = statement.where(about.is_distinct_from(bindparam("about")))
+            statement = statement.where(incidents.c.explained_origin.is_distinct_from(about))
         with self._database.write() as connection:
-            connection.execute(statement.values(explanation=bindparam("said")), rows)
+            connection.execute(
+                statement.values(explanation=bindparam("said"), explained_origin=about), rows
+            )
 
     def get_all(self, ids: Collection[str]) -> list[Explained]:
         return self._explained(select(incidents).where(incidents.c.id.in_(ids)))
@@ -156,6 +158,10 @@ class IncidentRows:
             (incident, said if said and said.origin == incident.origin.service else None)
             for incident, said in msgspec.convert(rows, list[Explained])
         ]
+
+
+def _row(incident: Incident) -> dict[str, Any]:
+    return row_of(incident, *_COLUMNS) | {"origin": incident.origin.service}
 
 
 def _save_alerts(connection: Connection, decision: Decision) -> None:

@@ -212,7 +212,12 @@ incidents = Table(
     Column("opened_at", BigInteger, nullable=False),
     Column("resolved_at", BigInteger),
     Column("state", JSON, nullable=False),
-    Column("explanation", JSON(none_as_null=True)),  # the composer's, and not the grouper's
+    # Postgres cannot look into JSON that has a NUL anywhere, so what is searched for is a column.
+    Column("key", Text, nullable=False),
+    Column("origin", Text, nullable=False),
+    # The composer's, and not the grouper's:
+    Column("explanation", JSON(none_as_null=True)),
+    Column("explained_origin", Text),
     Index("incidents_by_age", "opened_at", "id"),
     Index("incidents_by_end", "resolved_at", "project"),
 )

@@ -4,6 +4,7 @@ What was an incident is an episode from here on. Each also becomes an incident w
 """
 
 import hashlib
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -22,8 +23,6 @@ def upgrade() -> None:
     connection, tables = op.get_bind(), sa.MetaData()
     episodes, entities = _episode_tables(tables)
     incidents, alerts = _incident_tables(tables)
-    if connection.dialect.name == "postgresql":
-        op.execute("SET LOCAL statement_timeout = 0")
     tables.create_all(connection, [episodes, entities], checkfirst=False)
     op.execute(
         "INSERT INTO episodes SELECT id, trigger, project, opened_at, resolved_at, state "
@@ -34,11 +33,11 @@ def upgrade() -> None:
 
     old = sa.table("incident_entities", *map(sa.column, ("trigger", "incident")))
     old.append_column(sa.column("state", JSON))
-    for rows in connection.execute(old.select()).partitions(_ROWS_AT_ONCE):
+    for rows in _in_parts(connection, old.select()):
         connection.execute(entities.insert(), [_entity(row.trigger, row.state) for row in rows])
     op.drop_table("incident_entities")
 
-    for rows in connection.execute(sa.select(episodes.c.state)).partitions(_ROWS_AT_ONCE):
+    for rows in _in_parts(connection, sa.select(episodes.c.state)):
         members: dict[str, list[Json]] = {episode["id"]: [] for (episode,) in rows}
         theirs = sa.select(entities.c.state).where(entities.c.episode.in_(members))
         for entity in connection.scalars(theirs.order_by(entities.c.joined_at, entities.c.key)):
@@ -51,6 +50,12 @@ def upgrade() -> None:
     op.add_column("firings", Column("per", Text, nullable=False, server_default="firing"))
     op.execute("UPDATE firings SET episode = incident")
     op.create_index("ix_firings_episode", "firings", ["episode"])
+
+
+def _in_parts(connection: sa.Connection, query: sa.Select[Any]) -> Iterator[Sequence[sa.Row[Any]]]:
+    """Without `yield_per`, Postgres' driver would hold the whole table in memory."""
+    with connection.execute(query.execution_options(yield_per=_ROWS_AT_ONCE)) as result:
+        yield from result.partitions()
 
 
 def _history_columns() -> list[Column[Any]]:
@@ -109,7 +114,9 @@ def _incident_tables(tables: sa.MetaData) -> tuple[Table, Table]:
         "incidents",
         tables,
         *_history_columns(),
+        *(Column(name, Text, nullable=False) for name in ("key", "origin")),
         Column("explanation", JSON),
+        Column("explained_origin", Text),
         Index("incidents_by_age", "opened_at", "id"),
         Index("incidents_by_end", "resolved_at", "project"),
     )
@@ -152,11 +159,11 @@ def _service(entity: Json) -> str:
 def _incident(episode: Json, members: list[Json]) -> Json:
     kept = ("id", "project", "trigger", "key", "opened_at", "entities", "resolved_at", "ending")
     services = [*dict.fromkeys(filter(None, map(_service, members)))][:_MOST_SERVICES]
-    since = episode["opened_at"]
+    origin, since = next(iter(services), ""), episode["opened_at"]
     state = {name: episode[name] for name in (*kept, "acknowledged_at", "acknowledged_by")} | {
         "title": f"{episode['key']}: {episode['trigger']}",
         "severity": "critical",
-        "origins": [{"service": next(iter(services), ""), "since": since, "last": since}],
+        "origins": [{"service": origin, "since": since, "last": since}],
         "services": services,
         "firings": episode["wakes"],
         "fired_at": episode["woke_at"],
@@ -166,7 +173,8 @@ def _incident(episode: Json, members: list[Json]) -> Json:
             if note["what"] in ("opened", "acknowledged", "resolved")
         ],
     }
-    return _row(state, "id", "trigger", "project", "opened_at", "resolved_at")
+    columns = ("id", "trigger", "project", "opened_at", "resolved_at", "key")
+    return _row(state, *columns) | {"origin": origin}
 
 
 def _alerts(episode: Json, entity: Json) -> list[Json]:
