@@ -121,17 +121,18 @@ class Composer:
         return list(zip(batch, briefings, strict=True)), len(batch) < len(waiting)
 
     async def _in_incidents(self, firings: list[Firing]) -> list[Firing]:
-        found = {one.dispatch_id: one.incident for one in firings}
+        found = {one.dispatch_id: one.incident for one in firings if one.episode}
         with suppress(TimeoutError):
             async with asyncio.timeout(_GROUPING_SECONDS):
-                while any(one.episode and not found.get(one.dispatch_id) for one in firings):
+                while not all(found.values()):
                     grouped = self._grouped
-                    found = await asyncio.to_thread(
-                        self._control.firings.incidents_of, [one.dispatch_id for one in firings]
-                    )
+                    found = await asyncio.to_thread(self._control.firings.incidents_of, [*found])
                     if not all(found.values()):
                         await grouped.wait()
-        return [replace(one, incident=found.get(one.dispatch_id) or one.episode) for one in firings]
+        return [
+            replace(one, incident=found.get(one.dispatch_id) or one.incident or one.episode)
+            for one in firings
+        ]
 
     def _finish(self, drafts: list[Draft]) -> set[str]:
         rows = self._control.firings

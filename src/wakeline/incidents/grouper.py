@@ -105,7 +105,12 @@ class Grouper:
     ) -> Any:
         instruct = self._shared.instruct
 
+        async def own_episodes(board: Board) -> dict[str, str]:
+            return edits.own_episodes(board, _open(board, incident))
+
         async def change(board: Board) -> str:
+            if action == "resolve" and incident not in board.open:
+                return incident  # it has ended with its episodes
             one, now = _open(board, incident), self._shared.writer.now()
             # Episodes first: one that stayed open with no incident would raise no alert again.
             if action == "acknowledge":
@@ -122,7 +127,11 @@ class Grouper:
 
         if project not in self._projects:
             raise Unavailable("the project's incidents are not being followed yet; try again")
-        return await self._projects[project].edit(change)
+        edit = self._projects[project].edit
+        if action == "resolve":
+            # What they fire until they have ended belongs to this incident, and to no new one.
+            await instruct(await edit(own_episodes), "resolve", by)
+        return await edit(change)
 
     async def _catch_up(self, project: str) -> None:
         if project in self._projects:

@@ -4,9 +4,11 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Literal, TypeVar
 
 from wakeline.catalog.catalog import Catalog
+from wakeline.catalog.entries import Trigger
 from wakeline.incidents.analysis import Analysis, Analyst
 from wakeline.incidents.board import Board, Outcome
 from wakeline.incidents.grouping import group
@@ -35,6 +37,7 @@ REVIEW_EVERY = 15 * SECOND
 REVIEW_HELD_EVERY = SECOND
 _CHANGES_AT_ONCE = 2000
 _REOPENING_SECONDS = 2
+_WAIT_FOR_CATALOG = 10 * SECOND
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,8 @@ class ProjectIncidents:
         self._board: Board | None = None  # None while it has to be read from the store
         self._reviewed_at: Micros = 0
         self._next_look: Micros | None = None
+        self._deferred_until: Micros | None = None
+        self._is_in_doubt = False  # a commit that failed may have been stored all the same
         self._reopening: set[asyncio.Task[None]] = set()
 
     async def run(self) -> None:
@@ -79,10 +84,12 @@ class ProjectIncidents:
                 self._board = None
                 result = await change(board)
                 await self._store(board, [])
-            self.nudge.set()
             return result
 
-        return await to_the_end(edit_and_store())
+        try:
+            return await to_the_end(edit_and_store())
+        finally:
+            self.nudge.set()
 
     async def _catch_up(self) -> Board:
         while True:
@@ -95,12 +102,14 @@ class ProjectIncidents:
         control, now = self._shared.control, self._shared.writer.now()
         board, self._board = self._board, None  # a failure leaves it ahead of the store
         board = board or Board(self.project, *control.incidents.in_progress(self.project))
-        waiting = control.alert_changes.waiting(self.project, _CHANGES_AT_ONCE)
+        waiting = self._ready(control.alert_changes.waiting(self.project, _CHANGES_AT_ONCE), now)
         changes = list(waiting.values())
         is_due = (self._next_review(board) or now + 1) <= now
         if changes or is_due:
-            taken = control.incidents.taken({one.episode for one in changes if one.is_about_events})
             analysis = self._analyse(board, changes, now, is_due=is_due)
+            taken = control.incidents.taken({one.episode for one in changes if one.is_about_events})
+            if analysis.faults:  # one of them may open an incident for any alert that holds
+                taken |= {a.episode for one in board.open.values() for a in one.alerts.values()}
             try:
                 group(board, changes, analysis, taken)
             except Exception:  # a fault in weighing the evidence must not cost the wake
@@ -108,6 +117,15 @@ class ProjectIncidents:
                 board = Board(self.project, *control.incidents.in_progress(self.project))
                 group(board, changes, analysis.without_evidence(), taken)
         return board, list(waiting)
+
+    def _ready(self, waiting: dict[int, AlertChange], now: Micros) -> dict[int, AlertChange]:
+        """A new trigger can fire before the catalog gets here, and would be taken for deleted."""
+        known = self._shared.catalog().all(Trigger)
+        recent = (one for one in waiting.values() if now < one.at + _WAIT_FOR_CATALOG)
+        unknown = {one.trigger for one in recent} - known.keys()
+        coming = self._shared.control.alert_changes.declared(unknown) if unknown else set()
+        self._deferred_until = now + _WAIT_FOR_CATALOG if coming else None
+        return dict(takewhile(lambda item: item[1].trigger not in coming, waiting.items()))
 
     def _analyse(
         self, board: Board, changes: list[AlertChange], now: Micros, *, is_due: bool
@@ -137,18 +155,21 @@ class ProjectIncidents:
             waker = Waker(board, catalog, catalog.incident_subscribers(self.project))
             messages = waker.messages(shared.writer.now(), shared.writer.head)
             outcome = board.take_outcome()
-            times = filter(None, (self._next_review(board), waker.next_reminder()))
-            self._next_look = min(times, default=None)
-            if not (consumed or outcome.incidents):
+            times = self._next_review(board), waker.next_reminder(), self._deferred_until
+            self._next_look = min(filter(None, times), default=None)
+            if not (consumed or outcome.incidents or self._is_in_doubt):
                 return None
+            owed = shared.control.firings.series_to_compose() if self._is_in_doubt else []
             incidents = [one.incident for one in outcome.incidents.values()]
             alerts, removed = outcome.alerts.values(), outcome.removed
+            self._is_in_doubt = True
             shared.control.incidents.commit(
                 Decision(
                     consumed, incidents, alerts, removed, outcome.firings, outcome.ended, messages
                 )
             )
-            return {Series(firing.trigger, "incident") for firing, _ in messages}
+            self._is_in_doubt = False
+            return {*owed, *(Series(firing.trigger, "incident") for firing, _ in messages)}
 
         to_compose = await asyncio.to_thread(store)
         self._board = board

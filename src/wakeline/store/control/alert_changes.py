@@ -1,13 +1,13 @@
 """The queue from triggers to their project's grouper."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import msgspec
 from sqlalchemy import Connection, insert, select, union
 
 from wakeline.model.incidents import AlertChange
 from wakeline.store.control.database import Database
-from wakeline.store.control.schema import alert_changes, incidents
+from wakeline.store.control.schema import alert_changes, catalog, incidents
 
 
 def tell(connection: Connection, changes: Sequence[tuple[str, AlertChange]]) -> None:
@@ -35,6 +35,12 @@ class AlertChangeRows:
         """Those that have a change waiting."""
         with self._database.read() as connection:
             return set(connection.scalars(select(alert_changes.c.trigger).distinct()))
+
+    def declared(self, triggers: Collection[str]) -> set[str]:
+        """Those of these triggers that the stored catalog has."""
+        query = select(catalog.c.name).filter_by(kind="trigger").where(catalog.c.name.in_(triggers))
+        with self._database.read() as connection:
+            return set(connection.scalars(query))
 
     def projects_at_work(self) -> set[str]:
         """Those that have a change waiting, or an open incident."""
