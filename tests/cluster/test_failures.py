@@ -135,7 +135,8 @@ async def test_the_ledger_balances_through_a_kill_a_pause_and_restarts_of_both_d
         async with asyncio.TaskGroup() as group:
             group.create_task(load.run())
             await patiently(is_at_work)
-            killed = await cluster.holder("trigger third_alert")
+            [grouper] = [duty for duty in cluster.leases() if duty.startswith("incidents of")]
+            killed = await cluster.holder(grouper)
             after_kill = await cluster.take_out(killed, signal.SIGKILL)
             paused = await cluster.holder("source orders")
             after_pause = await cluster.take_out(paused, signal.SIGSTOP)

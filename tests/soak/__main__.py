@@ -15,7 +15,7 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 
 from tests.soak.ledger import Holdings, Ledger
-from tests.soak.load import Load
+from tests.soak.load import SHORT_WINDOW, Load
 from tests.soak.mishaps import Victim, inflict
 from tests.support.postgres import PostgresServer
 from tests.support.process import Process
@@ -27,7 +27,7 @@ _STALL_SECONDS = 90
 _MOST_GROWTH = 32 * MIB  # in the second half of the calm; the first is for warming up
 
 
-async def soak(home, seconds, calm, kills, seed):
+async def soak(home, seconds, calm, kills, seed, default_windows):
     """The faults that were found."""
     # So that a CI job that is cancelled leaves no server behind.
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, asyncio.current_task().cancel)
@@ -38,7 +38,8 @@ async def soak(home, seconds, calm, kills, seed):
         postgres = stack.enter_context(PostgresServer())
         postgres.create()
         postgres.start()
-        load = Load(ledger, victim.urls, token, postgres.dsn(), seed)
+        window = None if default_windows else SHORT_WINDOW
+        load = Load(ledger, victim.urls, token, postgres.dsn(), seed, window)
         stack.push_async_callback(load.close)
         stack.push_async_callback(process.close)
         stack.callback(process.kill)
@@ -71,19 +72,24 @@ async def soak(home, seconds, calm, kills, seed):
     print("answers:", _listed(load.statuses, "{count:,} x {name}"))
     print("events:", _listed({source: events.total() for source, events in held.events.items()}))
     print(f"firings: {len(held.firings):,} of {len(ledger.due):,}")
-    for name, figure in (("lowest", min), ("median", statistics.median)):
-        sizes = (round(figure(samples) / MIB) for samples in memory)
-        print(f"{name} memory by tenth of the calm, MiB:", *sizes)
+    wakes = sum(map(len, ledger.wakes.values()))
+    print(f"incidents: {len(held.incidents):,}, with {wakes:,} wakes")
+    print(f"staged outages among them: {len(ledger.outages):,}")
     return faults
 
 
 async def _memory_by_stretch(victim, seconds):
     stretches = [[] for _ in range(_STRETCHES)]
-    for samples in stretches:
+    for number, samples in enumerate(stretches, 1):
         end = time.monotonic() + seconds / _STRETCHES
         while time.monotonic() < end:
             await asyncio.sleep(0.05)
             samples.append(victim.memory())
+        lowest, median = min(samples) / MIB, statistics.median(samples) / MIB
+        print(
+            f"memory in tenth {number} of the calm: lowest {lowest:.0f} MiB, median {median:.0f}",
+            flush=True,
+        )
     return stretches
 
 
@@ -115,6 +121,9 @@ def main():
     parser.add_argument("--calm", type=float, default=0.5, help="the share of the time at the end")
     parser.add_argument("--kills", type=int, default=50)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument(
+        "--default-windows", action="store_true", help=f"for briefings, in place of {SHORT_WINDOW}"
+    )
     options = parser.parse_args()
     directory = Path(tempfile.mkdtemp(prefix="wakeline-soak-"))
     print(

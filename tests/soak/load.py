@@ -6,11 +6,13 @@ import json
 import random
 import time
 from collections import Counter
+from contextlib import suppress
 from functools import partial
 
 import httpx
 import psycopg
 
+from tests.soak import outages
 from tests.support.mock_http import HANG_UP, MockServer, Reply
 
 _TABLE = """
@@ -20,15 +22,15 @@ CREATE TABLE orders (
 CREATE INDEX ON orders (updated_at, id)"""
 _PAGE = 20
 # Of briefings. Their memory grows until their history of seven windows is full, and hides a leak.
-_WINDOW = "30s"
+SHORT_WINDOW = "30s"
 
 
 class Load:
-    """`urls` gives the servers that are up at the moment."""
+    """`urls` gives the servers that are up at the moment. A `window` of None is the default."""
 
-    def __init__(self, ledger, urls, token, dsn, seed):
+    def __init__(self, ledger, urls, token, dsn, seed, window=SHORT_WINDOW):
         self.ledger, self.statuses = ledger, Counter()
-        self._urls, self._dsn, self._seed = urls, dsn, seed
+        self._urls, self._dsn, self._seed, self._window = urls, dsn, seed, window
         headers = {"Authorization": f"Bearer {token}"}
         self._http = httpx.AsyncClient(headers=headers, trust_env=False, timeout=90)
         self._tickets, self._attempts = [], Counter()
@@ -37,6 +39,7 @@ class Load:
             MockServer(partial(self._receive, name, flakiness))
             for name, flakiness in (("steady", 0), ("flaky", 0.5))
         ]
+        self._by_incident = MockServer(partial(self._receive, "by incident", 0.25))
         ledger.accepted = {"steady": set(), "flaky": set()}
         self._ending = False
         with psycopg.connect(dsn) as connection:
@@ -57,7 +60,6 @@ class Load:
                 "condition": condition,
                 "filters": filters,
                 "cooldown": cooldown,
-                "emit": {"context_window": _WINDOW},
             }
 
         paging = {"payload_key": "items", "next_page_field": "next", "next_page_param": "before"}
@@ -75,7 +77,12 @@ class Load:
             trigger("urgent_ticket", "tickets", 1, "0s", priority="urgent"),
             trigger("failed_order", "orders", 1, "0s", status="failed"),
         ]
+        more_sources, more_triggers = outages.catalog()
+        emit = {"context_window": self._window} if self._window else {}
+        sources += more_sources
+        triggers = [one | {"emit": emit} for one in triggers + more_triggers]
         subscriptions = [{"project": "Default", "url": one.url} for one in self._subscribers]
+        subscriptions.append({"url": self._by_incident.url, "resolved": True})
         return json.dumps(
             {"sources": sources, "triggers": triggers, "subscriptions": subscriptions}
         )
@@ -83,7 +90,7 @@ class Load:
     async def run(self):
         """Until `end`. Each sender finishes what it has begun."""
         steps = [self._alert] * 4 + [self._order] * 3
-        steps += [self._log, self._chatter, self._ticket, self._look]
+        steps += [self._log, self._chatter, self._ticket, self._look, self._outage]
         async with asyncio.TaskGroup() as group:
             for number, step in enumerate(steps):
                 group.create_task(self._repeat(number, step))
@@ -104,7 +111,7 @@ class Load:
 
     async def close(self):
         await self._http.aclose()
-        for mock in (self._api, *self._subscribers):
+        for mock in (self._api, self._by_incident, *self._subscribers):
             mock.close()
 
     async def _repeat(self, number, step):
@@ -130,14 +137,29 @@ class Load:
             self.ledger.surprises.append(f"{path}: {reply.status_code} {reply.text[:200]}")
         return reply.is_success
 
-    async def _alert(self, dice, name):
+    async def _insist(self, source, event):
         """Sent until it is acknowledged, as a monitor does; the id drops the repeats."""
+        while not await self._post(f"/ingest/{source}", event):
+            await asyncio.sleep(0.2)
+
+    async def _incidents_of(self, service):
+        """Empty if no server answers."""
+        with suppress(httpx.HTTPError):
+            for url in self._urls()[:1]:
+                reply = await self._http.get(f"{url}/api/incidents", params={"service": service})
+                return reply.raise_for_status().json()
+        return []
+
+    async def _outage(self, dice, name):
+        await outages.stage(self.ledger, self._insist, self._incidents_of, name)
+        await asyncio.sleep(dice.uniform(0, 2))
+
+    async def _alert(self, dice, name):
         count = dice.choice([3, 5]) if dice.random() < 0.08 else dice.choice([1, 2])
         for number in range(count):
             alert = {"id": f"{name}-{number}", "service": f"service-{name}"}
             self.ledger.offered["alerts"].add(alert["id"])
-            while not await self._post("/ingest/alerts", alert):
-                await asyncio.sleep(0.2)
+            await self._insist("alerts", alert)
             self.ledger.owed["alerts"].add(alert["id"])
             await asyncio.sleep(dice.uniform(0, 0.3))
         if count >= 3:
@@ -186,7 +208,8 @@ class Load:
     async def _look(self, dice, _):
         await self.poll()  # more often than a schedule may, so that kills meet polls
         selector = {"service": f"web-{dice.randrange(20)}"}
-        await self._post("/read", {"selector": selector, "window": _WINDOW})
+        window = {"window": self._window} if self._window else {}
+        await self._post("/read", {"selector": selector, **window})
         await asyncio.sleep(1)
 
     def _list_tickets(self, request):
@@ -197,15 +220,20 @@ class Load:
     def _receive(self, subscriber, flakiness, request):
         if len(request.body) < int(request.headers["Content-Length"]):
             return HANG_UP  # its sender was killed
-        dispatch = request.json["dispatch_id"]
-        self.ledger.bodies[dispatch].add(request.body)
+        dispatch, is_notice = request.json["dispatch_id"], request.json["kind"] == "resolved"
+        if not is_notice:
+            self.ledger.bodies[dispatch].add(request.body)
         self._attempts[subscriber, dispatch] += 1
         attempt = self._attempts[subscriber, dispatch]
         dice = random.Random(f"{self._seed} {request.json['key']} {attempt}")
         time.sleep(flakiness * dice.random())
         if attempt <= 3 and dice.random() < flakiness:
             return dice.choice([HANG_UP, Reply(500), Reply(429, headers={"Retry-After": 1})])
-        self.ledger.accepted[subscriber].add(dispatch)
+        if subscriber in self.ledger.accepted:
+            self.ledger.accepted[subscriber].add(dispatch)
+        else:
+            told = self.ledger.notices if is_notice else self.ledger.wakes
+            told[request.json["incident_id"]].add(dispatch)
         return {}
 
 
