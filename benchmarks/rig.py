@@ -164,7 +164,7 @@ class Subscriber(ThreadingHTTPServer):
 
     def __init__(self, server, trigger="stalled"):
         super().__init__(("127.0.0.1", 0), self._Handler)
-        self.woken = {}
+        self.woken, self.posted = {}, {}
         threading.Thread(target=self.serve_forever, daemon=True).start()
         url = f"http://127.0.0.1:{self.server_port}"
         server.call("/subscribe", {"trigger": trigger, "url": url})
@@ -178,8 +178,14 @@ class Subscriber(ThreadingHTTPServer):
             posted[key] = time.monotonic()
             stall = {"service": key, "region": "elsewhere", "took_ms": 60000}
             server.call("/ingest/logs", request_log(draw, 1) | stall)
+        self.posted = posted
+        return self.latencies_of(posted)
+
+    def latencies_of(self, posted):
+        """The same, for the events that another subscriber has posted."""
+        deadline = time.monotonic() + 120
         while not posted.keys() <= self.woken.keys():
-            assert time.monotonic() < began + wakes / per_second + 120, "a wake is missing"
+            assert time.monotonic() < deadline, "a wake is missing"
             time.sleep(0.05)
         return sorted(1000 * (self.woken[key] - at) for key, at in posted.items())
 

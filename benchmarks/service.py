@@ -39,6 +39,21 @@ def _flat_out():
         }
 
 
+def _by_incident():
+    """Each event wakes one subscriber by firing and one by incident."""
+    with tempfile.TemporaryDirectory() as data_dir, rig.running(data_dir) as server:
+        server.call("/api/sources", rig.LOGS)
+        server.call("/api/triggers", rig.STALLED)
+        by_firing, by_incident = rig.Subscriber(server), rig.Subscriber(server, trigger=None)
+        firings = rig.percentile(by_firing.latencies(server, 100, per_second=5), 0.5)
+        incidents = rig.percentile(by_incident.latencies_of(by_firing.posted), 0.5)
+        return {
+            "wake p50 by firing, beside one by incident, ms": firings,
+            "wake p50 by incident, ms": incidents,
+            "by incident is later by, ms": incidents - firings,
+        }
+
+
 def _at_rest():
     def size():
         return sum(file.stat().st_size for file in Path(data_dir).rglob("*"))
@@ -60,4 +75,4 @@ def _at_rest():
 
 
 if __name__ == "__main__":
-    rig.report(_flat_out() | _at_rest())
+    rig.report(_flat_out() | _by_incident() | _at_rest())
