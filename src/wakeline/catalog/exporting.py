@@ -23,7 +23,7 @@ from wakeline.catalog.entries import (
     Upgrade,
 )
 from wakeline.catalog.secrets import exported_config
-from wakeline.catalog.yaml_text import escape
+from wakeline.catalog.variables import escape
 from wakeline.model.secrets import mask_endpoint
 from wakeline.model.spec import keys_of
 

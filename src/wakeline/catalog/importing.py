@@ -29,8 +29,9 @@ from wakeline.catalog.sources import provide_own_sources, put_source
 from wakeline.catalog.specs import ProjectSpec, SkillSpec, SourceSpec, SubscriptionSpec
 from wakeline.catalog.subscriptions import put_subscriptions
 from wakeline.catalog.triggers import drop_orphans, put_trigger
+from wakeline.catalog.variables import expand
 from wakeline.catalog.wiring import check_agent
-from wakeline.catalog.yaml_text import YamlText, expand
+from wakeline.catalog.yaml_text import YamlText
 from wakeline.model.errors import Invalid, NotFound
 from wakeline.model.runs import FINDINGS_SOURCE
 from wakeline.model.silences import SilenceSpec

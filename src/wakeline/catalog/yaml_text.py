@@ -1,13 +1,13 @@
 """YAML text as plain values, with the line on which each one stands."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import yaml
 
 from wakeline.model.errors import Invalid, TooLarge
-from wakeline.model.spec import InvalidSpec, Location
+from wakeline.model.spec import Location
+from wakeline.model.values import as_text
 
 MAX_LENGTH = 4 * 2**20
 _MAX_VALUES = 500_000  # with aliases expanded
@@ -15,18 +15,6 @@ _MAX_DEPTH = 50
 _TOO_MANY = f"the catalog holds more than {_MAX_VALUES:,} values"
 
 _TAG = "tag:yaml.org,2002:"
-_VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)\}")
-# In these `${amount}` is a dollar sign and a field, a regex group, or prose.
-_NEVER_EXPANDED = {
-    "text_template",
-    "text",
-    "pattern",
-    "replace",
-    "description",
-    "prompt",
-    "goal",
-    "when",
-}
 # Text that was copied from a web page or a chat brings these along.
 _NO_BREAK = re.compile(r"(?:^|:|^ *-) *\xa0", re.MULTILINE)
 _SLIPS = {
@@ -99,9 +87,13 @@ class YamlText:
         if node.tag.removeprefix(_TAG) not in ("str", "null", "bool", "int", "float"):
             raise Invalid(f"line {line}: YAML tags are not supported; put the value in quotes")
         try:
-            return self._loader.construct_object(node)
+            value = self._loader.construct_object(node)
         except (ValueError, LookupError):
             raise Invalid(f"line {line}: the value does not suit its tag") from None
+        # As a number, the version 1.20 would be 1.2. Whatever needs a number reads one from text,
+        # but for a request's body, which is passed on.
+        loses_digits = isinstance(value, float) and as_text(value) != node.value
+        return node.value if loses_digits and "body" not in place else value
 
     def _mapping(self, node: yaml.MappingNode, place: Location) -> dict[str, Any]:
         inherited: dict[str, Any] = {}
@@ -124,50 +116,3 @@ class YamlText:
                     raise Invalid(f"line {line}: << can merge only mappings")
                 inherited = parent | inherited
         return inherited | own
-
-
-def variables_in(text: str) -> Iterator[str]:
-    return (name for escaped, name in _VARIABLE.findall(text) if not escaped)
-
-
-def expand(document: Any, variables: Mapping[str, str] | None) -> Any:
-    """Replace `${NAME}` in values, after parsing, so that no secret can change the structure.
-
-    Without `variables`, only `$${NAME}` is replaced.
-    """
-
-    def substitute(match: re.Match[str], place: Location) -> str:
-        is_escaped, name = match.groups()
-        if is_escaped or variables is None:
-            return f"${{{name}}}"
-        if not variables.get(name):  # an empty one would clear a stored secret
-            raise InvalidSpec.at(
-                *place,
-                message=f"the environment variable {name} is not set; export it, "
-                f"or write $${{{name}}} for the text itself",
-            )
-        return variables[name]
-
-    return _with_variables(document, substitute)
-
-
-def escape(document: Any) -> Any:
-    """The document that expands to this one."""
-    return _with_variables(document, lambda match, _: f"${match[0]}")
-
-
-def _with_variables(
-    value: Any, written: Callable[[re.Match[str], Location], str], place: Location = ()
-) -> Any:
-    if isinstance(value, list):
-        return [_with_variables(item, written, (*place, n)) for n, item in enumerate(value)]
-    if isinstance(value, dict):
-        return {
-            key: inner
-            if key in _NEVER_EXPANDED or (*place, key) == ("skills",)
-            else _with_variables(inner, written, (*place, key))
-            for key, inner in value.items()
-        }
-    if isinstance(value, str):
-        return _VARIABLE.sub(lambda match: written(match, place), value)
-    return value

@@ -75,7 +75,8 @@ def backtest(
 
 
 def _draft(path: Path, name: str | None) -> Json:
-    from wakeline.catalog.yaml_text import YamlText, expand
+    from wakeline.catalog.variables import expand
+    from wakeline.catalog.yaml_text import YamlText
     from wakeline.cli.catalog_file import read_catalog
 
     read = read_catalog(path)

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from wakeline.catalog.yaml_text import variables_in
+from wakeline.catalog.variables import variables_in
 from wakeline.model.documents import decode_text
 from wakeline.model.errors import Invalid
 

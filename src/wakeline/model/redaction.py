@@ -7,10 +7,13 @@ boundary or a literal and does not backtrack beyond a fixed width, so the time i
 
 import re
 
+from wakeline.model.values import without_colours
+
 REDACTED = "[redacted]"
 
 _NAME = (
-    r"(?:pass(?:word|wd|phrase|code)|pwd|secret|token|credentials?|signature|authorization|cookie"
+    r"(?:(?:pass(?:word|wd|phrase|code)|secret|token)(?:[-_.]?(?:\d|value|confirm(?:ation)?))?"
+    r"|pwd|credentials?|signature|authorization|cookie|(?:require|store|key|db)pass"
     r"|(?:api|app|application|access|account|secret|private|signing|encryption|license|master"
     r"|routing|subscription|auth|client|ingest)[-_. ]?key|session[-_]?id|secret_key_base"
     r"|connection[-_]?string|(?<![a-z])(?:pass|sig))"
@@ -18,7 +21,10 @@ _NAME = (
 _SECRET_NAME = re.compile(rf"{_NAME}$", re.IGNORECASE)
 # A quote may be escaped, as in JSON inside JSON, and a text cut short may lack the closing one.
 _QUOTED = r"""\\"(?:[^\\]|\\(?!"))*+(?:\\")?|"(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?"""
-_ASSIGNS = r"""\\?["']?\]?[ \t]{0,4}(?:=>|:=|[=:]|%3[ad])[ \t]{0,4}"""
+_QUOTE = r"""(?:\\?["'])"""
+_ASSIGNS = rf"""{_QUOTE}?\]?[ \t]{{0,60}}+(?:=>|->|:=|[=:]|%3[ad])[ \t]{{0,60}}+"""
+# What a language prints before a string: b'…', Some("…"), string(8) "…".
+_WRAPPER = rf"(?:(?:[bur]|string\(\d{{1,6}}\) |(?:\w{{1,20}}\(){{1,3}})(?={_QUOTE}))?+"
 _SCHEME = r"(?:bearer|basic|token|digest|apikey|splunk|negotiate) "
 # What follows "token:" in an error message, and is what the reader needs.
 _PLAIN_WORD = (
@@ -26,6 +32,8 @@ _PLAIN_WORD = (
     r"|not|no|yes|is|has|the|error|unable|cannot|context|connection)(?![^\s,;.)}\]])"
 )
 _VALUE = rf"(?!{_PLAIN_WORD})(?:{_QUOTED}|\[[^\]]{{0,4000}}+\]|(?:{_SCHEME})?[^\s\"'][^\s\"&]*+)"
+_OPTION = rf"(?<![\w-])--?[\w.-]{{0,60}}?{_NAME}"
+_ARGUMENTS = r"(?: (?!ssh\b)[^\s|;&]{1,200}+){0,12}?"
 
 _ISSUED = (
     r"eyJ[\w-]{8,}+(?:\.[\w-]*+){0,4}",  # JSON web tokens
@@ -58,12 +66,34 @@ _RULES = [
         r"(hooks\.slack\.com/(?:services|workflows|triggers)/|discord\.com/api/webhooks/)[\w/-]++"
     ),
     re.compile(r"(?i)(cookie[ \t]?:[ \t]?)[^\s=\"']{1,256}+=[^\s\"]*+(?:(?<=;) [^\s\"]++)*+"),
-    re.compile(rf"(?i)({_NAME}{_ASSIGNS}){_VALUE}"),
+    re.compile(rf"(?i)({_NAME}{_ASSIGNS}{_WRAPPER}){_VALUE}"),
     # A list of names and values, as environments, headers and OTLP attributes are written.
-    re.compile(rf'(?i)({_NAME}", ?"value": ?(?:\{{"stringValue": ?)?)(?:{_QUOTED})'),
-    re.compile(rf"(?i)(--[a-z-]{{0,20}}{_NAME} )(?!-){_VALUE}"),
+    re.compile(
+        rf"(?i)({_NAME}{_QUOTE}?[,;]?\s{{1,60}}+{_QUOTE}?value{_ASSIGNS}"
+        rf"|{_NAME}{_QUOTE},{_QUOTE}value{_ASSIGNS})(?!\{{){_VALUE}"
+    ),
+    re.compile(rf'(?i)({_NAME}", ?"value": ?\{{"stringValue": ?)(?:{_QUOTED})'),
+    # An option and its value, on a command line or in a list of arguments; and a pair.
+    re.compile(rf"(?i)({_OPTION}[ \t]{{1,60}}+)(?!-){_VALUE}"),
+    re.compile(
+        rf"(?i)((?:{_OPTION}|\({_QUOTE}[\w.-]{{0,60}}?{_NAME}){_QUOTE}, ?{_WRAPPER})"
+        rf"(?!{_QUOTE}-)(?:{_QUOTED})"
+    ),
+    re.compile(rf"(?i)((?<=[\[ ]){_OPTION}, )(?![-\[])[^\s,\]]++(?=[,\]])"),
+    # Programs whose short option, or bare word, takes a password.
+    re.compile(rf"(\b(?:mysql\w{{0,8}}|mariadb[\w-]{{0,8}}){_ARGUMENTS} -p)(?:{_QUOTED}|\S++)"),
+    re.compile(
+        rf"(\b(?:(?:sshpass|mongo\w{{0,8}}|(?:docker|podman|az) login){_ARGUMENTS} -p"
+        rf"|redis-cli{_ARGUMENTS} -a|sqlcmd{_ARGUMENTS} -P) )(?!-)(?:{_QUOTED}|\S++)"
+    ),
+    re.compile(
+        rf"((?:\b(?:ENV|setenv|setx|set) [\w.-]{{0,60}}?[_.](?i:{_NAME})|\brequirepass"
+        rf"|\blogin \S{{1,128}}+ password) )(?!(?:to|for|in|from|was) ){_VALUE}"
+    ),
     re.compile(rf"(?i)((?:password|identified by) )(?=['\"])(?:{_QUOTED})"),
-    re.compile(r"(?i)(<(?:password|secret|token|apikey)>)[^<]++"),
+    re.compile(
+        rf"(?i)(<[\w.:-]{{0,60}}?{_NAME}(?: [^<>]{{0,200}}+)?(?<!/)>)(?:[^<]++(?=</)|[^<\s]++$)"
+    ),
     re.compile(r"((?:^| )(?:-u|--user) [^\s:]{1,128}+:)\S++"),
     re.compile(r"""([?&]key=|\bauth["']?[=:] ?["']?)[\w+/=.%-]{16,}+"""),
     re.compile(r"(\b(?i:bearer) )(?![a-z]{1,15}(?![\w+/=~-]))[\w.+/=~-]{6,}+"),
@@ -75,12 +105,14 @@ _JSON_NUMBER = re.compile(r"\d++([,}\]]*+)")
 _SUSPECT = re.compile(
     r"pass|pwd|secret|token|credential|sig|auth|cookie|key|session|connection.?s|@|…|identified|-u"
     r"|bearer|basic|hooks|eyj|a[ks]ia|gh._|_pat_|glpat|glsa_|npm_|pypi-|hf_|dop_|shpat|hvs\."
+    r"|mysql|mariadb|mongo|login|redis-cli|sqlcmd"
     r"|nvf_|xox|xapp|k_live|k_test|whsec|sk-|aiza|ya29|sg\.|:aa"
 )
 
 
 def redact(text: str) -> str:
     """The text with each credential replaced. Cut a text after this, never before."""
+    text = without_colours(text)  # loggers put them between a name and its value
     if _SUSPECT.search(text.lower()):
         for rule in _RULES:
             text = rule.sub(_replacement, text)
