@@ -32,6 +32,17 @@ async def test_an_alert_that_its_sender_retried_for_a_day_still_wakes(server):
     assert sorted(firing["trigger"] for firing in await server.firings()) == sorted(bodies)
 
 
+async def test_a_retry_that_its_resolution_overtook_wakes_nobody(server):
+    await server.source("hook", "pagerduty")
+    await server.trigger(condition=ALERTING)
+    resolved = pagerduty("incident.resolved")
+    resolved["event"]["occurred_at"] = server.ago(0)
+    await server.send(resolved)
+    await server.after("2h")
+    await server.send(pagerduty())
+    assert await server.fired() == []
+
+
 async def test_a_webhooks_late_alert_wakes_unless_it_comes_with_its_resolution(server):
     def said(service, status, ago):
         return {"service": service, "alert_id": service, "status": status, "at": server.ago(ago)}

@@ -63,10 +63,11 @@ async def test_the_items_of_a_body_are_not_all_held_parsed(server, start, betwee
     assert [event.payload for event in events] == items
 
 
-async def test_a_fault_at_the_end_of_a_body_refuses_all_of_it(server):
+async def test_a_body_that_turns_out_too_large_at_its_end_stores_nothing(server):
     await server.webhook()
-    reply = await server.http.post("/ingest/hook", content='{"a":1}\n{"a":2}\n{"a":')
-    assert reply.status_code == 400 and "line 3" in reply.text
+    body = "{}\n{}\n[" + "0," * MAX_ITEMS + "0]"
+    reply = await server.http.post("/ingest/hook", content=body)
+    assert reply.status_code == 413 and "line 3" in reply.text
     assert await server.events() == []
 
 

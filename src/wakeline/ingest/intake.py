@@ -48,7 +48,7 @@ class Intake:
         headers: Mapping[str, str],
         claim: Claim,
         problems: Problems,
-        last_stored_at: Micros,
+        last_stored_at: Micros = 0,
     ) -> list[Event]:
         body = wire_body
         # First of all, so that a stranger's request costs little and leaves no words in health.

@@ -100,6 +100,9 @@ _RULES = [
     re.compile(r"(\bBasic )(?![A-Z]?[a-z]++\b)[A-Za-z0-9+/]{12,}+=*+"),
     re.compile(rf"()(?<![\w-])(?:{ISSUED_TOKEN.pattern})"),
 ]
+# The rules that look for a name cost the most, so one search decides for them all.
+_ANY_NAME = re.compile(_NAME)
+_NAMELESS_RULES = [rule for rule in _RULES if _NAME not in rule.pattern]
 _JSON_NUMBER = re.compile(r"\d++([,}\]]*+)")
 # Most lines hold nothing of the kind, and one scan says so.
 _SUSPECT = re.compile(
@@ -113,8 +116,8 @@ _SUSPECT = re.compile(
 def redact(text: str) -> str:
     """The text with each credential replaced. Cut a text after this, never before."""
     text = without_colours(text)  # loggers put them between a name and its value
-    if _SUSPECT.search(text.lower()):
-        for rule in _RULES:
+    if _SUSPECT.search(lowered := text.lower()):
+        for rule in _RULES if _ANY_NAME.search(lowered) else _NAMELESS_RULES:
             text = rule.sub(_replacement, text)
     return text
 
