@@ -152,6 +152,6 @@ async def test_a_slow_deploy_downstream_wakes_the_agent_once_and_is_named_first(
     first = dispatch["briefing"]["suspects"][0]
     assert first["entity"] == "inventory", dispatch["payload"]
     assert "deployment success (prod)" in str(first), dispatch["payload"]
-    assert "it depends on inventory" in dispatch["payload"]
+    assert "probably an effect of inventory" in dispatch["payload"]
     for source in ("otlp", "metrics", "orders"):
         assert (await server.health(source))["events_total"] > 0

@@ -2,10 +2,14 @@
 
 import json
 import random
+from collections import defaultdict
 from dataclasses import replace
+from typing import NamedTuple
 
+from tests.support.otlp import Reader, export, pairs
 from wakeline.briefing.compose import Briefer
 from wakeline.briefing.request import BriefingRequest, Cause
+from wakeline.ingest.mapping import Mapper
 from wakeline.model.durations import MINUTE, SECOND
 from wakeline.model.events import Event
 from wakeline.model.labels import Label
@@ -17,6 +21,17 @@ ALERT = {"aggregate": "max", "field": "value", "predicate": "> 0", "window": "1m
 SERVICES = ["web", "cart", "ledger", "search", "mail"]
 
 
+class Call(NamedTuple):
+    service: str
+    name: str
+    took: float  # milliseconds
+    calls: tuple = ()
+    error: str | None = None
+    attributes: dict | None = None
+    kind: int = 2  # a server's span; 3 is a client's
+    version: str = "1.0"
+
+
 class Stage:
     """Times are in seconds from the firing. Text fields become labels, and numbers numbers."""
 
@@ -24,6 +39,7 @@ class Stage:
         self.store = store
         self.random = random.Random(7)
         self.labels = {}
+        self.views = {}
         self.waiting = []
         self.stored = 0
 
@@ -40,6 +56,35 @@ class Stage:
         moment = NOW + round(time * SECOND)
         self.waiting.append(Event(source, moment, type, key, text, labels, numbers, payload))
         return f"e{self.stored + len(self.waiting)}"
+
+    def spans(self, *spans):
+        """Through the real connector, into the source `otlp`. See `Call`."""
+        by_resource = defaultdict(list)
+        for resource, span in spans:
+            by_resource[resource].append(span)
+        reader = Reader()
+        self.views["otlp"] = view = reader.connector.view()
+        for (service, version), own in by_resource.items():
+            body = export("traces", *own, service=service, **{"service.version": version})
+            records = reader.body("traces", json.dumps(body).encode())
+            self.waiting += Mapper(view, 0).events(records, reader.problems, NOW)
+
+    def request_trace(self, time, call, parent="", trace=None):
+        """The spans of one request, for `spans`."""
+        trace, own = trace or f"{self.random.getrandbits(128):032x}", self.random.getrandbits(64)
+        start = (NOW + round(time * SECOND)) * 1000
+        span = {
+            "traceId": trace,
+            "spanId": f"{own:016x}",
+            "parentSpanId": parent,
+            "name": call.name,
+        }
+        span |= {"startTimeUnixNano": start, "endTimeUnixNano": start + round(call.took * 1e6)}
+        span |= {"kind": call.kind, "attributes": pairs(call.attributes or {})}
+        if call.error is not None:
+            span["status"] = {"code": 2, "message": call.error}
+        below = (self.request_trace(time + 0.001, one, span["spanId"], trace) for one in call.calls)
+        return [((call.service, call.version), span), *(one for some in below for one in some)]
 
     def alert(self, key="web", time=0, **fields):
         return self.add("alerts", time, key, "monitor triggered", value=1, **fields)
@@ -78,6 +123,7 @@ class Stage:
             self.stored += len(self.waiting)
             self.waiting = []
         views = tuple(SourceView(name, tuple(own.values())) for name, own in self.labels.items())
+        views += tuple(self.views.values())
         return replace(BriefingRequest(views, selector, NOW, 15 * MINUTE, self.stored), **changes)
 
     def everything(self):
@@ -99,8 +145,8 @@ class Stage:
 
 
 def suspects(briefing):
-    """The entities that stand out, likeliest first."""
-    return [one["entity"] for one in briefing.data["suspects"] if one["stands_out"]]
+    """Those that are more than weak leads, likeliest first."""
+    return [one["entity"] for one in briefing.data["suspects"] if not one["weak"]]
 
 
 def changes(briefing, kind=None):

@@ -113,7 +113,7 @@ def test_the_tenant_behind_slow_requests_is_named_and_brings_its_orders(stage, d
     briefing = stage.brief()
     [label] = changes(briefing, "label")
     assert (label["field"], label["value"], label["after"]) == ("tenant", "acme", 1)
-    assert label["before"] == pytest.approx(1 / 8, abs=0.01)
+    assert label["before"] == 0
     linked = [(row["id"], row["linked_by"]) for row in briefing.data["timeline"]]
     assert [row for row in linked if row[1]] == [(order, "customer=acme")]
 

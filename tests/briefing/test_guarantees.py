@@ -18,7 +18,7 @@ from wakeline.model.errors import QueryTooCostly
 from wakeline.store.events.store import EventStore
 
 LINE_STARTS = re.compile(
-    r"$|=== |Why it fired|Texts, names|## |\d+\. |   - |     customer="
+    r"$|=== |Summary: |Why it fired|Texts, names|## |\d+\. |   - |     customer="
     r"|\[T-|- |Compared with|Events by id|A read returns"
 )
 
@@ -118,17 +118,21 @@ def test_a_batch_gives_each_entity_its_own_briefing_in_as_few_queries_as_one(sta
 @pytest.mark.parametrize(
     ("error", "reason"), [(QueryTooCostly("slow"), "ran out of time"), (KeyError(), "failed")]
 )
-def test_when_the_search_fails_the_plain_timeline_goes_out_and_says_so(
-    stage, monkeypatch, error, reason
+@pytest.mark.parametrize("query", ["activity.shapes", "series.of"])
+def test_a_check_that_fails_is_named_and_the_rest_goes_out(
+    stage, monkeypatch, query, error, reason
 ):
-    def fail(*_, **__):
-        raise error
-
     incident(stage)
-    monkeypatch.setattr(stage.store.series, "of", fail)
+    part, method = query.split(".")
+    monkeypatch.setattr(getattr(stage.store, part), method, Mock(side_effect=error))
     briefing = stage.compose(stage.request())
-    assert reason in briefing.data["notices"][0] and briefing.data["notices"][0] in briefing.text
-    assert "ERROR boom" in briefing.text and suspects(briefing) == []
+    [notice] = briefing.data["notices"]
+    assert reason in notice and notice in briefing.text and "ERROR boom" in briefing.text
+    if part == "series":
+        assert "the check for shifted numbers" in notice and "web" in suspects(briefing)
+        assert briefing.data["verdict"] == "possible"
+    else:
+        assert "plain timeline" in notice and suspects(briefing) == []
 
 
 @pytest.mark.parametrize("trouble", ["no time", "closed store"])

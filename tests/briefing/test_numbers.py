@@ -3,7 +3,7 @@
 import pytest
 
 from tests.briefing.stage import NOW, SERVICES, changes, suspects
-from wakeline.briefing import shifts
+from wakeline.briefing.reading import numbers
 from wakeline.model.durations import SECOND
 from wakeline.model.times import iso
 
@@ -101,8 +101,8 @@ def test_a_latency_that_no_label_declares_is_read_from_the_payload(stage):
 
 
 def test_rows_under_too_many_keys_and_values_are_one_sampled_series(stage, monkeypatch):
-    monkeypatch.setattr(shifts, "_MAX_KEYS", 100)
-    monkeypatch.setattr(shifts, "_MAX_VALUES", 1000)
+    monkeypatch.setattr(numbers, "_MAX_KEYS", 100)
+    monkeypatch.setattr(numbers, "_MAX_VALUES", 1000)
     for number in range(2400):
         time = -1800 + number * 0.75
         took = stage.around(900 if time > -180 else 30)
@@ -124,3 +124,13 @@ def test_a_disk_that_filled_slowly_stands_out_once_it_is_full(stage):
         stage.add("metrics", time, "ledger", "sample", disk_used_pct=100 + time / 200)
         stage.add("metrics", time, "cart", "sample", disk_used_pct=70 + time / 200)
     assert suspects(stage.read()) == ["ledger"]
+
+
+def test_a_leak_is_told_with_its_deploy_and_its_latest_value(stage):
+    for time in range(-1790, 0, 10):
+        stage.add("metrics", time, "search", "sample", memory_mb=200 + 3 * max(0, time + 400))
+    stage.add("deploys", -405, "search", "deployed 4.2.0", version="4.2.0")
+    stage.alert("search")
+    briefing = stage.brief("search")
+    assert briefing.headline == "search: memory_mb rose after deploy 4.2.0"
+    assert "rose from 200 to 1,370 (x6.85) so far" in briefing.text

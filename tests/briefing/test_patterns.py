@@ -108,7 +108,7 @@ def test_errors_in_a_source_that_was_empty_until_then_stand_out(stage):
     for time in range(-200, 0, 4):
         stage.add("crashes", time, "ledger", "TypeError: total is undefined")
     stage.alert()
-    told = "1. ledger: line seen 50 times, in a source with nothing earlier, since T-3m20s"
+    told = "1. ledger: new error, 50 times, in a source with nothing earlier, since T-3m20s"
     assert told in stage.brief().text
 
 
@@ -143,4 +143,4 @@ def test_the_tenant_behind_a_surge_of_ordinary_requests_is_named(stage):
     for number in range(1500):
         stage.add("requests", -number / 10, "web", "served", tenant="acme")
     [label] = changes(stage.read(), "label")
-    assert label["text"].startswith("tenant=acme is on 94% of the 1,590 surging events")
+    assert label["text"].startswith("tenant=acme is on 96% of the 100 newest surging events")

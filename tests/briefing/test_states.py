@@ -70,7 +70,7 @@ def test_a_status_that_only_the_text_gives_is_not_folded_away(stage, line):
         stage.add("access", time, "web", line.format(502 if time > -120 and time % 2 else 200))
     stage.alert()
     briefing = stage.brief()
-    assert "\n1. web: new line (502), 20 times" in briefing.text
+    assert "\n1. web: new error (502), 20 times" in briefing.text
     assert [row["count"] for row in briefing.data["timeline"]] == [280, 20, 1]
 
 
@@ -89,4 +89,4 @@ def test_a_deploy_that_also_changes_a_version_is_told_once(stage):
     stage.add("releases", -100, "web", "released", version="1.5.0")
     stage.alert()
     told = [change["text"] for change in changes(stage.brief()) if "T-1m40s" in change["text"]]
-    assert told == ["version changed from 1.4.2 to 1.5.0 at T-1m40s: “released”"]
+    assert told == ["change at T-1m40s: “released”"]

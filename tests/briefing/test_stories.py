@@ -86,7 +86,7 @@ async def test_high_latency_is_traced_to_one_customers_orders(server):
     await server.send(requests, "requests")
 
     body, first = await woken(agent)
-    assert "tenant=globex is on 100% of the 17 slow events (14% of all before)" in first
+    assert "tenant=globex is on 100% of the 17 slow events (0% of the others)" in first
     assert "customer=globex has 2 rows in orders" in first and "with 48000 items" in first
     linked = [row["text"] for row in body["briefing"]["timeline"] if row["source"] == "orders"]
     assert linked == ["order 900 with 48000 items", "order 901 with 48000 items"]

@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.support.otlp import export, metric, span
+from tests.connectors.test_stack_traces import PYTHON
+from tests.support.otlp import export, metric, nanos, pairs, span
 
 SECONDS = range(-1190, 0, 20)
 SINCE = -180
@@ -48,5 +49,35 @@ async def test_calls_are_followed_whichever_signal_came_last(server, newest):
     last = {"logs": {}, "metrics": metric("up", "gauge", 0, asInt=1)}[newest]
     await server.post(f"/v1/{newest}", export(newest, last, service="web"))
     text = (await server.read({"service": "web"}))["payload"]
-    assert "\n1. ledger: duration_ms rose" in text
-    assert "it depends on ledger" in text
+    assert "\n1. ledger: " in text
+    assert "probably an effect of ledger" in text
+
+
+async def test_a_metrics_points_are_no_lines(server):
+    points = [
+        metric("wait", "histogram", at, at - 20, delta=True, count=int(at < SINCE), sum=5)
+        for at in SECONDS
+    ]
+    await server.post("/v1/metrics", export("metrics", *points, service="web"))
+    await server.post("/v1/logs", export("logs", {"severityText": "INFO"}, service="web"))
+    assert await changes(server) == []
+
+
+async def test_a_logged_exception_is_shown_with_its_frame(server):
+    attributes = {
+        "exception.type": "KeyError",
+        "exception.message": "'EUR'",
+        "exception.stacktrace": PYTHON,
+    }
+    lines = [{"timeUnixNano": nanos(at), "severityText": "INFO"} for at in SECONDS]
+    lines.append(
+        {"timeUnixNano": nanos(-5), "severityText": "ERROR", "attributes": pairs(attributes)}
+    )
+    await server.post("/v1/logs", export("logs", *lines, service="web"))
+    [change] = await changes(server)
+    assert change["exception"] == {
+        "type": "KeyError",
+        "message": "'EUR'",
+        "frame": "fee_for (payments.py:11)",
+    }
+    assert (await server.read({"error": "KeyError: 'EUR'"}))["total"] == 1

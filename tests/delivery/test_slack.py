@@ -73,7 +73,8 @@ async def test_an_incident_is_one_thread_across_a_restart(server, slack):
     )
     assert [one.json.get("thread_ts") for one in requests] == [None, *["17.00100"] * 4, None]
     assert re.search(
-        r"spike · web\nWhy it fired: .* was 7.*\n\[hook\] disk on fire", text_of(first)
+        r"spike · web\nspike fired for web.*\nWhy it fired: .* was 7.*\n\[hook\] disk on fire",
+        text_of(first),
     )
     assert text_of(finding).startswith("sre: Roll back v2\nA bad deploy")
     assert text_of(repeat).startswith("Fired again.")

@@ -6,9 +6,11 @@ from dataclasses import replace
 import pytest
 
 from tests.briefing.stage import NOW, SERVICES, Stage, changes
+from tests.briefing.test_traces import zoned_failures
 from tests.support.event_stores import ENGINES, empty_store
 from wakeline.briefing.compose import Briefer
-from wakeline.briefing.scope import MAX_SHAPES
+from wakeline.briefing.reading import scope
+from wakeline.briefing.reading.scope import MAX_SHAPES
 from wakeline.model.conditions import Predicate
 from wakeline.model.durations import DAY, HOUR, MINUTE
 from wakeline.model.events import Event
@@ -57,11 +59,19 @@ def incident(stage):
             "prom", time, "cart", "sample", metric="queue", value=stage.around(40 + 900 * bad)
         )
         stage.add("targets", time, "mail", "polled", health="down" if bad else "up")
+        for cdn in "ab":
+            stalls = 40 if bad and cdn == "a" else step % 3
+            stage.add("plays", time, "video", "totals", cdn=cdn, plays=100, errors=stalls)
+    for number in range(40):
+        took, zone = (2000, "north") if number % 4 else (80, "south")
+        stage.add("app", -number / 10, "fresh", "GET /", latency_ms=took, zone=zone)
+    stage.spans(*zoned_failures(stage))
     stage.add("orders", -95, "acme", "order 7", by="customer")
     stage.add("findings", -5000, "web", "it was the disk", type="finding")
 
 
 def test_briefings_are_identical(new_event_store, monkeypatch):
+    monkeypatch.setattr(scope, "PAYLOADS", 500)  # so that the spans are a large source
     asked, briefings = set(), []
 
     def noting(name, method):
@@ -75,7 +85,8 @@ def test_briefings_are_identical(new_event_store, monkeypatch):
             monkeypatch.setattr(part, method, noting(name, getattr(part, method)))
         wake = stage.request(condition=SLOW, sources=("app",))
         read = stage.reading({"key_value": "ledger"})
-        briefings.append([Briefer(store).compose([request])[0] for request in (wake, read)])
+        requests = wake, read, stage.request("fresh", condition=SLOW, sources=("app",))
+        briefings.append([Briefer(store).compose([request])[0] for request in requests])
     for embedded, clustered in zip(*briefings, strict=True):
         assert embedded.data["notices"] == [] and len(changes(embedded)) > 4
         assert embedded.text == clustered.text

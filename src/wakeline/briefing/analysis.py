@@ -4,15 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from wakeline.briefing import vocabulary
-from wakeline.briefing.change import Change
-from wakeline.briefing.contrasts import FEWEST, over_represented
 from wakeline.briefing.deadline import Deadline
-from wakeline.briefing.ranking import rank
-from wakeline.briefing.related import Link, Notes, links, notes
+from wakeline.briefing.detectors.labels import FEWEST, dimensions, standing_out
+from wakeline.briefing.detectors.traces import of_origin
+from wakeline.briefing.evidence import Evidence, Kind
+from wakeline.briefing.ranking.rank import rank
+from wakeline.briefing.ranking.suspects import Focus, Ranking
+from wakeline.briefing.reading.related import Link, Notes, links, notes
+from wakeline.briefing.reading.timeline import Timeline, firing_events, subject_of
 from wakeline.briefing.request import BriefingRequest
-from wakeline.briefing.survey import Survey, Surveyor
-from wakeline.briefing.suspects import Focus, Suspect
-from wakeline.briefing.timeline import Timeline, firing_events, subject_of
+from wakeline.briefing.survey import Survey
+from wakeline.model.outlines import Origin, Outline
 from wakeline.model.selection import Selection
 from wakeline.store.events.reads import Changes
 from wakeline.store.events.store import EventStore
@@ -23,92 +25,138 @@ _TABLE_ROWS = 15
 @dataclass(frozen=True)
 class Analysis:
     survey: Survey
-    suspects: list[Suspect]
+    ranking: Ranking
     links: list[Link]
     notes: Notes
     tables: dict[str, Changes]  # a schedule's counts, by label
 
 
-def survey_for(surveyor: Surveyor, request: BriefingRequest, deadline: Deadline) -> Survey:
-    window = Selection(request.evidence, request.at - request.window, request.at, upto=request.upto)
-    watched = request.cause.trigger.condition.field if request.cause else None
-    return surveyor.survey(window, watched, deadline)
-
-
 def analyse(
     store: EventStore,
-    surveyed: Survey,
+    survey: Survey,
     requests: Sequence[BriefingRequest],
     timelines: Sequence[Timeline],
     deadline: Deadline,
 ) -> list[Analysis]:
-    labels = _behind_firing(store, surveyed, requests, timelines, deadline)
+    labels = _behind_firing(store, survey, requests, timelines, deadline)
+    origins = _origins(store, survey, requests, deadline)
     views = []
-    for request, timeline, own in zip(requests, timelines, labels, strict=True):
+    for request, timeline, own, origin in zip(requests, timelines, labels, origins, strict=True):
         deadline.left()
-        focus = _focus(request, timeline, own)
-        views.append((timeline, focus, rank(surveyed, focus)))
-    linked = links(store, surveyed.scope, views, deadline)
-    firsts = [suspects[0].entity if suspects else "" for *_, suspects in views]
-    earlier = notes(store, requests, firsts, deadline)
+        if request.incident:
+            focus = _incident_focus(request.incident, origin, survey)
+        else:
+            focus = _focus(request, timeline, own, survey)
+        views.append((timeline, focus, rank(survey, focus)))
+    linked = links(store, survey.scope, survey.calls.entities, views, deadline)
+    causes = [ranking.cause.entity if ranking.cause else "" for *_, ranking in views]
+    earlier = notes(store, requests, causes, deadline)
     tables = _tables(store, requests[0], deadline)
     return [
-        Analysis(surveyed, suspects, own_links, own_findings, tables)
-        for (_, _, suspects), own_links, own_findings in zip(views, linked, earlier, strict=True)
+        Analysis(survey, ranking, own_links, own_notes, tables)
+        for (*_, ranking), own_links, own_notes in zip(views, linked, earlier, strict=True)
     ]
 
 
 def _behind_firing(
     store: EventStore,
-    surveyed: Survey,
+    survey: Survey,
     requests: Sequence[BriefingRequest],
     timelines: Sequence[Timeline],
     deadline: Deadline,
-) -> list[list[Change]]:
+) -> list[list[Evidence]]:
     """For each entity that many events made fire, the label values that those events share."""
-    first = requests[0]
+    first, scope, name_of = requests[0], survey.scope, survey.services.name_of
     marking = firing_events(first.cause.trigger) if first.cause else None
-    explained = {label.entity for label in surveyed.labels}
-    asked = {
-        index: requests[index]
+    # Where a symptom's own events were compared, or a callee is to blame, there is no more to say.
+    explained = {one.entity for one in survey.details}
+    explained |= {
+        one.evidence.entity
+        for one in survey.symptoms
+        if one.follows
+        or (not one.evidence.marking and one.evidence.kind in (Kind.ORIGIN, Kind.LABEL))
+    }
+    asked = [
+        index
         for index, timeline in enumerate(timelines)
         if sum(entry.count for entry in timeline.fired) >= FEWEST
-        and requests[index].entity not in explained
-    }
-    found: dict[int, list[Change]] = {}
-    if marking and asked:
-        subjects = [(request.entity, subject_of(request)) for request in asked.values()]
-        labels = over_represented(
-            store, surveyed.scope, subjects, list(first.selector), marking, "firing", deadline
+        and name_of(requests[index].entity) not in explained
+    ]
+    found: list[list[Evidence]] = [[] for _ in requests]
+    for name in marking.sources if marking and asked else ():
+        if not (marking and (source := scope.sources.get(name))):
+            continue
+        # A value that the marking itself asks for is no news.
+        fields = dimensions(source, {*first.selector, *(rule.field for rule in marking.filters)})
+        if source.is_large or source.names_series:
+            fields = [field for field in fields if field not in source.undeclared]
+        if not fields:
+            continue
+        subjects = [subject_of(requests[index]) for index in asked]
+        contrasts = store.relations.contrasts(
+            scope.selection(name), subjects, list(first.selector), marking, fields, deadline.left()
         )
-        found = dict(zip(asked, labels, strict=True))
-    return [found.get(index, []) for index in range(len(requests))]
+        for index, subject, own in zip(asked, subjects, contrasts, strict=True):
+            entity, onset = name_of(requests[index].entity), subject.marked_until - marking.window
+            found[index] += standing_out(own, entity, "firing", onset)
+    return found
 
 
-def _focus(request: BriefingRequest, timeline: Timeline, labels: list[Change]) -> Focus:
-    if incident := request.incident:
-        origin = incident.origin
-        names = {origin.service, *origin.victims, *(one.service for one in incident.members)}
-        return Focus(
-            keys=frozenset(key for name in names for key in request.services.keys_of(name)),
-            fired_at=min((one.joined_at for one in incident.members), default=request.at),
-            fired={position for one in incident.members for position in one.events},
-            origin=origin,
-            elsewhere=frozenset(
-                key for name in incident.elsewhere for key in request.services.keys_of(name)
-            ),
-        )
+def _origins(
+    store: EventStore, survey: Survey, requests: Sequence[BriefingRequest], deadline: Deadline
+) -> list[Evidence | None]:
+    """For each incident that traces have placed, the survey's evidence of that, or else its own."""
+    traced = [
+        one.incident.origin if one.incident and one.incident.origin.evidence == "traces" else None
+        for one in requests
+    ]
+    known = {one: _surveyed(one, survey) for one in traced if one}
+    positions = sorted({one.example for one in known if one.example and not known[one]})
+    selection = Selection(requests[0].evidence)
+    events = store.reads.at(selection, positions, payloads=True, seconds=deadline.left())
+    examples = {event.position: event for event in events}
+    at = requests[0].at
+    return [
+        (known[one] or of_origin(one, examples.get(one.example or 0), at)) if one else None
+        for one in traced
+    ]
+
+
+def _surveyed(origin: Origin, survey: Survey) -> Evidence | None:
+    """One service can fail in two ways at once."""
+    found = (one.evidence for one in survey.symptoms if one.evidence.kind is Kind.ORIGIN)
+    topic = of_origin(origin, None, 0).topic
+    return next((one for one in found if one.topic == topic and not one.until), None)
+
+
+def _incident_focus(incident: Outline, origin: Evidence | None, survey: Survey) -> Focus:
+    members, name_of = incident.members, survey.services.name_of
+    own = {incident.origin.service, *incident.origin.victims, *(one.service for one in members)}
+    return Focus(
+        entities=frozenset(map(name_of, own - {""})),
+        fired_at=min((one.joined_at for one in members), default=survey.scope.at),
+        fired={position for one in members for position in one.events},
+        origin=origin,
+        elsewhere=frozenset(incident.elsewhere) - {incident.origin.service},
+        is_incident=True,
+    )
+
+
+def _focus(
+    request: BriefingRequest, timeline: Timeline, labels: list[Evidence], survey: Survey
+) -> Focus:
     fired = [event for entry in timeline.fired for event in entry.events]
     values = [
         {
             value
             for name, value in event.labels.items()
             if not (vocabulary.is_outcome(name) or vocabulary.is_surroundings(name))
+            and not (event.event_type == "span" and vocabulary.is_setting(name))
         }
         for event in fired
     ]
     return Focus(
-        keys=frozenset(request.selector.values()),
+        entities=frozenset(map(survey.services.name_of, request.selector.values())),
         fired_at=request.cause.window_end if request.cause else request.at,
         fired={event.position for event in fired},
         values=frozenset(set.intersection(*values) - {""} if fired else ()),

@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 
-from wakeline.briefing.alerts import fired_alerts
-from wakeline.briefing.analysis import analyse, survey_for
+from wakeline.briefing.analysis import analyse
 from wakeline.briefing.deadline import Deadline
-from wakeline.briefing.page import Contents, lay_out
+from wakeline.briefing.reading.timeline import Timeline, service_timelines, timelines
+from wakeline.briefing.rendering.alerts import fired_alerts
+from wakeline.briefing.rendering.page import Contents, lay_out
 from wakeline.briefing.request import Briefing, BriefingRequest
-from wakeline.briefing.survey import Survey, Surveyor
-from wakeline.briefing.timeline import Timeline, service_timelines, timelines
+from wakeline.briefing.survey import Survey
+from wakeline.briefing.surveyor import Surveyor
 from wakeline.model.errors import QueryTooCostly, Unavailable
 from wakeline.store.events.store import EventStore
 
@@ -32,10 +33,10 @@ class Briefer:
     def __init__(self, store: EventStore, seconds: float = SECONDS) -> None:
         self._store = store
         # Queries run side by side, as each alone leaves a core idle for much of its time. A survey
-        # waits for its shifts, so in one pool they could deadlock.
+        # waits for its readings, so in one pool they could deadlock.
         self._surveys = ThreadPoolExecutor(_SURVEYS_AT_ONCE, "surveys")
-        self._shifts = ThreadPoolExecutor(_SURVEYS_AT_ONCE, "shifts")
-        self._surveyor = Surveyor(store, self._shifts)
+        self._readings = ThreadPoolExecutor(2 * _SURVEYS_AT_ONCE, "readings")
+        self._surveyor = Surveyor(store, self._readings)
         self._seconds = seconds
         self._closed = threading.Event()
 
@@ -56,11 +57,11 @@ class Briefer:
         """Briefings that are under way start no further query."""
         self._closed.set()
         self._surveys.shutdown()
-        self._shifts.shutdown()
+        self._readings.shutdown()
 
     def _gather(self, batch: list[BriefingRequest]) -> list[Contents]:
         try:
-            survey = self._surveys.submit(survey_for, self._surveyor, batch[0], self._deadline())
+            survey = self._surveys.submit(self._surveyor.survey, batch[0], self._deadline())
             if batch[0].incident:
                 gathered = [Contents(Timeline()) for _ in batch]
                 self._analyse(survey, batch, gathered)
@@ -83,6 +84,10 @@ class Briefer:
             analyses = analyse(self._store, survey.result(), batch, found, self._deadline())
             for contents, analysis in zip(gathered, analyses, strict=True):
                 contents.analysis = analysis
+                contents.notices += [
+                    f"the check for {name} {reason}, so a cause of that kind may be missing."
+                    for name, reason in analysis.survey.skipped.items()
+                ]
             return
         except QueryTooCostly as error:
             log.warning("a briefing goes without what changed: %s", error)
@@ -97,10 +102,9 @@ class Briefer:
         """An incident's timeline is that of its likeliest cause, not of a victim."""
         names = []
         for request, contents in zip(batch, gathered, strict=True):
-            suspects = contents.analysis.suspects if contents.analysis else []
+            cause = contents.analysis.ranking.cause if contents.analysis else None
             origin = request.incident.origin.service if request.incident else request.entity
-            is_clear = suspects and suspects[0].stands_out
-            names.append(request.services.name_of(suspects[0].entity) if is_clear else origin)
+            names.append(cause.entity if cause else origin or request.entity)
         found = service_timelines(self._store, batch, names, self._deadline())
         for contents, timeline in zip(gathered, found, strict=True):
             contents.timeline = timeline

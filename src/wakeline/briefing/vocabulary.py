@@ -4,27 +4,31 @@ import re
 from enum import IntEnum, StrEnum
 from functools import lru_cache
 
+from wakeline.services.fields import snake_case
+
 
 class Tone(IntEnum):
-    """What a line tells of. The values are indexes into TONES."""
+    """What a line's words tell of. The values are indexes into TONES."""
 
-    CHANGE = 0
-    FAILURE = 1
+    FAILURE = 0
+    CHANGE = 1  # only keeps a line in the timeline; words never make it a deploy
     PLAIN = 2
 
 
+_CHANGES = (
+    r"(?:^|[^a-z])(?:(?:re)?deploy|release|roll(?:ed|ing)?[ _-]?(?:out|back)|migrat|upgrad"
+    r"|feature[ _-]?flag|flags?(?:$|[^a-z])|toggle|config|changes?(?:$|[^a-z])|restart|failover)"
+)
 # These run in the store on lower-case text, so they keep to what RE2 and Python read alike.
 TONES = (
-    r"(?:^|[^a-z])(?:(?:re)?deploy|released?\b|roll(?:ed|ing)?[ _-]?(?:out|back)|migrat|upgrad"
-    r"|feature[ _-]?flag|flags?\b|toggle|reconfigur|config\w* (?:\S+ )?(?:chang|updat|reload|push)"
-    r"|config_change|restart|reboot|failover|scaled|hotfix|revert)",
     r"error|exception|\b(?:fail|fatal|panic|critical|severe|crash|refused|denied|unavailable"
     r"|timed?[ _-]?out|deadlock|exhausted|oom|out of memory|killed|unreachable|cannot|could not"
-    r"|unable to|traceback|warn|not found|does not exist|invalid|rejected"
+    r"|unable to|traceback|not found|does not exist|invalid|rejected|blocked|blocking"
     r"|unhealthy|degraded|outage)",
+    _CHANGES,
 )
 # Whole names only: an alert's type is its name, such as `DeploymentStuck`.
-_CHANGE_TYPE = re.compile(r"commit|push|release|workflow_run|deployment(?:_status|\.[\w.-]+)?")
+_CHANGE_TYPE = re.compile(r"commit|push|workflow_run|deployment(?:_status|\.[\w.-]+)?")
 _FAILED_OUTCOME = re.compile(rf"{TONES[Tone.FAILURE]}|\b(?:5\d\d|5xx|429|err|crit|down|false)\b")
 _BAD_STATE = re.compile(
     r"offline|dead|lost|not_?ready|backoff|evicted|disconnected|^red$|stopped|firing|alerting"
@@ -53,7 +57,7 @@ _MEANINGS = {
     Meaning.AVAILABILITY: _any_word(r"availability|success_(?:rate|ratio)|up|healthy|apdex"),
     Meaning.SATURATION: _any_word(
         r"cpu|mem|memory|heap|rss|disk|load\d*|queued?|backlog|lag|pool|utili[sz]ation|saturation"
-        r"|throttl\w*|connections|threads|goroutines|gc|iowait|pending|in_?flight|locks"
+        r"|throttl\w*|connections|sockets?|threads|goroutines|gc|iowait|pending|in_?flight|locks"
     ),
     Meaning.LATENCY: _any_word(
         r"latency|duration|elapsed|took|delay|rtt|ttfb|wait|(?:response|request|query)_time"
@@ -93,19 +97,24 @@ _SEVERITY = _any_word(r"level|levelname|severity")
 _HEADROOM = _any_word(r"free|avail|available|idle|remaining")
 _SURROUNDINGS = _any_word(r"env|environment|region|zone|cluster|namespace|team|priority|type|kind")
 
-CALLER = re.compile(r"^(?:caller|called_by|(?:caller|client|parent|source)_(?:service|workload))$")
-CALLEE = re.compile(
-    r"^(?:callee|dependency|(?:callee|peer|target|destination)_(?:service|workload))$"
+_CUSTOMER = re.compile(
+    r"(?:^|_)(?:customer|tenant|account|org|organi[sz]ation|user)(?:_id|_name)?$"
 )
-TRACE = re.compile(r"(?:^|_)trace_?id$")
-SPAN = re.compile(r"^span_?id$")
-PARENT = re.compile(r"^parent_?(?:span)?_?id$")
+_SUCCESSES = _any_word(r"ok|good|success\w*|succeeded|passed")
+_RATE = _any_word(r"rate|ratio|share|pct|percent|percentage")
+# What a caller writes when the trouble is in what it called.
+_RELAYED = re.compile(
+    r"(?i)refused|reset by peer|unreachable|no route to|timed?[ _-]?out|deadline ?exceeded"
+    r"|unavailable|bad gateway|upstream|no such host|connect(?:ion)? ?(?:error|fail)|remote ?error"
+    r"|(?:failed|unable|could not|cannot)(?: to)? (?:connect|reach|establish)|server ?error"
+    r"|(?:http|status|code|returned)\W{1,3}5\d\d\b"
+)
 
 
 @lru_cache(maxsize=4096)
 def words(name: str) -> str:
     """`httpStatus` and `http.status` as `http_status`."""
-    return re.sub(r"[\W_]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)).lower().strip("_")
+    return snake_case(name)
 
 
 @lru_cache(maxsize=4096)
@@ -119,12 +128,7 @@ def meaning_of(name: str) -> Meaning:
 @lru_cache(maxsize=4096)
 def tells_of_change(name: str) -> bool:
     """Whether a source or event type of this name holds deploys, flags and the like."""
-    return is_change_type(name) or bool(re.search(TONES[Tone.CHANGE], words(name)))
-
-
-def is_change_type(event_type: str) -> bool:
-    """Whether every event of this type is a change, whatever its text says."""
-    return bool(_CHANGE_TYPE.fullmatch(event_type))
+    return bool(_CHANGE_TYPE.fullmatch(name) or re.search(_CHANGES, words(name)))
 
 
 @lru_cache(maxsize=4096)
@@ -135,6 +139,31 @@ def is_failed_outcome(value: str) -> bool:
 @lru_cache(maxsize=1024)
 def tells_of_failure(text: str) -> bool:
     return bool(re.search(TONES[Tone.FAILURE], text.lower()))
+
+
+def sounds_like_a_change(text: str) -> bool:
+    return bool(re.search(_CHANGES, text.lower()))
+
+
+def is_relayed(text: str) -> bool:
+    """Whether an error says that a call to something else failed."""
+    return bool(_RELAYED.search(text))
+
+
+def is_customer(name: str) -> bool:
+    return bool(_CUSTOMER.search(words(name)))
+
+
+def counts_successes(name: str) -> bool:
+    return bool(_SUCCESSES.search(words(name))) or meaning_of(name) is Meaning.AVAILABILITY
+
+
+def is_rate(name: str) -> bool:
+    return bool(_RATE.search(words(name))) or meaning_of(name) is Meaning.AVAILABILITY
+
+
+def is_quantity(name: str) -> bool:
+    return not (words(name).endswith(("status", "code")) or is_identifier(name))
 
 
 def is_waiting(name: str) -> bool:

@@ -1,6 +1,7 @@
 """Event text made safe to show, and times and numbers as a briefing writes them."""
 
 import unicodedata
+from collections.abc import Sequence
 
 from wakeline.model.durations import DAY, HOUR, MINUTE, SECOND, Micros
 from wakeline.model.redaction import redact, redact_field
@@ -13,20 +14,34 @@ _QUOTE_LENGTH = 260
 
 def safe(text: str, limit: int = NAME_LENGTH) -> str:
     """Redacted, on one line, with nothing invisible and none of a briefing's own separators."""
-    return _cut(redact(_visible(text)), limit)
+    return shortened(redact(_visible(text)), limit)
 
 
 def safe_value(name: str, value: str, limit: int = NAME_LENGTH) -> str:
-    return _cut(redact_field(name, _visible(value)), limit)
+    return shortened(redact_field(name, _visible(value)), limit)
 
 
-def quoted(text: str, limit: int) -> str:
-    """In quotation marks that the text cannot close."""
-    return "“" + safe(text, min(limit, _QUOTE_LENGTH)).replace("”", '"') + "”"
+def quoted(text: str, limit: int, *, keep_end: bool = False) -> str:
+    """In quotation marks that the text cannot close. A wrapped error has its reason at the end."""
+    whole, limit = safe(text, len(text) + _QUOTE_LENGTH), min(limit, _QUOTE_LENGTH)
+    end = whole[-(limit // 3) :] if keep_end and len(whole) > limit >= 3 else ""
+    return "“" + (shortened(whole, limit - len(end)) + end).replace("”", '"') + "”"
 
 
 def pair(name: str, value: str, limit: int = NAME_LENGTH) -> str:
     return f"{safe(name)}={safe_value(name, value, limit)}"
+
+
+def listed(names: Sequence[str], most: int = 3) -> str:
+    """Such as "a, b, c and 4 more"."""
+    shown = [safe(name) for name in names[:most]]
+    shown += [f"{len(names) - most:,} more"] if len(names) > most else []
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def lapse(length: Micros) -> str:
+    """Such as 9s or 2m05s."""
+    return offset(0, length).removeprefix("T-")
 
 
 def offset(instant: Micros, at: Micros) -> str:
@@ -60,5 +75,5 @@ def _visible(text: str) -> str:
     return text.replace("·", "-")
 
 
-def _cut(text: str, limit: int) -> str:
+def shortened(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: max(0, limit - 1)] + "…"

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from wakeline.connectors import conventions as names
 from wakeline.connectors.base import ConnectorConfig, Record
+from wakeline.connectors.stack_traces import thrown_in
 from wakeline.model.documents import Document, parse_items
 from wakeline.model.durations import SECOND
 from wakeline.model.errors import Invalid
@@ -74,8 +75,17 @@ class LineReader:
         if isinstance(trace, str):
             labels[names.TRACE_ID] = trace.lower()[:MAX_LABEL_LENGTH]
         key = self._key or names.key_of(stream)
-        text = one_line(text, _TEXT_LENGTH)
+        text = _shortened(text)
         return Record(Document.of(fields), "log", text, key, nanoseconds // 1000, identity, labels)
+
+
+def _shortened(text: str) -> str:
+    """Python writes the exception last, and it is what a reader needs most."""
+    is_cut = len(text) > _TEXT_LENGTH and "Traceback (most recent call last)" in text
+    if not (is_cut and (thrown := thrown_in(text.replace("\\n", "\n").replace('\\"', '"')))):
+        return one_line(text, _TEXT_LENGTH)
+    ending = one_line(thrown.title, _TEXT_LENGTH // 2)
+    return f"{one_line(text, _TEXT_LENGTH - len(ending) - 1)} {ending}"
 
 
 def _json_fields(text: str) -> dict[str, Any]:

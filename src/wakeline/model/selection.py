@@ -14,7 +14,7 @@ class SourceView:
     """A source as the store must know it to read its events with today's labels."""
 
     name: str
-    labels: tuple[Label, ...] = ()
+    labels: tuple[Label, ...] = field(default=(), hash=False)
     # Events with an older mapping get their labels from the payload. 0 if there can be none.
     relabel_before: int = 0
     # What a label reads when the payload lacks its field.

@@ -5,9 +5,11 @@ from typing import Any
 
 from wakeline.connectors.base import Record
 from wakeline.connectors.conventions import LEVEL, SPAN_ID, TRACE_ID, level_of
-from wakeline.connectors.otlp.payloads import Origin, plain, value_of
+from wakeline.connectors.otlp.payloads import Json, Origin, plain, value_of
+from wakeline.connectors.otlp.spans import ERROR_LENGTH
+from wakeline.connectors.stack_traces import Thrown, thrown_by, thrown_in
 from wakeline.model.documents import Document
-from wakeline.model.values import as_text
+from wakeline.model.values import as_text, one_line
 
 # Each covers four severity numbers, from 1. The first is OTLP's TRACE.
 _LEVELS = ("debug", "debug", "info", "warn", "error", "fatal")
@@ -25,12 +27,18 @@ def log_records(entries: Iterable[Any], origin: Origin) -> Iterator[Record]:
         labels = dict(origin.labels)
         if level := _level(entry):
             labels[LEVEL] = level
+        if level not in ("debug", "info") and (thrown := _thrown(item, text)):
+            labels["error"] = one_line(thrown.title, ERROR_LENGTH)
         for label, field in ((TRACE_ID, "traceId"), (SPAN_ID, "spanId")):
             if item.get(field, "").strip("0"):  # zeros stand for "outside any span"
                 labels[label] = item[field]
         time = origin.time(entry.time_unix_nano or entry.observed_time_unix_nano)
         event_type = entry.severity_text or "log"
         yield Record(Document.of(item), event_type, text, origin.key, time, labels=labels)
+
+
+def _thrown(item: Json, text: str) -> Thrown | None:
+    return thrown_by(item.get("attributes", {})) or (thrown_in(text) if "\n" in text else None)
 
 
 def _level(entry: Any) -> str | None:

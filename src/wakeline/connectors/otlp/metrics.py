@@ -89,7 +89,8 @@ class _Points:
         numbers = {} if self._is_delta else {"total": number}
         if earlier := self._earlier(point, item, Total(point.time_unix_nano, number)):
             numbers["increase"] = number - earlier.amount
-            if 0 < earlier.time < point.time_unix_nano:
+            # An observed counter starts with its first reading, so that one spans no time at all.
+            if 0 < earlier.time < point.time_unix_nano - NANOSECONDS // 20:
                 seconds = (point.time_unix_nano - earlier.time) / NANOSECONDS
                 numbers[VALUE] = _rounded(numbers["increase"] / seconds)
         return numbers

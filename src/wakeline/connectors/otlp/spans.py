@@ -22,7 +22,7 @@ from wakeline.model.values import as_text, one_line
 
 _STATUS_ERROR = 2
 _CALLING_KINDS = (3, 4)  # client and producer
-_ERROR_LENGTH = 200
+ERROR_LENGTH = 200
 _USUAL = (
     *("trace_id", "span_id", "parent_span_id", "name", "kind", "flags", "status", "attributes"),
     *("start_time_unix_nano", "end_time_unix_nano"),
@@ -71,7 +71,7 @@ def span_records(spans: Iterable[Any], origin: Origin) -> Iterator[Record]:
         if status.code == _STATUS_ERROR:
             text, labels[STATUS] = f"{text} ERROR", "error"
             if reason := status.message or _reason(item):
-                labels["error"] = one_line(reason, _ERROR_LENGTH)
+                labels["error"] = one_line(reason, ERROR_LENGTH)
         is_long = numbers and numbers[DURATION_MS] > LONG_SPAN_MS
         time = origin.time(end if is_long else start or end)
         yield Record(Document.of(item), "span", text, origin.key, time, None, labels, numbers)

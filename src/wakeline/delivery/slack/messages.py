@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from wakeline.briefing import digest
+from wakeline.briefing.rendering import digest
 from wakeline.briefing.wording import safe
 from wakeline.delivery.dispatch import read_dispatch
 from wakeline.model.firings import Firing

@@ -1,7 +1,7 @@
 """How often each kind of line occurred, over time."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from wakeline.model.durations import Micros
@@ -9,16 +9,21 @@ from wakeline.model.events import Position
 from wakeline.model.selection import Selection
 from wakeline.store.events.database import Database
 from wakeline.store.events.fragments import (
+    FAMILY,
     Grid,
+    among,
     bucket_of,
     events_of,
+    is_span,
+    only,
     pooled_shape,
     stored_value,
     tone_of,
 )
 from wakeline.store.events.sql import Query
 
-_KEYS_KEPT = 200
+_KEYS_KEPT = 1_000
+_ALIKE, _NOTABLE_KEPT = 50, 2_000
 # Two statements can write lines that differ in nothing but the line number that they give.
 _SITE = r"""CASE WHEN contains(text, '#') OR contains(text, ':') THEN regexp_extract(
     text, '(?:[A-Za-z]#|\.(?:go|py|java|kt|rb|rs|js|ts|cs|cc|cpp|php):)\d{1,4}\b') ELSE '' END"""
@@ -46,6 +51,7 @@ class Shaping:
     outcomes: Sequence[tuple[str, bool]]  # (label, is a number) whose values stay apart
     tones: Sequence[str]  # regexes for lower-case text
     pooled: Collection[str]  # sources of such variety that only the frequent keys and shapes stay
+    with_spans: Collection[str] = ()  # sources whose spans give their status in their text
 
 
 class Shape(NamedTuple):
@@ -59,10 +65,11 @@ class Shape(NamedTuple):
     site: str  # the place in the source code that the line names
     shape: int | None  # None for a pool
     text: str
-    first_time: Micros
+    last_time: Micros
     first_position: Position
     newest: list[Position]  # the last to arrive in each of up to three buckets, newest first
     counts: dict[int, int]  # by bucket
+    times: dict[int, Micros]  # of the first in each bucket
 
 
 class EventActivity:
@@ -107,27 +114,28 @@ class EventActivity:
                     SELECT source, key, event_type, outcome, site, shape, pool,
                            {bucket_of(shaping.grid)} AS bucket, count(*) AS events,
                            min(text) AS text, min(event_time) AS time, min(position) AS first,
-                           max(position) AS last
+                           max(position) AS last, max(event_time) AS last_time
                     FROM ({_lines(query, selections, shaping)}) GROUP BY ALL
                 ), shapes AS (
                     SELECT source, key, event_type, outcome, site, shape, pool,
-                           sum(events) AS events, min(text) AS text, min(time) AS time,
+                           sum(events) AS events, min(text) AS text, min(time) AS first_time,
                            min(first) AS first, max(last, 3) AS newest,
-                           flatten(list([bucket, events])) AS counts
+                           max(last_time) AS last_time,
+                           flatten(list([bucket, events, time])) AS counts
                     FROM cells GROUP BY ALL
                 )
                 SELECT source, key, event_type, outcome, tone,
-                       site, shape, text, time, first, newest, counts, count(*) OVER ()
+                       site, shape, text, last_time, first, newest, counts, count(*) OVER ()
                 FROM (SELECT *, {tone_of(query, shaping.tones)} AS tone FROM shapes)
                 ORDER BY row_number() OVER (
                     PARTITION BY source, event_type, outcome, tone
-                    ORDER BY time > {shaping.since:d} DESC, events DESC, first DESC), first
+                    ORDER BY first_time > {shaping.since:d} DESC, events DESC, first DESC), first
                 LIMIT {shaping.limit:d}""",
             query.parameters,
             seconds,
         )
         found = [
-            Shape._make((*head, dict(zip(flat[::2], flat[1::2], strict=True))))
+            Shape._make((*head, *(dict(zip(flat[::3], flat[n::3], strict=True)) for n in (1, 2))))
             for *head, flat, _ in rows
         ]
         return sorted(found, key=lambda shape: shape.first_position), rows[0][-1] if rows else 0
@@ -135,25 +143,41 @@ class EventActivity:
 
 def _lines(query: Query, selections: Sequence[Selection], shaping: Shaping) -> str:
     labels = ", ".join(stored_value(query, *label) for label in shaping.outcomes) or "''"
-    same = f"source, event_type, concat_ws(' ', {labels}) AS outcome, text, event_time, position"
-    exact = [
-        replace(one, sources=tuple(s for s in one.sources if s.name not in shaping.pooled))
-        for one in selections
-    ]
+    outcome = f"concat_ws(' ', {labels})"
+    same = "source, event_type, text, event_time, position"
+    exact = only(selections, lambda name: name not in shaping.pooled)
     parts = [
-        f"""SELECT {same}, key, {_SITE} AS site, shape, NULL::UBIGINT AS pool
-            FROM {events_of(query, exact)}"""
+        f"""SELECT {same}, {outcome} AS outcome, key, {_SITE} AS site, shape, NULL::UBIGINT AS pool
+            FROM {events_of(query, exact)} WHERE NOT {is_span(query, shaping.with_spans)}"""
     ]
-    for selection in selections:
-        for source in selection.sources:
-            if source.name in shaping.pooled:
-                events = events_of(query, [replace(selection, sources=(source,))])
-                keys = f"""SELECT key FROM {events} GROUP BY key HAVING count(*) > 2
-                           ORDER BY count(*) DESC, key LIMIT {_KEYS_KEPT}"""
-                parts.append(
-                    f"""SELECT {same}, CASE WHEN key IN ({keys}) THEN key END,
-                               if(pool IS NULL, {_SITE}, ''), if(pool IS NULL, shape, NULL), pool
-                        FROM (SELECT *, {pooled_shape(query, events, shaping.tones)} AS pool
-                              FROM {events})"""
-                )
+    if shaping.with_spans:
+        # Unpacking the labels would cost five times as much as all the rest.
+        spans = events_of(query, only(selections, shaping.with_spans.__contains__))
+        varied = among(query, "source", shaping.pooled)
+        parts.append(
+            f"""SELECT {same}, if(contains(text, ' ERROR'), 'error', 'ok'), key, '',
+                       if({varied}, NULL, shape), NULL::UBIGINT
+                FROM {spans} WHERE event_type = 'span'"""
+        )
+    for name in sorted(shaping.pooled):
+        events = events_of(query, only(selections, name.__eq__))
+        events = f"(FROM {events} WHERE NOT {is_span(query, shaping.with_spans)})"
+        keys = f"""SELECT key FROM {events} GROUP BY key HAVING count(*) > 2
+                   ORDER BY count(*) DESC, key LIMIT {_KEYS_KEPT}"""
+        pool = f"""CASE WHEN shape NOT IN ({_notable(query, events, shaping)})
+                        THEN {pooled_shape(query, events, shaping.tones)} END"""
+        parts.append(
+            f"""SELECT {same}, {outcome}, CASE WHEN key IN ({keys}) THEN key END,
+                       if(pool IS NULL, {_SITE}, ''), if(pool IS NULL, shape, NULL), pool
+                FROM (SELECT *, {pool} AS pool FROM {events})"""
+        )
     return " UNION ALL ".join(parts)
+
+
+def _notable(query: Query, events: str, shaping: Shaping) -> str:
+    """The shapes of the first tone, such as errors: one that is rare must not vanish in a pool."""
+    return f"""SELECT shape FROM (
+                   SELECT shape, min(text) AS text, max(position) AS last FROM {events}
+                   WHERE {tone_of(query, shaping.tones[:1])} = 0 GROUP BY shape)
+               QUALIFY count(*) OVER (PARTITION BY {FAMILY}) <= {_ALIKE}
+               ORDER BY last DESC LIMIT {_NOTABLE_KEPT}"""

@@ -11,6 +11,8 @@ from wakeline.model.selection import Selection
 from wakeline.store.events.database import Database
 from wakeline.store.events.fragments import (
     FAMILY,
+    POSITIONS,
+    STAMP,
     Marking,
     Subject,
     is_marked,
@@ -25,9 +27,6 @@ NEWEST = 3
 # With more than _CROWD rare shapes in a family, they differ in names and not in meaning.
 _RARE, _CROWD = "events <= 2", 20
 _TOO_VARIED = 10_000  # shapes of one subject
-# One integer that orders events by time, then by arrival, so that `min` needs no tie-break.
-_POSITIONS = 2**63
-_STAMP = f"(event_time::HUGEINT * {_POSITIONS} + position)"
 
 
 @dataclass(frozen=True)
@@ -81,7 +80,7 @@ class EventFolds:
             shapes[index] += variety
         for index, source, *_, stamp, marked in rows:
             if result[index].totals == {source: 1}:  # as for an entity known by its alert alone
-                position = stamp % _POSITIONS
+                position = stamp % POSITIONS
                 result[index].folds.append(Fold(source, 1, position, (position,), marked, False))
                 del shapes[index]
         usual = [index for index, count in shapes.items() if count <= _TOO_VARIED]
@@ -143,8 +142,8 @@ class EventFolds:
             seconds,
         )
         for subject, source, events, first, newest, *rest, _ in rows:
-            positions = tuple(stamp % _POSITIONS for stamp in newest)
-            yield subject, Fold(source, events, first % _POSITIONS, positions, *rest)
+            positions = tuple(stamp % POSITIONS for stamp in newest)
+            yield subject, Fold(source, events, first % POSITIONS, positions, *rest)
 
 
 def _subjects_events(query: Query, subjects: Sequence[Subject], folding: Folding) -> str:
@@ -155,7 +154,7 @@ def _subjects_events(query: Query, subjects: Sequence[Subject], folding: Folding
     fields = [query.text(name) if name else "any_label" for name in folding.fields]
     apart = ", ".join(stored_value(query, *label) for label in folding.apart_by) or "0"
     return f"""
-        SELECT subject, source, event_type, shape, key, text, {_STAMP} AS stamp,
+        SELECT subject, source, event_type, shape, key, text, {STAMP} AS stamp,
                {is_marked(query, folding.marking)} AS marked, hash({apart}) AS apart
         FROM {events} {joined(query, subjects, fields)}
         WHERE event_time > {folding.since:d} OR marked"""

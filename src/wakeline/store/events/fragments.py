@@ -1,7 +1,7 @@
 """SQL that the queries behind a briefing share."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from wakeline.model.durations import Micros
@@ -16,6 +16,9 @@ _WORD, _SPACES = (
 )
 FAMILY = f"hash({_WORD}, {_SPACES})"
 _SHAPES_KEPT, _POOLS = 500, 128
+# One integer that orders events by time, then by arrival, so that `min` needs no tie-break.
+POSITIONS = 2**63
+STAMP = f"(event_time::HUGEINT * {POSITIONS} + position)"
 
 
 class Grid(NamedTuple):
@@ -60,6 +63,23 @@ def events_of(query: Query, selections: Sequence[Selection]) -> str:
         parts.append(f"FROM {query.events()}")
     query.selection = own
     return f"({' UNION ALL '.join(parts)})"
+
+
+def only(selections: Sequence[Selection], is_wanted: Callable[[str], bool]) -> list[Selection]:
+    """Of the sources with a wanted name."""
+    narrowed = [
+        replace(one, sources=tuple(source for source in one.sources if is_wanted(source.name)))
+        for one in selections
+    ]
+    return [one for one in narrowed if one.sources] or narrowed[:1]
+
+
+def among(query: Query, expression: str, values: Collection[str]) -> str:
+    return f"{expression} IN ({', '.join(map(query.bind, sorted(values)))})" if values else "false"
+
+
+def is_span(query: Query, sources: Collection[str]) -> str:
+    return f"(event_type = 'span' AND {among(query, 'source', sources)})" if sources else "false"
 
 
 def tone_of(query: Query, regexes: Sequence[str]) -> str:

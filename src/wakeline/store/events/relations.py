@@ -6,16 +6,39 @@ from typing import NamedTuple
 from wakeline.model.events import Position
 from wakeline.model.selection import Selection
 from wakeline.store.events.database import Database
-from wakeline.store.events.fragments import Marking, Subject, is_marked, joined
+from wakeline.store.events.fragments import (
+    POSITIONS,
+    STAMP,
+    Grid,
+    Marking,
+    Subject,
+    bucket_of,
+    is_marked,
+    joined,
+)
 from wakeline.store.events.sql import Query
 
 _MAX_CALLS = 5_000
 _MAX_CONTRASTS = 12
 
 
-class Call(NamedTuple):
+class Edge(NamedTuple):
+    source: str
     caller: str
     callee: str
+    counts: dict[int, int]  # by bucket
+    example: Position
+
+
+class Sample(NamedTuple):
+    events: int = 0  # how many there are
+    positions: Sequence[Position] = ()  # of the newest
+
+
+class Samples(NamedTuple):
+    marked: Sample
+    others: Sample  # within the marking's window
+    before: Sample
 
 
 class Split(NamedTuple):
@@ -37,27 +60,44 @@ class EventRelations:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def calls(self, selection: Selection, caller: str, callee: str, seconds: float) -> list[Call]:
+    def edges(
+        self, selection: Selection, caller: str, callee: str, grid: Grid, seconds: float
+    ) -> list[Edge]:
         """The pairs that two fields of the same event name, the most frequent first."""
         query = Query(selection)
-        pairs = f"""SELECT {query.text(caller)} AS caller, {query.text(callee)} AS callee
-                    FROM {query.events()}"""
-        return self._calls(pairs, query, seconds)
+        rows = self._database.rows(
+            f"""SELECT source, caller, callee, flatten(list([bucket, events])), max(last)
+                FROM (SELECT source, {query.text(caller)} AS caller, {query.text(callee)} AS callee,
+                             {bucket_of(grid)} AS bucket, count(*) AS events, max(position) AS last
+                      FROM {query.events()} GROUP BY ALL)
+                WHERE caller != callee AND caller != '' AND callee != ''
+                GROUP BY source, caller, callee
+                ORDER BY sum(events) DESC, source, caller, callee LIMIT {_MAX_CALLS}""",
+            query.parameters,
+            seconds,
+        )
+        return [
+            Edge(source, one, other, dict(zip(flat[::2], flat[1::2], strict=True)), last)
+            for source, one, other, flat, last in rows
+        ]
 
-    def span_calls(
-        self, selection: Selection, trace: str | None, span: str, parent: str, seconds: float
-    ) -> list[Call]:
-        """The keys of parent spans, and of their children."""
+    def samples(self, selection: Selection, marking: Marking, size: int, seconds: float) -> Samples:
+        """The marking's window ends with the selection."""
         query = Query(selection)
-        pairs = f"""WITH spans AS MATERIALIZED (
-                        SELECT key, {query.text(trace) if trace else "''"} AS trace,
-                               {query.text(span)} AS span, {query.text(parent)} AS parent
-                        FROM {query.events()})
-                    SELECT above.key AS caller, below.key AS callee
-                    FROM spans AS above JOIN spans AS below
-                      ON below.parent = above.span AND below.trace = above.trace
-                    WHERE above.span != ''"""
-        return self._calls(pairs, query, seconds)
+        rows = self._database.rows(
+            f"""SELECT CASE WHEN {is_marked(query, marking)} THEN 0
+                            WHEN event_time > marked_until - {marking.window:d} THEN 1
+                            ELSE 2 END AS part, count(*), max({STAMP}, {size:d})
+                FROM (SELECT *, {selection.end or 0:d} AS marked_until FROM {query.events()})
+                GROUP BY part""",
+            query.parameters,
+            seconds,
+        )
+        found = {
+            part: Sample(events, [stamp % POSITIONS for stamp in stamps])
+            for part, events, stamps in rows
+        }
+        return Samples(*(found.get(part, Sample()) for part in range(3)))
 
     def contrasts(
         self,
@@ -103,12 +143,3 @@ class EventRelations:
             splits = Split(*counts[:3]), Split(*counts[3:])
             found[subject].append(Contrast(source, fields[field - 1], value, *splits, example))
         return found
-
-    def _calls(self, pairs: str, query: Query, seconds: float) -> list[Call]:
-        rows = self._database.rows(
-            f"""SELECT caller, callee FROM ({pairs}) WHERE caller != callee GROUP BY ALL
-                ORDER BY count(*) DESC, caller, callee LIMIT {_MAX_CALLS}""",
-            query.parameters,
-            seconds,
-        )
-        return [Call(*row) for row in rows]

@@ -8,10 +8,11 @@ from wakeline.model.durations import Micros
 from wakeline.model.events import Position
 from wakeline.model.selection import Selection
 from wakeline.store.events.database import Database
-from wakeline.store.events.fragments import Grid, bucket_of, events_of
+from wakeline.store.events.fragments import Grid, bucket_of, events_of, is_span, only
 from wakeline.store.events.sql import Query
 
 _TAIL = 0.95
+_MAX_SUBTOTALS = 2_000
 # Scrambled, as senders take turns and every nth position would be the same one's.
 _LOT = "position % 1000003 * 618041 % 1000003"
 _SEPARATOR = "\x1f"
@@ -32,6 +33,8 @@ class Numbers:
     keyless: Sequence[str]  # sources whose keys are row ids; the source's name stands for them
     one_in: Mapping[str, int]  # sources of which only a sample, drawn by position, is read
     from_payload: Mapping[str, Sequence[str]]  # source to number fields that no label holds
+    payloads_one_in: Mapping[str, int]  # as `one_in`, for those
+    with_spans: Sequence[str]  # sources whose spans are read apart, without their labels
 
 
 class SeriesName(NamedTuple):
@@ -64,6 +67,26 @@ class Crossing(NamedTuple):
     since: Micros
     level: float
     upward: bool
+
+
+class Quotient(NamedTuple):
+    """One number as a share of another, such as failures of attempts."""
+
+    part: str
+    whole: str | None  # None counts the events
+    is_rate: bool = False  # the part is a share already, so it is weighted by the whole
+
+
+class Subtotal(NamedTuple):
+    """The sums of one entity's events with one value of a field, by bucket."""
+
+    key: str
+    field: str | None  # None for all of its events
+    value: str
+    parts: dict[int, float]
+    wholes: dict[int, float]
+    excesses: int  # events whose part is more than their whole
+    example: Position  # the last to arrive
 
 
 class EventSeries:
@@ -122,7 +145,9 @@ class EventSeries:
         if not crossings:
             return []
         start = min(crossing.since for crossing in crossings)
-        recent = tuple(replace(selection, start=start) for selection in numbers.selections)
+        sources = {crossing.series.source for crossing in crossings}
+        wanted = only(numbers.selections, sources.__contains__)
+        recent = tuple(replace(selection, start=start) for selection in wanted)
         query = Query(recent[0])
         table = ", ".join(
             f"""({index}, {", ".join(map(query.bind, crossing.series))}, {crossing.since:d},
@@ -143,6 +168,49 @@ class EventSeries:
         found = dict(rows)
         return [found.get(index) for index in range(len(crossings))]
 
+    def subtotals(
+        self,
+        selection: Selection,
+        quotient: Quotient,
+        fields: Sequence[str],
+        grid: Grid,
+        seconds: float,
+    ) -> list[Subtotal]:
+        """Each entity's total, and then the values with the largest wholes."""
+        query = Query(selection)
+        whole = query.number(quotient.whole) if quotient.whole else "1::DOUBLE"
+        part = query.number(quotient.part) + (f" * {whole}" if quotient.is_rate else "")
+        rows = self._database.rows(
+            f"""WITH cells AS (
+                    SELECT key, field, value, bucket, fsum(part) AS parts, fsum(whole) AS wholes,
+                           count(*) FILTER (part > whole) AS excesses, max(position) AS last
+                    FROM (SELECT key, position, {bucket_of(grid)} AS bucket, {part} AS part,
+                                 {whole} AS whole, unnest(range({len(fields) + 1})) AS field,
+                                 unnest([{", ".join(["''", *map(query.text, fields)])}]) AS value
+                          FROM {query.events()})
+                    WHERE value IS NOT NULL AND part IS NOT NULL AND whole IS NOT NULL
+                    GROUP BY key, field, value, bucket
+                )
+                SELECT key, field, value, flatten(list([bucket::DOUBLE, parts, wholes])),
+                       sum(excesses), max(last)
+                FROM cells GROUP BY key, field, value
+                ORDER BY field > 0, sum(wholes) DESC, key, field, value LIMIT {_MAX_SUBTOTALS}""",
+            query.parameters,
+            seconds,
+        )
+        return [
+            Subtotal(
+                key,
+                fields[field - 1] if field else None,
+                value,
+                dict(zip(map(int, flat[::3]), flat[1::3], strict=True)),
+                dict(zip(map(int, flat[::3]), flat[2::3], strict=True)),
+                excesses,
+                example,
+            )
+            for key, field, value, flat, excesses, example in rows
+        ]
+
 
 def _values(query: Query, numbers: Numbers) -> str:
     """One row for each number of each event."""
@@ -153,9 +221,9 @@ def _values(query: Query, numbers: Numbers) -> str:
         events = f"(SELECT * REPLACE (if({keyless}, source, key) AS key) FROM {events})"
     for name, one_in in numbers.one_in.items():
         events = f"(FROM {events} WHERE source != {query.bind(name)} OR {_LOT} % {one_in:d} = 0)"
-    values = f"""SELECT {columns}, labels, unnest(map_keys(numbers)) AS name,
-                        unnest(map_values(numbers)) AS value
-                 FROM {events}"""
+    each = "unnest(map_keys(numbers)) AS name, unnest(map_values(numbers)) AS value"
+    spans = is_span(query, numbers.with_spans)
+    values = f"SELECT {columns}, labels, {each} FROM {events} WHERE NOT {spans}"
     split = "''"
     by_series = f"list_contains({query.bind(list(numbers.by_series))}::VARCHAR[], source)"
     derived = f"{by_series} AND name != 'value' AND labels['metric'] IS NOT NULL"
@@ -171,6 +239,8 @@ def _values(query: Query, numbers: Numbers) -> str:
     parts = [
         f"SELECT {columns}, {split} AS split, name, value FROM ({values}) WHERE NOT ({derived})"
     ]
+    if numbers.with_spans:
+        parts.append(f"SELECT {columns}, '' AS split, {each} FROM {events} WHERE {spans}")
     for selection in numbers.selections:
         for source in selection.sources:
             if fields := numbers.from_payload.get(source.name):
@@ -179,6 +249,8 @@ def _values(query: Query, numbers: Numbers) -> str:
                     f"""FROM (SELECT {columns}, '' AS split,
                                      unnest([{", ".join(map(query.bind, fields))}]) AS name,
                                      unnest([{", ".join(map(query.number, fields))}]) AS value
-                              FROM {query.events()}) WHERE value IS NOT NULL"""
+                              FROM {query.events()}
+                              WHERE {_LOT} % {numbers.payloads_one_in[source.name]:d} = 0)
+                        WHERE value IS NOT NULL"""
                 )
     return f"({' UNION ALL '.join(parts)})"

@@ -9,7 +9,7 @@ from wakeline.model.selection import Selection
 from wakeline.store.events.database import Database
 from wakeline.store.events.sql import Query
 
-_MOST_VALUES = 4
+_MOST_VALUES = 6
 _MAX_ROWS = 2_000
 _OWN = "(PARTITION BY source, key, field)"
 

@@ -1,0 +1,32 @@
+"""Detectors turn readings into evidence. To add one, write its module and list it here."""
+
+from collections.abc import Callable, Iterable
+
+from wakeline.briefing.detectors import (
+    alerts,
+    changes,
+    failures,
+    lines,
+    load,
+    lulls,
+    segments,
+    shifts,
+    states,
+    traces,
+)
+from wakeline.briefing.evidence import Evidence
+from wakeline.briefing.reading.readings import Readings
+
+# By what each looks for, which a briefing names if the detector fails.
+DETECTORS: dict[str, Callable[[Readings], Iterable[Evidence]]] = {
+    "errors": failures.detect,
+    "new and missing lines": lines.detect,
+    "silences": lulls.detect,
+    "alerts": alerts.detect,
+    "deploys and rare events": changes.detect,
+    "states and versions": states.detect,
+    "failure rates by label": segments.detect,
+    "shifted numbers": shifts.detect,
+    "failing and slow traces": traces.detect,
+    "added load": load.detect,
+}

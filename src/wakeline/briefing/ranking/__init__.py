@@ -1,0 +1,1 @@
+"""Evidence weighed along the calls between services, into suspects and a verdict."""

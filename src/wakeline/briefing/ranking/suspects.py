@@ -1,0 +1,70 @@
+"""What a briefing is about, the entities that may be behind its trouble, and how sure that is."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from wakeline.briefing.evidence import Evidence
+from wakeline.model.durations import MINUTE, Micros
+from wakeline.model.events import Position
+
+
+class Verdict(StrEnum):
+    LIKELY = "likely"
+    POSSIBLE = "possible"
+    UNCLEAR = "no clear cause"
+
+
+@dataclass(frozen=True)
+class Focus:
+    entities: frozenset[str]
+    fired_at: Micros
+    fired: Collection[Position] = ()  # its own alarm is no explanation of itself
+    values: frozenset[str] = frozenset()  # label values that all of its firing events carry
+    text: str = ""  # of one of them
+    labels: tuple[Evidence, ...] = ()
+    origin: Evidence | None = None  # where its traces end
+    elsewhere: frozenset[str] = frozenset()  # the origins of other open incidents
+    is_incident: bool = False
+
+
+@dataclass
+class Suspect:
+    entity: str
+    score: float = 0
+    evidence: list[Evidence] = field(default_factory=list)  # the most telling first
+    follows: str | None = None  # the entity that accounts for its trouble
+    followers: set[str] = field(default_factory=set)
+    alike: list[str] = field(default_factory=list)  # other entities that changed in the same way
+    set_off_by: Evidence | None = None  # an event just before its trouble
+    is_weak: bool = False
+
+    @property
+    def symptoms(self) -> list[Evidence]:
+        return [one for one in self.evidence if one.is_symptom]
+
+    @property
+    def onset(self) -> Micros | None:
+        """Of its main symptom, or of one as plain that came shortly before."""
+        if not (symptoms := self.symptoms):
+            return None
+        main = symptoms[0]
+        return min(
+            one.onset
+            for one in symptoms
+            if one is main or (2 * one.score >= main.score and main.onset - one.onset <= MINUTE)
+        )
+
+
+@dataclass(frozen=True)
+class Ranking:
+    suspects: list[Suspect]  # the likeliest first
+    verdict: Verdict
+
+    @property
+    def cause(self) -> Suspect | None:
+        return None if self.verdict is Verdict.UNCLEAR else self.suspects[0]
+
+
+def by_score(suspects: Collection[Suspect]) -> list[Suspect]:
+    return sorted(suspects, key=lambda suspect: (-suspect.score, suspect.entity))

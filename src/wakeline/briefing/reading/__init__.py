@@ -1,0 +1,1 @@
+"""What a briefing reads from the event store."""

@@ -1,0 +1,1 @@
+"""A briefing as text and as JSON, within its budget."""
