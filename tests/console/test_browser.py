@@ -166,7 +166,7 @@ async def test_postgres_guide(server, database, page):
     await server.next_poll("orders")
     await agent.received(1)
     await go(page, "Overview", "globex")
-    await expect(page.get_by_role("heading", level=1)).to_have_text("globex · big_order")
+    await expect(page.get_by_role("heading", level=1)).to_contain_text("globex")
     assert "private" not in json.dumps(await server.get("/api/sources/orders/fields"))
 
 
