@@ -28,7 +28,7 @@ def port_of(server):
 
 
 def relay_to(server, sse=False):
-    return Relay(partial(call_server, server.url, None), sse=sse)
+    return Relay(partial(call_server, server.url), sse=sse)
 
 
 async def check_that_each_client_acts_with_its_own_key(secured, connect, url, path):
@@ -73,17 +73,16 @@ async def test_every_revision_of_the_protocol_is_spoken(server):
         assert reply.json()["result"]["content"] == [{"type": "text", "text": "[]"}]
 
 
-async def test_stdio_outlives_the_server_and_finds_a_root_token_written_later(server, process):
+async def test_stdio_outlives_the_server_and_never_lends_the_root_token(server, process):
     await server.stop()
     environment = process.environment(WAKELINE_HOME=str(process.home))
     async with over_stdio(server.url, environment, mode="legacy") as agent:
         assert "read" in [tool.name for tool in (await agent.client.list_tools()).tools]
         assert "`wakeline up`" in await agent.error("list_sources")
-        await server.start(port=port_of(server), root_token=TOKEN)
-        assert "WAKELINE_AUTH_TOKEN" in await agent.error("list_sources")
         (process.home / "root_token").write_text(TOKEN)
-        assert await agent.json("list_sources") == []
-        await server.restart()
+        await server.start(port=port_of(server), root_token=TOKEN)
+        assert "keys create agent --scope read" in await agent.error("list_sources")
+        await server.restart(root_token=None)
         assert await agent.json("list_sources") == []
 
 

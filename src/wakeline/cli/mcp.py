@@ -1,6 +1,7 @@
 """`wakeline mcp`: a running server's tools, for a client that cannot use its /mcp."""
 
 import asyncio
+import shlex
 import sys
 from contextlib import closing
 from enum import StrEnum
@@ -11,8 +12,9 @@ from typing import Annotated, Any
 import typer
 
 from wakeline.cli import output
-from wakeline.cli.commands import TokenOption, UrlOption
+from wakeline.cli.commands import UrlOption
 from wakeline.cli.environment import DEFAULT_DATA_DIR, DataDirOption, names
+from wakeline.model.errors import Unauthorized
 
 
 class Transport(StrEnum):
@@ -38,12 +40,17 @@ def mcp(
         int, typer.Option(envvar=names("MCP_PORT"), min=0, max=65535, help="0 picks a free one.")
     ] = 8788,
     url: UrlOption = None,
-    token: TokenOption = None,
+    token: Annotated[
+        str | None,
+        typer.Option(
+            envvar=names("AUTH_TOKEN"), help="The agent's key, if the server has auth on."
+        ),
+    ] = None,
     data_dir: DataDirOption = DEFAULT_DATA_DIR,
 ) -> None:
     """Offer a running server's MCP tools over stdio, or on a port of their own.
 
-    On a port, each client sends its own key; --token and the root token are not used.
+    The data directory's root token is never used. On a port, each client sends its own key.
     """
     from wakeline.cli.client import Client
 
@@ -64,7 +71,21 @@ def _serve_stdio(url: str | None, token: str | None, data_dir: Path) -> None:
         output.note(
             "Speaking MCP on stdin and stdout. For a port, add --transport streamable-http."
         )
-    asyncio.run(serve_stdio(partial(call_server, url, data_dir, token, "POST", "/mcp")))
+
+    def post(message: dict[str, Any]) -> Any:
+        try:
+            return call_server(url, token, "POST", "/mcp", message)
+        except Unauthorized:
+            place = (
+                "" if data_dir == DEFAULT_DATA_DIR else f" --data-dir {shlex.quote(str(data_dir))}"
+            )
+            raise Unauthorized(
+                "the server has auth on, and this MCP server has no valid key. Tell the user to run "
+                f"`wakeline keys create agent --scope read{place}`, and to put that key in this MCP "
+                "server's WAKELINE_AUTH_TOKEN"
+            ) from None
+
+    asyncio.run(serve_stdio(post))
 
 
 def _serve_port(sse: bool, host: str, port: int, url: str | None) -> None:
@@ -72,8 +93,7 @@ def _serve_port(sse: bool, host: str, port: int, url: str | None) -> None:
 
     from wakeline.app.mcp_relay import Relay
 
-    # With no data directory, the root token cannot be found, and so not lent.
-    relay = Relay(partial(call_server, url, None), sse=sse)
+    relay = Relay(partial(call_server, url), sse=sse)
     config = uvicorn.Config(
         relay, host, port, lifespan="off", ws="none", log_level="warning", proxy_headers=False
     )
@@ -84,9 +104,9 @@ def _serve_port(sse: bool, host: str, port: int, url: str | None) -> None:
         uvicorn.Server(config).run([listener])
 
 
-def call_server(url: str | None, data_dir: Path | None, token: str | None, *request: Any) -> Any:
-    """A new client each time: the server may have restarted, and written a root token since."""
+def call_server(url: str | None, token: str | None, *request: Any) -> Any:
+    """With no data directory, the client cannot find the root token, and so not lend it."""
     from wakeline.cli.client import Client
 
-    with closing(Client(url, token, data_dir)) as client:
+    with closing(Client(url, token)) as client:
         return client.call(*request)
