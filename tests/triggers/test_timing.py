@@ -31,6 +31,18 @@ async def test_a_condition_that_still_holds_fires_again_after_the_cooldown(serve
     assert [firing["observed"] for firing in await server.firings()] == [70, 70, 70]
 
 
+async def test_an_ingest_key_clears_no_cooldown_and_loses_no_event(secured):
+    await secured.webhook()
+    await secured.trigger()
+    key = await secured.post("/api/keys", {"name": "ci", "scopes": ["ingest"]})
+    headers = {"X-Tares-Bypass-Cooldown": "true", "Authorization": f"Bearer {key['secret']}"}
+    for _ in range(2):
+        spike = {"service": "web", "value": 1}
+        reply = (await secured.http.post("/ingest/hook", json=spike, headers=headers)).json()
+        assert reply["ingested"] == 1 and "admin scope" in reply["warnings"][0]
+        assert await secured.fired() == ["web"]
+
+
 async def test_a_header_clears_the_cooldown_once(server):
     await server.webhook()
     await server.trigger()

@@ -16,6 +16,7 @@ from wakeline.operations.context import Json, Parts
 from wakeline.triggers.rules import keys_of_events
 
 BodyReader = Callable[[Claim], Awaitable[bytes]]
+_BYPASS = "X-Tares-Bypass-Cooldown"
 
 
 async def ingest(
@@ -42,7 +43,19 @@ async def ingest(
         raise Invalid(
             f"{source.name!r} is polled; only a push source, such as a webhook, takes this"
         )
-    return await take_in(parts, source, connector, headers, read_body, problems)
+    wants_bypass = headers.get(_BYPASS.lower(), "").lower() in ("1", "true")
+    bypass = wants_bypass and _is_admin(parts, credential)
+    reply = await take_in(parts, source, connector, headers, read_body, problems, bypass=bypass)
+    if wants_bypass and not bypass:  # a refusal would lose the events
+        reply["warnings"] = [f"{_BYPASS} needs the admin scope, so it was ignored"]
+    return reply
+
+
+def _is_admin(parts: Parts, credential: str | None) -> bool:
+    try:
+        return parts.keyring.identify(credential).has("admin")
+    except Unauthorized:  # a signed request needs no key
+        return False
 
 
 async def take_in(
@@ -52,8 +65,10 @@ async def take_in(
     headers: Mapping[str, str],
     read_body: BodyReader,
     problems: Problems,
+    *,
+    bypass: bool = False,
 ) -> Json:
-    """For a request that has passed the key check."""
+    """For a request that has passed the key check. `bypass` ends its entities' cooldowns."""
     health = parts.health.of(source.name)
     try:
         is_bulk = connector.source_type == "application_log"
@@ -69,7 +84,7 @@ async def take_in(
             events = await parts.intake.events(
                 source, connector, body, headers, claim, problems, last_stored_at
             )
-            if headers.get("x-tares-bypass-cooldown", "").lower() in ("1", "true"):
+            if bypass:
                 await _clear_cooldowns(parts, source, events)
             stored = await parts.writer.write(events, skip_repeats=True) if events else 0
     except (Invalid, Unauthorized, Unavailable) as error:

@@ -1,5 +1,6 @@
 """The control store in Postgres, which several nodes share."""
 
+import re
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -65,7 +66,8 @@ class PostgresDatabase(Database):
                 self._bring_up_to_date(connection, "the database at --control-url")
         except (exc.DatabaseError, Unavailable) as error:
             self.close()
-            reason = _first_line(getattr(error, "orig", error))
+            cause = error.__cause__ if isinstance(error, Unavailable) else error
+            reason = _first_line(getattr(cause, "orig", error))
             raise CannotStart(f"cannot use the database at --control-url: {reason}") from None
         except CannotStart:
             self.close()
@@ -98,7 +100,7 @@ class PostgresDatabase(Database):
                 async for notification in connection.notifies():
                     yield notification.payload
         except psycopg.Error as error:
-            raise Unavailable(f"Postgres failed: {_first_line(error)}") from error
+            raise _failure(error) from error
 
     def _connect(self) -> psycopg.Connection:
         connection = psycopg.connect(**self._options, autocommit=True)
@@ -150,9 +152,15 @@ def _in_our_words() -> Iterator[None]:
     try:
         yield
     except _FAILURES as error:
-        raise Unavailable(f"Postgres failed: {_first_line(error.orig)}") from error
+        raise _failure(error.orig) from error
     except exc.TimeoutError as error:
         raise Unavailable("Postgres is not keeping up") from error
+
+
+def _failure(error: object) -> Unavailable:
+    """Any sender may be told this. libpq names the host, the user and the database."""
+    reason = re.sub(r'"[^"]*"( \([^)]*\))?(, port \d+)?', "…", _first_line(error))
+    return Unavailable(f"Postgres failed: {reason}")
 
 
 def _first_line(error: object) -> str:

@@ -76,15 +76,22 @@ class EmbeddedDatabase:
             raise QueryTooCostly("the query ran out of memory; ask for a shorter window") from None
         except (duckdb.FatalException, duckdb.InternalException, duckdb.ConnectionException) as e:
             self._is_broken = True
-            raise Unavailable(f"the event store has to be reopened: {e}") from e
+            raise self._failure("has to be reopened", e) from e
         except duckdb.OperationalError as error:
             if "invalidated" in str(error):
                 self._is_broken = True
-            raise Unavailable(f"the event store failed: {error}") from error
+            raise self._failure("failed", error) from error
         finally:
             with self._changed:
                 self._users -= 1
                 self._changed.notify_all()
+
+    def _failure(self, what: str, error: Exception) -> Unavailable:
+        """Any sender may be told this, so it names files without their directory."""
+        reason = str(error)
+        for directory in (self.path.resolve().parent, self.path.absolute().parent):
+            reason = reason.replace(f"{directory}/", "")
+        return Unavailable(f"the event store {what}: {reason}")
 
     def release_memory(self) -> None:
         """DuckDB keeps each block that it has read or written, until its limit is reached.
@@ -164,7 +171,7 @@ class EmbeddedDatabase:
                     self._root.close()
                     self._root = self._open()
                 except duckdb.Error as error:
-                    raise Unavailable(f"the event store cannot be reopened: {error}") from error
+                    raise self._failure("cannot be reopened", error) from error
                 self._is_broken = False
             self._users += 1
             return self._root
