@@ -93,6 +93,29 @@ def test_an_insert_waits_for_its_turn_on_replicas(new_event_store, monkeypatch):
     assert seen(store) == [1, 2]
 
 
+def test_a_read_waits_for_a_replica_that_lags(clickhouse_url, monkeypatch):
+    query, refusals = HttpClient.query, [True, True]
+
+    def refuse_at_first(*given, **named):
+        if refusals and refusals.pop():
+            raise DatabaseError("Code: 289", name="REPLICA_IS_NOT_IN_QUORUM")
+        return query(*given, **named)
+
+    with node(clickhouse_url) as store:
+        store.log.append(batch(), 1, T)
+        monkeypatch.setattr(HttpClient, "query", refuse_at_first)
+        assert store.log.landed(1, 2) and not refusals
+
+
+def test_older_tables_come_to_sync_the_parts_that_a_replica_fetches(clickhouse_url):
+    setting = "min_compressed_bytes_to_fsync_after_fetch"
+    with node(clickhouse_url), connect(clickhouse_url) as client:
+        client.command(f"ALTER TABLE events RESET SETTING {setting}")
+        with node(clickhouse_url):
+            for table in ("events", "voids"):
+                assert f"{setting} = 1" in client.command(f"SHOW CREATE TABLE {table}")
+
+
 def test_a_large_batch_from_many_days_is_one_part(clickhouse_url):
     events = [
         Event("app", None, "log", "web", "", {}, {}, "x" * 3000, arrival=T - day * DAY)

@@ -30,6 +30,10 @@ class Database(ABC):
     def write(self) -> AbstractContextManager[Connection]:
         """One durable transaction."""
 
+    def write_without_lease(self) -> AbstractContextManager[Connection]:
+        """For a node's own upkeep and tidying, which is right whoever holds a duty."""
+        return self.write()
+
     @abstractmethod
     def copy_to(self, path: Path, at_that_moment: Callable[[], T]) -> T:
         """Copy the store as it is at one moment, while others go on writing."""

@@ -45,7 +45,7 @@ class NodeRows:
 
     def beat(self, node: str, host: str, is_fit: bool, reports: str) -> list[Member]:
         """Renew the node's leases, end those of nodes that are gone, and list who is left."""
-        with self._database.read() as connection:
+        with self._database.write_without_lease() as connection:
             row = {"id": node, "host": host, "is_fit": is_fit, "reports": reports}
             connection.execute(_BEAT, row)
             return _members(connection)
@@ -65,11 +65,11 @@ class NodeRows:
             return dict(connection.execute(claiming, rows).all())
 
     def release(self, ids: Collection[int]) -> None:
-        with self._database.read() as connection:
+        with self._database.write_without_lease() as connection:
             connection.execute(delete(leases).where(leases.c.id.in_(ids)))
 
     def leave(self, node: str) -> None:
-        with self._database.read() as connection:
+        with self._database.write_without_lease() as connection:
             connection.execute(delete(nodes).filter_by(id=node))
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -86,6 +86,10 @@ class PostgresDatabase(Database):
             if lease is not None and not keep_lease(connection, lease):
                 raise Unavailable(LEASE_LOST)
             yield connection
+
+    def write_without_lease(self) -> AbstractContextManager[Connection]:
+        """Each statement stands alone, so a node that freezes here keeps no lock."""
+        return self.read()
 
     def copy_to(self, path: Path, at_that_moment: Callable[[], T]) -> T:
         raise Conflict(NO_BACKUP)

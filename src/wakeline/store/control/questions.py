@@ -26,14 +26,14 @@ class QuestionRows:
 
     def notify(self, payloads: Collection[str]) -> None:
         each = text("SELECT pg_notify(:channel, one) FROM unnest(CAST(:all AS text[])) AS one")
-        with self._database.read() as connection:
+        with self._database.write_without_lease() as connection:
             connection.execute(each, {"channel": CHANNEL, "all": list(payloads)})
 
     def put(self, duty: str, question: str, arguments: bytes) -> int:
         asking = insert(questions).values(
             duty=duty, question=question, arguments=arguments, is_taken=False, asked_at=func.now()
         )
-        with self._database.read() as connection:
+        with self._database.write() as connection:
             number: int = connection.execute(asking.returning(questions.c.id)).scalar_one()
             return number
 
@@ -45,13 +45,13 @@ class QuestionRows:
             .values(is_taken=True)
             .returning(*questions.c[Question._fields])
         )
-        with self._database.read() as connection:
+        with self._database.write_without_lease() as connection:
             is_orphan = questions.c.asked_at < func.now() - _ORPHANED_AFTER
             connection.execute(delete(questions).where(is_orphan))
             return sorted(Question(*row) for row in connection.execute(taking))
 
     def answer(self, number: int, answer: dict[str, Any]) -> None:
-        with self._database.read() as connection:
+        with self._database.write_without_lease() as connection:
             connection.execute(update(questions).filter_by(id=number).values(answer=answer))
 
     def answer_to(self, number: int) -> dict[str, Any] | None:
@@ -62,5 +62,5 @@ class QuestionRows:
             return answer
 
     def withdraw(self, number: int) -> None:
-        with self._database.read() as connection:
+        with self._database.write_without_lease() as connection:
             connection.execute(delete(questions).filter_by(id=number))

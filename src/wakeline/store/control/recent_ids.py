@@ -61,7 +61,9 @@ class RecentIdRows:
         last_extra = select(seen_at).filter_by(source=source).order_by(seen_at.desc()).offset(most)
         with self._database.read() as connection:
             before = max(before, connection.scalar(last_extra.limit(1)) or 0)
-            old = select(*key).filter_by(source=source).where(seen_at < before).limit(_ROWS_A_STEP)
-            step = delete(recent_ids).where(tuple_(*key).in_(old.with_for_update(skip_locked=True)))
-            while connection.execute(step).rowcount:
-                pass
+        old = select(*key).filter_by(source=source).where(seen_at < before).limit(_ROWS_A_STEP)
+        step = delete(recent_ids).where(tuple_(*key).in_(old.with_for_update(skip_locked=True)))
+        while True:
+            with self._database.write() as connection:
+                if not connection.execute(step).rowcount:
+                    return

@@ -130,7 +130,7 @@ class SequenceRows:
 
     def pass_time(self, now: Micros) -> None:
         """From here on, no batch arrives before `now`."""
-        with self._database.read() as connection:
+        with self._database.write_without_lease() as connection:
             connection.execute(update(sequence).where(sequence.c.arrival < now).values(arrival=now))
 
     @contextmanager
@@ -150,7 +150,7 @@ class SequenceRows:
         """The batches to void: those that are overdue, of a node that is gone, or of this one."""
         is_lost = (batches.c.deadline < func.now()) | ~exists().where(nodes.c.id == batches.c.node)
         lost = update(batches).filter_by(state="open").where(is_lost | (batches.c.node == also_of))
-        with self._database.read() as connection:
+        with self._database.write_without_lease() as connection:
             connection.execute(lost.values(state="voiding"))
             return list(connection.scalars(select(batches.c.first).filter_by(state="voiding")))
 

@@ -23,6 +23,7 @@ _NATIVE_PORTS = (9000, 9440)
 _CONNECT_SECONDS = 3
 _TOO_COSTLY = {"TIMEOUT_EXCEEDED": "time", "TOO_SLOW": "time", "MEMORY_LIMIT_EXCEEDED": "memory"}
 _REFUSALS = {"AUTHENTICATION_FAILED", "REQUIRED_PASSWORD", "ACCESS_DENIED", "READONLY"}
+_BEHIND = {"UNSATISFIED_QUORUM_FOR_PREVIOUS_WRITE", "REPLICA_IS_NOT_IN_QUORUM"}
 
 
 class Refused(Unavailable):
@@ -30,7 +31,7 @@ class Refused(Unavailable):
 
 
 class Busy(Unavailable):
-    """Another insert is still on its way to the replicas. This one was not stored."""
+    """An earlier insert is still on its way to a replica, so the statement was not run."""
 
 
 @dataclass(frozen=True)
@@ -125,7 +126,7 @@ class Connection:
             )
         if name in _REFUSALS:
             return Refused(f"ClickHouse refuses the user of the events URL: {name}")
-        if name == "UNSATISFIED_QUORUM_FOR_PREVIOUS_WRITE":
+        if name in _BEHIND:
             return Busy("ClickHouse's replicas are behind; try again")
         if name or isinstance(error, exceptions.ProgrammingError):
             log.warning("ClickHouse failed: %.1000s", error)

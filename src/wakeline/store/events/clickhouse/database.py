@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 from clickhouse_connect.driver import Client
 
@@ -13,6 +13,8 @@ from wakeline.store.events.clickhouse.connection import Address, Busy, Connectio
 from wakeline.store.events.clickhouse.schema import prepare
 from wakeline.store.events.clickhouse.statements import Statement
 from wakeline.store.events.database import QUERY_SECONDS
+
+T = TypeVar("T")
 
 NOT_VOID = "batch NOT IN (SELECT batch FROM voids)"
 # Seconds of silence after which the server counts as gone. Each needs a client, so they are few.
@@ -60,15 +62,22 @@ class ClickHouseDatabase:
     def parquet(self, sql: str, parameters: Sequence[Any]) -> bytes:
         """The same as `rows`, as the bytes of a file."""
         statement = self._settled(sql, parameters)
-        with self._client(QUERY_SECONDS) as (client, settings):
-            return client.raw_query(statement.sql, statement.parameters, settings, "Parquet")
+        return self._run(
+            lambda client, settings: client.raw_query(
+                statement.sql, statement.parameters, settings, "Parquet"
+            ),
+            QUERY_SECONDS,
+        )
 
     def native_rows(
         self, sql: str, parameters: Mapping[str, Any] = {}, seconds: float = QUERY_SECONDS
     ) -> list[tuple[Any, ...]]:
         """Of a statement in ClickHouse's own SQL, which sees all that is stored."""
-        with self._client(seconds) as (client, settings):
-            return list(map(tuple, client.query(sql, dict(parameters), settings).result_rows))
+        found = self._run(
+            lambda client, settings: client.query(sql, dict(parameters), settings).result_rows,
+            seconds,
+        )
+        return list(map(tuple, found))
 
     def command(self, sql: str, parameters: Mapping[str, Any] = {}, *, seconds: float) -> None:
         self.write(
@@ -77,23 +86,25 @@ class ClickHouseDatabase:
         )
 
     def write(self, send: Callable[[Client, dict[str, Any]], object], seconds: float) -> None:
-        """Replicas take one insert at a time, so this waits for its turn."""
-        deadline = time.monotonic() + seconds
-        while True:
-            try:
-                with self._client(seconds) as (client, settings):
-                    send(client, settings | _WRITING)
-                return
-            except Busy:
-                if time.monotonic() > deadline:
-                    raise
-                time.sleep(_TURN_SECONDS)
+        self._run(lambda client, settings: send(client, settings | _WRITING), seconds)
 
     def release_memory(self) -> None:
         """Queries run in ClickHouse's process, and leave nothing in this one."""
 
     def close(self) -> None:
         self._connection.close()
+
+    def _run(self, send: Callable[[Client, dict[str, Any]], T], seconds: float) -> T:
+        """Waits for replicas: they take one insert at a time, and one that lags answers no read."""
+        deadline = time.monotonic() + seconds
+        while True:
+            try:
+                with self._client(seconds) as (client, settings):
+                    return send(client, settings)
+            except Busy:
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(_TURN_SECONDS)
 
     def _settled(self, sql: str, parameters: Sequence[Any]) -> Statement:
         events = f"(SELECT * FROM events WHERE position <= {self._head():d} AND {NOT_VOID})"

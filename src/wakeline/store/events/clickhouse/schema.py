@@ -10,9 +10,11 @@ from wakeline.store.events.log import SHAPE
 
 _OLDEST_SERVER = "25.8"
 _PATIENCE = 30
+# A replica counts toward the quorum once it has fetched the part. Older tables lack this setting.
+_SYNCED_FETCH = "min_compressed_bytes_to_fsync_after_fetch = 1"
 # Merges are synced too, so the many small parts that they replace need not be kept for long.
-_DURABLE = """SETTINGS fsync_after_insert = 1, fsync_part_directory = 1,
-              min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 60"""
+_DURABLE = f"""SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, {_SYNCED_FETCH},
+               min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 60"""
 _RISING = "CODEC(Delta, ZSTD)"
 
 # `batch` is the first position of the insert that brought the event. All of an insert has one
@@ -83,6 +85,13 @@ def prepare(connection: Connection) -> dict[str, Any]:
         for table, definition in _TABLES.items():
             if table not in existing:
                 client.command(f"CREATE TABLE IF NOT EXISTS {table} {definition.format(**filling)}")
+        unsynced = client.query(
+            "SELECT name FROM system.tables WHERE database = currentDatabase() "
+            "AND position(engine_full, {setting:String}) = 0",
+            {"setting": _SYNCED_FETCH},
+        ).result_rows
+        for table in _TABLES.keys() & {table for (table,) in unsynced}:
+            client.command(f"ALTER TABLE {table} MODIFY SETTING {_SYNCED_FETCH}")
         if not version:
             client.command(
                 f"INSERT INTO format SELECT {FORMAT_VERSION}, 0", settings={"async_insert": 0}
