@@ -15,6 +15,8 @@ from wakeline.cluster.leases import under
 from wakeline.model.errors import CannotStart, Unavailable
 from wakeline.model.events import Event
 from wakeline.store.control import triggers
+from wakeline.store.control.questions import QuestionRows
+from wakeline.store.control.recent_ids import RecentIdRows
 from wakeline.store.control.sequence import SequenceRows
 from wakeline.store.control.sources import Checkpoint
 from wakeline.store.control.triggers import Progress, Step
@@ -73,6 +75,9 @@ async def test_work_under_a_lost_lease_changes_nothing(start_server, new_cluster
     control, writer = node.parts.control, node.parts.writer
     [(lease,)] = await eventually(lambda: sql(node, "SELECT id FROM leases WHERE duty ~ 'spike'"))
 
+    def ask():
+        QuestionRows(control._database).put("nobody's duty", "poll", b"")
+
     def attempts(position):
         event = Event("hook", None, "row", "web", f"row {position}", {}, {}, "{}")
         checkpoint = Checkpoint("table", 1, None, position, None)
@@ -80,13 +85,15 @@ async def test_work_under_a_lost_lease_changes_nothing(start_server, new_cluster
             asyncio.to_thread(control.triggers.commit, Step(Progress("other", position))),
             asyncio.to_thread(control.sources.advance, checkpoint, [], 0),
             writer.write([event]),
+            asyncio.to_thread(RecentIdRows(control._database).forget, "hook", 0),
+            asyncio.to_thread(ask),
         )
         tasks = [asyncio.create_task(one, context=under(lease)) for one in work]
         return asyncio.gather(*tasks, return_exceptions=True)
 
-    assert await attempts(1) == [None, None, 1]
+    assert await attempts(1) == [None, None, 1, None, None]
     sql(node, "DELETE FROM nodes")
-    assert [type(outcome) for outcome in await attempts(2)] == [Unavailable] * 3
+    assert [type(outcome) for outcome in await attempts(2)] == [Unavailable] * 5
     assert control.triggers.progress("other").position == 1
     assert control.sources.checkpoint("table").position == 1
     assert await node.texts() == ["row 1"]

@@ -170,6 +170,16 @@ async def test_echoed_secrets_reach_no_record_and_the_rest_is_untouched(api, clo
     assert "anary" not in record.text
 
 
+@pytest.mark.parametrize("password", ["admin", "postgres", "2024"])
+async def test_a_password_that_data_can_hold_is_masked_only_as_a_credential(api, clock, password):
+    data = {password: password, "note": f"by {password}, at /{password}istration", "year": 2024}
+    echo = {"password": "{}", "url": "http://me:{}@db/?token={}", "header": "Bearer {}"}
+    api.script(data | {name: text.replace("{}", password) for name, text in echo.items()})
+    [record] = await PolledApi(clock, api.url.replace("//", f"//me:{password}@")).poll()
+    masked = {name: text.replace("{}", MASK) for name, text in echo.items()}
+    assert json.loads(record.item.raw) == data | masked
+
+
 @pytest.mark.parametrize("reply", [Reply(401, "bad canary"), "<p>canary", {"canary": "canary"}])
 async def test_echoed_secrets_reach_no_error(api, clock, reply):
     api.script(reply)

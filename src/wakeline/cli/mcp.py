@@ -76,13 +76,12 @@ def _serve_stdio(url: str | None, token: str | None, data_dir: Path) -> None:
         try:
             return call_server(url, token, "POST", "/mcp", message)
         except Unauthorized:
-            place = (
-                "" if data_dir == DEFAULT_DATA_DIR else f" --data-dir {shlex.quote(str(data_dir))}"
-            )
+            command = "wakeline keys create agent --scope read"
+            if data_dir != DEFAULT_DATA_DIR:
+                command += f" --data-dir {shlex.quote(str(data_dir))}"
             raise Unauthorized(
-                "the server has auth on, and this MCP server has no valid key. Tell the user to run "
-                f"`wakeline keys create agent --scope read{place}`, and to put that key in this MCP "
-                "server's WAKELINE_AUTH_TOKEN"
+                f"the server has auth on, and needs a valid key. Tell the user to run `{command}`, "
+                "and to put that key in this MCP server's WAKELINE_AUTH_TOKEN"
             ) from None
 
     asyncio.run(serve_stdio(post))

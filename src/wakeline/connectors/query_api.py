@@ -11,7 +11,7 @@ from pydantic import Field, SecretStr, ValidationError, model_validator
 from wakeline.connectors.base import ConnectorConfig
 from wakeline.model.documents import checked_json, decode_text
 from wakeline.model.errors import Invalid, RemoteError, TooLarge
-from wakeline.model.secrets import scrub
+from wakeline.model.secrets import mask_echoes, spellings
 from wakeline.model.spec import InvalidSpec
 from wakeline.net.client import Http
 from wakeline.net.urls import HttpUrl, origin, parse_url
@@ -19,8 +19,6 @@ from wakeline.net.urls import HttpUrl, origin, parse_url
 T = TypeVar("T")
 
 _SECONDS = 30
-# A shorter secret may be an ordinary word, such as a job's name, and masking it would spoil data.
-_SHORTEST_MASKED = 12
 
 
 class QueryApiConfig(ConnectorConfig):
@@ -99,7 +97,7 @@ class QueryApi:
             ) from None
 
     def _data(self, body: bytes, kind: type[T], secrets: list[str]) -> T:
-        text = scrub(decode_text(body), [one for one in secrets if len(one) >= _SHORTEST_MASKED])
+        text = mask_echoes(decode_text(body), spellings(secrets))
         envelope = msgspec.json.decode(checked_json(text), type=_Envelope)
         if envelope.status != "success":
             raise Invalid(envelope.status)

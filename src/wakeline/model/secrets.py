@@ -26,6 +26,12 @@ _URL_PATH = re.compile(r"^(\w+://[^/?#]*)(/[^?#\s]*)")
 _TOKEN_IN_PATH = re.compile(r"(?<=/)(?=[\w:-]*[A-Za-z])(?=[\w:-]*[\dA-Z])[\w:-]{24,}(?=[/?#]|$)")
 # Replacing anything shorter would shred ordinary words.
 _SHORTEST_SCRUBBED = 4
+_MAY_BE_DATA = re.compile(r".{0,5}|[A-Z]?[a-z]{0,15}|[A-Z]{0,11}|[0-9]{0,11}")  # a word or a number
+# A scheme, a URL's user, or a name that is being given a value.
+_CREDENTIAL_LEAD = re.compile(
+    r"""(?:\b(?:bearer|basic|token) |://[^/:@\s]*:|(?<![\w.-])([\w.-]++)[\\"']*+\s*+[=:][\s\\"']*+)\Z""",
+    re.IGNORECASE,
+)
 
 
 def is_secret_name(name: str) -> bool:
@@ -123,3 +129,24 @@ def scrub(text: str, secrets: Iterable[str]) -> str:
     for form in spellings(secrets):
         text = text.replace(form, MASK)
     return text
+
+
+def mask_echoes(text: str, forms: Iterable[str]) -> str:
+    """For data that is stored, where masking each `admin` would do damage."""
+    for form in forms:
+        if form in text:
+            end = r"(?![\w-])" if _MAY_BE_DATA.fullmatch(form) else ""
+            text = re.sub(re.escape(form) + end, _masked_echo, text)
+    return text
+
+
+def is_echo(form: str, text: str, start: int) -> bool:
+    """A secret that data can hold by chance is one only where a credential would stand."""
+    if not _MAY_BE_DATA.fullmatch(form):
+        return True
+    lead = _CREDENTIAL_LEAD.search(text, max(0, start - 60), start)
+    return lead is not None and (lead[1] is None or is_secret_name(lead[1]))
+
+
+def _masked_echo(match: re.Match[str]) -> str:
+    return MASK if is_echo(match[0], match.string, match.start()) else match[0]

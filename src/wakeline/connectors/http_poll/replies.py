@@ -9,7 +9,7 @@ from wakeline.connectors.http_poll.config import HttpPollConfig
 from wakeline.model.documents import Document, decode_text, parse_document, parse_items, refuse_over
 from wakeline.model.errors import Invalid, RemoteError, TooLarge
 from wakeline.model.paths import getter, leaves
-from wakeline.model.secrets import MASK, scrub, spellings
+from wakeline.model.secrets import MASK, is_echo, mask_echoes, scrub, spellings
 from wakeline.model.values import as_text, one_line
 from wakeline.net.reply import Reply
 
@@ -82,11 +82,10 @@ class ReplyReader:
 
     def _masked(self, match: re.Match[str]) -> str:
         scalar = match[0]
-        if not scalar.startswith('"'):
-            return f'"{MASK}"' if scalar in self._hidden else scalar
-        text = masked = json.loads(scalar)
-        for form in self._hidden:
-            masked = masked.replace(form, MASK)
+        text = json.loads(scalar) if scalar.startswith('"') else scalar
+        if text in self._hidden and is_echo(text, match.string, match.start()):
+            return f'"{MASK}"'
+        masked = mask_echoes(text, self._hidden) if scalar.startswith('"') else text
         return scalar if masked == text else json.dumps(masked, ensure_ascii=False)
 
     def _missing(self, payload_key: str, document: Document) -> str:
@@ -96,9 +95,10 @@ class ReplyReader:
         while parent and not isinstance(found, dict | list):
             parent = parent.rpartition(".")[0]
             found = field_of(value, parent) if parent else value
+        described, shown = (scrub(t, self._secrets) for t in (_described(found), as_text(value)))
         return (
             f"payload_key {payload_key!r} is not in the reply; {parent or 'the reply'} "
-            f"{_described(found)}: {one_line(as_text(value), 200)}"
+            f"{described}: {one_line(shown, 200)}"
         )
 
 
