@@ -197,3 +197,15 @@ async def test_text_that_looks_like_a_variable_survives_an_export(server, text, 
     await server.webhook(labels=[{"name": "path", "const": text}], event_type=text)
     exported = (await server.http.get("/api/catalog/export")).text
     assert (await server.apply(exported, variables=variables))["changes"] == []
+
+
+@pytest.mark.parametrize(
+    "token", ["9f8e7d6c5b4a3921", "0b1e2d3c-4f5a-6b7c-8d9e-0f1a2b3c4d5e", "Zx81Kq72Lm63Np54.json"]
+)
+async def test_an_export_holds_no_id_of_a_path_and_still_applies(server, token):
+    url = f"{server.mock([]).url}/feeds/{token}?page=1"
+    await server.source("feed", "http_poll", url=url)
+    exported = (await server.http.get("/api/catalog/export")).text
+    assert token[:16] not in exported and "/feeds/" in exported
+    assert (await server.apply(exported))["changes"] == []
+    assert (await server.get("/api/sources/feed"))["config"]["url"] == url

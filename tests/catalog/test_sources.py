@@ -112,12 +112,3 @@ async def test_a_token_in_a_path_is_a_secret_like_any_other(server, start_server
     assert (moved.status_code, moved.json()["field"]) == (400, "config.url")
     with pytest.raises(AssertionError, match="enter it in full"):
         await (await start_server()).apply(exported)
-
-
-async def test_ids_in_a_path_go_with_an_export_to_another_server(server, start_server):
-    ids = "accounts/023e105f4ecef8ad9ca31a8372d0c353/jobs/3f2b8c1e-9d4a-4e7b-a6c5-0f1e2d3c4b5a"
-    url = f"{server.mock([]).url}/{ids}/auth/sessions"
-    await server.source("api", "http_poll", url=url)
-    other = await start_server()
-    await other.apply((await server.http.get("/api/catalog/export")).text)
-    assert (await other.get("/api/sources/api"))["config"]["url"] == url

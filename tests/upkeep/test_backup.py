@@ -12,9 +12,9 @@ from wakeline.store.events import stretches
 
 @pytest.fixture
 def back_up(run, tmp_path):
-    async def back_up(server, code=0):
+    async def back_up(server, *options, code=0):
         where = ("--url", server.url, "--data-dir", server.parts.data_dir.path)
-        return await run("backup", tmp_path / "backup.zip", *where, code=code)
+        return await run("backup", tmp_path / "backup.zip", *where, *options, code=code)
 
     return back_up
 
@@ -83,10 +83,11 @@ async def test_secrets_keys_and_pending_deliveries_come_back(
     agent = await secured.subscriber(Reply(503), {})
     await secured.spike("web")
     await eventually(lambda: secured.parts.control.history.counts()["attempts"])
-    assert "secret_key and root_token" in (await back_up(secured)).err
+    assert "and secret_key" in (await back_up(secured)).err
+    assert TOKEN.encode() not in (tmp_path / "backup.zip").read_bytes()
     await secured.stop()
     assert (await restore()).out.endswith(" --auth\n")
-    assert (tmp_path / "new/root_token").read_text().strip() == TOKEN
+    assert (tmp_path / "new/root_token").read_text().strip() not in ("", TOKEN)
     assert (tmp_path / "new/secret_key").stat().st_mode & 0o777 == 0o600
     clock.advance("1m")
     restored = await start_server(data_dir=tmp_path / "new", root_token=TOKEN)
@@ -117,6 +118,32 @@ async def test_a_key_from_the_environment_stays_out_and_is_needed_again(
     assert "another key" in (await restore(code=1)).err
     monkeypatch.setenv("WAKELINE_SECRET_KEY", "kept elsewhere")
     await restore()
+
+
+async def test_the_key_file_can_be_left_out(server, back_up, restore, tmp_path, monkeypatch):
+    key = (server.parts.data_dir.path / "secret_key").read_text().strip()
+    await back_up(server, "--without-key")
+    assert key.encode() not in (tmp_path / "backup.zip").read_bytes()
+    assert "holds no key" in (await restore(code=1)).err
+    monkeypatch.setenv("WAKELINE_SECRET_KEY", key)
+    await restore()
+
+
+async def test_the_ids_of_events_lost_since_a_backup_are_not_given_again(
+    server, start_server, back_up, restore, tmp_path
+):
+    await server.webhook()
+    await server.trigger()
+    await server.spike("kept")
+    await server.judged()
+    await back_up(server)
+    await server.spike("lost")
+    await restore()
+    restored = await start_server(data_dir=tmp_path / "new")
+    await restored.spike("new")
+    assert await restored.fired() == ["kept", "new"]
+    found = await restored.get("/api/events?ids=e1,e2")
+    assert ([one["key"] for one in found["events"]], found["missing"]) == (["kept"], ["e2"])
 
 
 async def test_a_damaged_backup_restores_nothing_and_data_is_never_overwritten(

@@ -39,8 +39,18 @@ def public_config(config: BaseModel) -> dict[str, Any]:
 
 
 def exported_config(config: BaseModel) -> dict[str, Any]:
-    hidden = secret_fields(type(config))
-    return {name: value for name, value in public_config(config).items() if name not in hidden}
+    hidden, shown = secret_fields(type(config)), without_long_ids(public_config(config))
+    return {name: value for name, value in shown.items() if name not in hidden}
+
+
+def without_long_ids(config: dict[str, Any]) -> dict[str, Any]:
+    """An id in a URL's path may be a token of an unknown kind. Only whoever edits it needs it."""
+    return {name: _without_long_ids(value) for name, value in config.items()}
+
+
+def _without_long_ids(value: Any) -> Any:
+    is_url = isinstance(value, str) and value.lower().startswith(("http://", "https://"))
+    return mask_endpoint(value) if is_url else value
 
 
 def validate_config(
@@ -81,7 +91,7 @@ def with_stored_secrets(
             ]
         if not isinstance(value, str) or MASK not in value:
             return value
-        if value != shown:
+        if value not in (shown, _without_long_ids(shown)):
             raise InvalidSpec.at(
                 *place, message="holds a masked secret that is not stored here; enter it in full"
             )

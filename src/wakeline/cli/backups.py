@@ -21,7 +21,14 @@ FileArgument = Annotated[Path, typer.Argument(help="The backup, a ZIP file.")]
 
 
 @with_client
-def backup(client: "Client", file: FileArgument) -> None:
+def backup(
+    client: "Client",
+    file: FileArgument,
+    without_key: Annotated[
+        bool,
+        typer.Option("--without-key", help="Leave out the key that opens the catalog's secrets."),
+    ] = False,
+) -> None:
     """Back up a running server to one file, secrets included."""
     from zipfile import ZipFile, ZipInfo
 
@@ -33,9 +40,9 @@ def backup(client: "Client", file: FileArgument) -> None:
     about = client.get("/api/usage")
     if about["nodes"]:
         raise Invalid(NO_BACKUP)
-    key = variable("SECRET_KEY", str, "")
-    secrets = {} if key else _secret_files(client.data_dir)
-    proof = {"X-Wakeline-Proof": Vault(key or secrets[SECRET_KEY_FILE]).proof}
+    given = variable("SECRET_KEY", str, "")
+    key, holds_key = given or _stored_key(client.data_dir), not (given or without_key)
+    proof = {"X-Wakeline-Proof": Vault(key).proof}
     size = about["db_bytes"] + about["wal_bytes"] - about["reusable_bytes"]
     with new_file(file) as draft:
         with draft.open("wb") as written, progress("Backing up") as show:
@@ -46,16 +53,16 @@ def backup(client: "Client", file: FileArgument) -> None:
         with opened(draft) as (zipped, manifest):
             if damaged := zipped.testzip():
                 raise Invalid(f"{damaged} was damaged on its way; try again")
-        with ZipFile(draft, "a") as zipped:
-            for name, secret in secrets.items():
-                zipped.writestr(ZipInfo(name), secret)
+        if holds_key:
+            with ZipFile(draft, "a") as zipped:
+                zipped.writestr(ZipInfo(SECRET_KEY_FILE), key)
     output.say(f"Backed up {manifest.events:,} events, the catalog and its state to {file}")
     output.note(
         "It holds every secret of the catalog, "
         + (
-            "encrypted. Restoring it needs the same WAKELINE_SECRET_KEY."
-            if key
-            else f"and {' and '.join(secrets)}. Keep it as you would keep a password."
+            f"and {SECRET_KEY_FILE}. Keep it as you would keep a password, or use --without-key."
+            if holds_key
+            else "encrypted. Restoring it needs the same secret key, in WAKELINE_SECRET_KEY."
         )
     )
 
@@ -78,15 +85,17 @@ def restore(file: FileArgument, data_dir: DataDirOption = DEFAULT_DATA_DIR) -> N
     if settings.secret_key:
         output.note("The server needs the WAKELINE_SECRET_KEY that is set here.")
     auth = " --auth" * (settings.data_dir / ROOT_TOKEN_FILE).exists()
+    if manifest.had_auth:
+        output.note(f"API keys go on working. The root token is new, in {ROOT_TOKEN_FILE}.")
     place = shlex.quote(str(settings.data_dir))
     output.say(f"Stop the old server, then run: wakeline up --data-dir {place}{auth}")
 
 
-def _secret_files(data_dir: Path) -> dict[str, str]:
-    paths = {name: data_dir.expanduser() / name for name in (SECRET_KEY_FILE, ROOT_TOKEN_FILE)}
-    if not paths[SECRET_KEY_FILE].exists():
+def _stored_key(data_dir: Path) -> str:
+    path = data_dir.expanduser() / SECRET_KEY_FILE
+    if not path.exists():
         raise Invalid(
-            f"a backup needs the server's secret key, and {paths[SECRET_KEY_FILE]} does not "
-            "exist; give the server's --data-dir, or set WAKELINE_SECRET_KEY"
+            f"a backup needs the server's secret key, and {path} does not exist; give the "
+            "server's --data-dir, or set WAKELINE_SECRET_KEY"
         )
-    return {name: path.read_text().strip() for name, path in paths.items() if path.exists()}
+    return path.read_text().strip()

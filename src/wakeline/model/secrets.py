@@ -23,7 +23,10 @@ _SECRET_NAME = re.compile(
 _URL_PASSWORD = re.compile(r"^(\w+://(?:[^/?#:]*:)?)([^/?#]+)(@[^/?#@]*)")
 _URL_PARAMETER = re.compile(r"(?<=[?&])([^=&#]+)=([^&#]+)")
 _URL_PATH = re.compile(r"^(\w+://[^/?#]*)(/[^?#\s]*)")
-_TOKEN_IN_PATH = re.compile(r"(?<=/)(?=[\w:-]*[A-Za-z])(?=[\w:-]*[\dA-Z])[\w:-]{24,}(?=[/?#]|$)")
+_TOKEN_IN_PATH = re.compile(
+    r"(?<=/)(?=[\w:-]*[A-Za-z])(?:(?=[\w:-]*[\dA-Z])[\w:-]{24,}|(?=\w*\d)[^\W_]{16,})"
+    r"(?=(?:\.[a-z]{2,6})?(?:[/?#]|$))"
+)
 # Replacing anything shorter would shred ordinary words.
 _SHORTEST_SCRUBBED = 4
 _MAY_BE_DATA = re.compile(r".{0,5}|[A-Z]?[a-z]{0,15}|[A-Z]{0,11}|[0-9]{0,11}")  # a word or a number

@@ -28,7 +28,14 @@ async def backup(call: Call, proof: str) -> AsyncGenerator[bytes]:
             "backup` with the server's --data-dir, or with its WAKELINE_SECRET_KEY"
         )
     now = parts.clock.now()
-    made = archive(parts.data_dir, parts.control, parts.events, lambda: parts.writer.head, now)
+    made = archive(
+        parts.data_dir,
+        parts.control,
+        parts.events,
+        lambda: parts.writer.head,
+        now,
+        has_auth=parts.keyring.enforced,
+    )
     return _streamed(parts, made)
 
 

@@ -5,12 +5,11 @@ import msgspec
 from wakeline.catalog import sources as edits
 from wakeline.catalog.draft import Draft
 from wakeline.catalog.entries import Source
-from wakeline.catalog.secrets import public_config
+from wakeline.catalog.secrets import public_config, without_long_ids
 from wakeline.catalog.specs import SourceSpec
 from wakeline.connectors.base import PollConnector, modes_of
 from wakeline.connectors.unusable import Unusable
 from wakeline.model.errors import Conflict, Invalid, NotFound
-from wakeline.model.secrets import mask_endpoint
 from wakeline.model.selection import Selection, SourceView
 from wakeline.model.times import iso, iso_or_none
 from wakeline.operations.context import Call, Json, Parts
@@ -112,9 +111,8 @@ def _share_of_health(parts: Parts, view: SourceView) -> Json:
 
 def show_source(call: Call, source: Source) -> Json:
     config, own = public_config(source.connector.config), call.caller.project
-    if not call.caller.has("admin") and isinstance(config.get("url"), str):
-        # An id may be a token of an unknown kind, and only whoever edits the source needs it.
-        config["url"] = mask_endpoint(config["url"])
+    if not call.caller.has("admin"):
+        config = without_long_ids(config)
     projects = [own] if own else source.projects
     return {
         "name": source.name,

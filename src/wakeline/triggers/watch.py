@@ -43,6 +43,7 @@ class Watch(Duty):
         self._catalog = shared.catalog()
         self._judge = Judge(trigger.spec, self._catalog, shared.events, shared.services)
         self._step = _EVENTS_A_TICK
+        self._steps_a_skip = _STEPS_A_SKIP
         self._save_at: Micros | None = None
         self._grace_until: Micros = 0
         self._slack: Slack | None = None  # while it has some, it leaves new events to the screen
@@ -201,8 +202,10 @@ class Watch(Duty):
         after = self.progress.position
         if head - after <= self._step:
             return after
-        upto = min(head, after + _STEPS_A_SKIP * self._step)
+        upto = min(head, after + self._steps_a_skip * self._step)
         first = self._shared.events.log.first_position(self.trigger.spec.sources, after, upto)
+        # A restore leaves a gap of billions of positions.
+        self._steps_a_skip = _STEPS_A_SKIP if first or upto == head else 2 * self._steps_a_skip
         return first - 1 if first else upto
 
     def _look(self, tracker: Tracker, head: Position, horizon: Micros) -> None:
@@ -213,6 +216,7 @@ class Watch(Duty):
             [sightings], late, measured = self._judge.look(Slice(after, upto), [tracker])
         except QueryTooCostly:
             self._step = max(1, min(self._step, head - self.progress.position) // 4)
+            self._steps_a_skip = _STEPS_A_SKIP
             raise
         tracker.see(sightings)
         self._step = min(2 * self._step, _EVENTS_A_TICK)

@@ -31,6 +31,7 @@ class Manifest(msgspec.Struct):
     taken_at: Micros
     head: Position
     events: int
+    had_auth: bool = False
 
 
 class _Outlet(io.RawIOBase):
@@ -54,6 +55,8 @@ def archive(
     events: EventStore,
     head: Callable[[], Position],
     now: Micros,
+    *,
+    has_auth: bool,
 ) -> Generator[bytes]:
     """Without the key that opens the catalog."""
     outlet = _Outlet()
@@ -69,7 +72,8 @@ def archive(
         data_dir.scratch_file() as file,
         zipfile.ZipFile(outlet, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as zipped,
     ):
-        manifest = Manifest(FORMAT_VERSION, __version__, now, control.copy_to(file, head), 0)
+        upto = control.copy_to(file, head)
+        manifest = Manifest(FORMAT_VERSION, __version__, now, upto, 0, has_auth)
         yield from add(CONTROL)
         zipped.compression = zipfile.ZIP_STORED  # Parquet is compressed already
         for number, count in enumerate(events.copies.as_stored(manifest.head, file)):

@@ -11,7 +11,9 @@ import msgspec
 
 from wakeline.catalog.secret_key import open_vault
 from wakeline.model.clock import Clock
+from wakeline.model.durations import HOUR, SECOND, Micros
 from wakeline.model.errors import Invalid
+from wakeline.model.events import Position
 from wakeline.model.settings import MIB, ROOT_TOKEN_FILE, SECRET_KEY_FILE, Settings
 from wakeline.store.control.store import ControlStore
 from wakeline.store.data_dir import DataDir
@@ -20,6 +22,7 @@ from wakeline.store.events.store import EventStore
 from wakeline.upkeep.backup import CONTROL, EVENTS, MANIFEST, Manifest
 
 Progress = Callable[[int, int], None]  # is given how much is done, and of how much
+_MOST_EVENTS_A_SECOND = 100_000  # sustained; more than one machine can store
 
 
 @contextmanager
@@ -47,8 +50,10 @@ def restore(path: Path, settings: Settings, progress: Progress) -> Manifest:
                     done += file.write(piece)
                     progress(done, total)
 
-        if ROOT_TOKEN_FILE in names:
+        if ROOT_TOKEN_FILE in names:  # as in a backup of 0.1.0
             staged.save_secret(ROOT_TOKEN_FILE, zipped.read(ROOT_TOKEN_FILE).decode())
+        elif manifest.had_auth:
+            staged.secret(ROOT_TOKEN_FILE)
         if SECRET_KEY_FILE in names:
             key = zipped.read(SECRET_KEY_FILE).decode()
             if settings.secret_key in (None, key):
@@ -56,7 +61,10 @@ def restore(path: Path, settings: Settings, progress: Progress) -> Manifest:
             else:  # the server will use the variable, so the catalog moves to that key
                 settings = replace(settings, old_secret_key=key)
         elif not settings.secret_key:
-            raise Invalid(f"{path} holds no key; set WAKELINE_SECRET_KEY as it was for the backup")
+            raise Invalid(
+                f"{path} holds no key; set WAKELINE_SECRET_KEY as it was for the backup, or to the "
+                f"text of that server's file {SECRET_KEY_FILE}"
+            )
         extract(CONTROL, staged.control)
         with closing(ControlStore(staged.control)) as control:
             vault = open_vault(control.catalog, staged, settings, Clock().now())
@@ -72,7 +80,13 @@ def restore(path: Path, settings: Settings, progress: Progress) -> Manifest:
                 count += events.copies.load(part)
             if count != manifest.events:
                 raise BadZipFile(f"it has {count:,} of {manifest.events:,} events")
-            events.log.retire(manifest.head)
+            events.log.retire(_beyond_lost_events(manifest, Clock().now()))
             events.log.reclaim()
         progress(total, total)
     return manifest
+
+
+def _beyond_lost_events(manifest: Manifest, now: Micros) -> Position:
+    """Findings and dispatches may cite what the old server has stored since, or is storing."""
+    seconds = (max(0, now - manifest.taken_at) + HOUR) // SECOND
+    return manifest.head + seconds * _MOST_EVENTS_A_SECOND
