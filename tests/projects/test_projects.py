@@ -73,6 +73,8 @@ async def test_a_project_is_created_renamed_and_given_other_objects(server):
 
     path = f"/api/projects/{made['id']}"
     change = {"name": "newer", "objects": [{"kind": "source", "name": "ledger"}]}
+    assert "take its sources there" in (await server.http.put(path, json=change)).text
+    await server.post("/api/projects/Default/sources", {"name": "hook"})
     changed = await server.call("PUT", path, change)
     assert (changed["name"], changed["sources"], changed["triggers"]) == ("newer", ["ledger"], [])
     assert (await server.get("/api/projects/Default"))["triggers"] == ["spike"]

@@ -37,6 +37,20 @@ async def test_events_expire_by_arrival_and_only_where_a_retention_is_set(server
     assert (health["events_total"], health["events_expired"]) == (1, 1)
 
 
+async def test_a_retention_outlives_its_source(server):
+    for name in ("deleted", "replaced"):
+        await kept_for(server, "1d", name)
+        await server.send({}, name)
+    await server.call("DELETE", "/api/sources/deleted")
+    await server.apply("sources: []", mode="replace")
+    await server.restart()
+    await after(server, "23h")
+    assert (await server.get("/api/usage"))["events"] == 2
+    await after(server, "2h")
+    assert (await server.get("/api/usage"))["events"] == 0
+    assert "deleted" not in (await server.http.get("/api/catalog/export")).text
+
+
 async def test_retention_is_exported_and_a_wrong_one_is_refused(server):
     await server.apply("- {name: logs, connector: webhook, retention: 30d}")
     assert (await server.get("/api/sources/logs"))["retention"] == "30d"

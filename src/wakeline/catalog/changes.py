@@ -5,7 +5,15 @@ from typing import Any
 
 from wakeline.catalog.catalog import Entries
 from wakeline.catalog.draft import Draft
-from wakeline.catalog.entries import DeclaredService, Entry, Project, Source, Subscription, Upgrade
+from wakeline.catalog.entries import (
+    DeclaredService,
+    DeletedSource,
+    Entry,
+    Project,
+    Source,
+    Subscription,
+    Upgrade,
+)
 from wakeline.model.secrets import origin_of
 from wakeline.store.control.audit import Change
 
@@ -20,7 +28,7 @@ def changes_in(draft: Draft) -> Iterator[Change]:
     before, after = draft.base.everything(), draft.everything()
     for address in before | after:
         old, new = before.get(address), after.get(address)
-        if old is new or isinstance(new, Upgrade):
+        if old is new or isinstance(new or old, Upgrade | DeletedSource):
             continue
         if old and new:
             action, detail = _edit(_settings(old), _settings(new))

@@ -105,6 +105,15 @@ class Source(Entry):
         return self.view.key_label
 
 
+class DeletedSource(Entry):
+    """What still holds for the events that a source has left. It is in no catalog document."""
+
+    kind = "deleted_source"
+
+    retention: str | None
+    projects: dict[str, str]  # names, by id
+
+
 class Trigger(Entry):
     kind = "trigger"
 
@@ -315,6 +324,6 @@ KINDS: dict[str, type[Entry]] = {
     kind.kind: kind
     for kind in (
         *(Project, Source, Trigger, McpServer, Agent, Skill, DeclaredService),
-        *(Subscription, Silence, Provider, Credential, Upgrade),
+        *(Subscription, Silence, Provider, Credential, Upgrade, DeletedSource),
     )
 }

@@ -11,6 +11,7 @@ from wakeline.catalog.entries import (
     Agent,
     Credential,
     DeclaredService,
+    DeletedSource,
     Entry,
     McpServer,
     Project,
@@ -23,6 +24,7 @@ from wakeline.catalog.entries import (
     Upgrade,
 )
 from wakeline.catalog.secrets import exported_config
+from wakeline.catalog.specs import NO_PROJECT
 from wakeline.catalog.variables import escape
 from wakeline.model.secrets import mask_endpoint
 from wakeline.model.spec import keys_of
@@ -53,7 +55,7 @@ def declaration(entries: Entries, entry: Entry) -> dict[str, Any]:
                 **({"retention": entry.retention} if entry.retention else {}),
                 "config": exported_config(entry.connector.config),
                 **({"paused": True} if entry.paused else {}),
-                "projects": [entries.project(project).name for project in entry.projects],
+                "projects": [entries.project(one).name for one in entry.projects] or NO_PROJECT,
             }
         case Trigger():
             spec = entry.spec.model_dump(mode="json", exclude_defaults=True)
@@ -131,7 +133,7 @@ def _is_wanted(entries: Entries, entry: Entry, sources: Collection[str] | None) 
     match entry:
         case Project():
             return entry.template != "default" or bool(entry.goal) or entry.paused
-        case Provider() | Credential() | Upgrade():
+        case Provider() | Credential() | Upgrade() | DeletedSource():
             return False
         case _ if sources is None:
             return True

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from wakeline.catalog.catalog import Catalog
 from wakeline.catalog.changes import changes_in
+from wakeline.catalog.deleted_sources import record_deleted_sources
 from wakeline.catalog.draft import Circumstances, Draft
 from wakeline.catalog.entries import KINDS, Agent, Entry, Trigger
 from wakeline.catalog.triggers import check_trigger
@@ -123,6 +124,7 @@ class CatalogKeeper:
 
 def _edit_and_check(edit: Callable[[Draft], T], draft: Draft) -> T:
     result = edit(draft)
+    record_deleted_sources(draft)
     for trigger in draft.all(Trigger).values():
         try:
             check_trigger(draft, trigger.spec)

@@ -44,7 +44,7 @@ def admit(draft: Draft, project: str, member: ProjectObject) -> None:
 
 
 def restate(draft: Draft, project: Project, objects: list[ProjectObject]) -> None:
-    """Make these the project's objects. Skills stay; the others that it had go to Default."""
+    """Make these the project's objects. Skills stay, sources leave, and the rest go to Default."""
     wanted = {(member.kind, member.name) for member in objects}
     for member in sorted(objects, key=lambda member: member.kind != "source"):
         admit(draft, project.id, member)
@@ -52,18 +52,34 @@ def restate(draft: Draft, project: Project, objects: list[ProjectObject]) -> Non
     default = draft.project(DEFAULT_PROJECT).id
     for entry in unwanted:
         if not isinstance(entry, Source | Skill):
+            _check_shares_nothing_in(draft, entry, default)
             admit(draft, default, ProjectObject.model_validate(entry, from_attributes=True))
     for entry in unwanted:
         if isinstance(entry, Source) and not _needed_by(draft, project.id, entry.name):
             leave_project(draft, draft.get(Source, entry.name), project.id)
 
 
+def _check_shares_nothing_in(draft: Draft, entry: Entry, default: str) -> None:
+    """Nobody has asked for this move, so it must show no event to anyone new."""
+    if default in entry.project_ids:
+        return
+    if isinstance(entry, Trigger) and not {*entry.spec.sources} <= {*draft.sources_of(default)}:
+        effect = "take its sources there"
+    elif isinstance(entry, Agent) and entry.is_woken_by_incidents:
+        effect = "be woken by its incidents"
+    else:
+        return
+    raise Conflict(
+        f"the {entry.kind} {entry.name!r} would go to {DEFAULT_PROJECT}, and {effect}; "
+        "list it, or first move or delete it",
+        field="objects",
+    )
+
+
 def remove_source(draft: Draft, project: Project, name: str) -> None:
     source = draft.get(Source, name)
     if users := _needed_by(draft, project.id, name):
         raise Conflict(f"{name!r} is used by this project's triggers {', '.join(users)}")
-    if source.projects == [project.id] and project.name == DEFAULT_PROJECT:
-        raise Conflict(f"{name!r} is in no other project; add it to one first, or delete it")
     leave_project(draft, source, project.id)
 
 

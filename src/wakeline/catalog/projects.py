@@ -1,6 +1,7 @@
 """Projects, which tie sources, triggers, agents and skills together."""
 
 import secrets
+from collections.abc import Iterable
 
 from wakeline.catalog.catalog import Entries
 from wakeline.catalog.draft import Draft
@@ -43,6 +44,21 @@ def join_project(draft: Draft, source: Source, project: str) -> None:
 
 
 def leave_project(draft: Draft, source: Source, project: str) -> None:
-    """A source that is then in no project is in Default."""
-    others = [one for one in source.projects if one != project]
-    draft.amend(source, projects=others or [draft.project(DEFAULT_PROJECT).id])
+    """It joins no other in its place, whose keys, briefings and agents would read its events."""
+    draft.amend(source, projects=[one for one in source.projects if one != project])
+
+
+def project_of_sources(entries: Entries, names: Iterable[str]) -> str:
+    """For a trigger that names no project, and so must bring its sources into none."""
+    known, default = entries.all(Source), entries.project(DEFAULT_PROJECT).id
+    sources = [known[name] for name in names if name in known and not known[name].is_findings]
+    shared = {one.id for one in entries.all(Project).values()}.intersection(
+        *(source.projects for source in sources)
+    )
+    if default in shared or len(shared) == 1:
+        return default if default in shared else shared.pop()
+    homes = "several projects" if shared else "no project"
+    raise InvalidSpec.at(
+        "project",
+        message=f"is required, as its sources share {homes}; they join the one that you name",
+    )

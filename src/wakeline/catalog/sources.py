@@ -5,11 +5,12 @@ from collections.abc import Iterable
 from typing import Any
 
 from wakeline.catalog.catalog import Entries
+from wakeline.catalog.deleted_sources import check_takeover, former_projects
 from wakeline.catalog.draft import Draft
-from wakeline.catalog.entries import Source
+from wakeline.catalog.entries import Project, Source
 from wakeline.catalog.projects import project_id
 from wakeline.catalog.secrets import stored_config, validate_config
-from wakeline.catalog.specs import SourceSpec
+from wakeline.catalog.specs import NO_PROJECT, SourceSpec
 from wakeline.catalog.triggers import drop_trigger
 from wakeline.connectors.base import Connector, PollConnector, PushConnector
 from wakeline.connectors.registry import SELF_WATCH, connector_class
@@ -59,11 +60,6 @@ def put_source(draft: Draft, spec: SourceSpec) -> Source:
         draft.warnings.append(f"source {spec.name!r} is left as it is: its plug-in does not load")
         return draft.put(stored)
     connector = build_connector(draft.base, spec)
-    projects = [project_id(draft, name, "projects", i) for i, name in enumerate(spec.projects)]
-    if stored and not projects:
-        projects = list(stored.projects)
-    if spec.project or not projects:
-        projects.append(project_id(draft, spec.project, "project"))
     mapping, relabelled = _mapping(draft, connector, stored)
     source = Source(
         name=spec.name,
@@ -71,7 +67,7 @@ def put_source(draft: Draft, spec: SourceSpec) -> Source:
         poll=poll_interval(spec, connector),
         config=stored_config(connector.config),
         paused=stored.paused if stored else False,
-        projects=list(dict.fromkeys(projects)),
+        projects=_projects(draft, spec, stored),
         ingest_key=stored.ingest_key if stored else spec.ingest_key or _new_key(spec.connector),
         old_ingest_key=stored and stored.old_ingest_key,
         old_ingest_key_until=stored.old_ingest_key_until if stored else 0,
@@ -135,6 +131,23 @@ def drop_source(draft: Draft, name: str, *, cascade: bool) -> list[str]:
         drop_trigger(draft, trigger.name)
     draft.drop(source)
     return [trigger.name for trigger in users]
+
+
+def _projects(draft: Draft, spec: SourceSpec, stored: Source | None) -> list[str]:
+    """One that names none stays where it is, or where its events were when it was deleted."""
+    if spec.projects == [NO_PROJECT] and NO_PROJECT not in draft.all(Project):
+        projects = []
+    elif spec.projects:
+        projects = [project_id(draft, name, "projects", i) for i, name in enumerate(spec.projects)]
+    elif stored or spec.project:
+        projects = list(stored.projects) if stored else []
+    else:
+        former = former_projects(draft, spec.name)
+        projects = [project_id(draft, None)] if former is None else former
+    if spec.project:
+        projects.append(project_id(draft, spec.project, "project"))
+    check_takeover(draft, spec.name, projects)
+    return list(dict.fromkeys(projects))
 
 
 def _has_lost_its_plug_in(source: Source) -> bool:

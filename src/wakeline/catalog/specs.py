@@ -10,6 +10,7 @@ from wakeline.model.spec import Name, Names, Spec, Title, choices, lower_case
 from wakeline.model.triggers import Per, Repeat
 
 DEFAULT_PROJECT = "Default"
+NO_PROJECT = "none"
 
 
 class SourceSpec(Spec):
@@ -25,7 +26,9 @@ class SourceSpec(Spec):
     retention: PositiveDuration | None = Field(
         None, description="Events are deleted this long after they arrive; never if unset."
     )
-    projects: Names = Field([], description="Names or ids of projects; Default if unset.")
+    projects: Names = Field(
+        [], description="Names or ids of projects, or `none`; Default if unset."
+    )
     project: str | None = Field(None, description="One more project.")
     ingest_key: str | None = Field(
         None,

@@ -6,7 +6,7 @@ from wakeline.catalog.agents import unwire
 from wakeline.catalog.catalog import Entries
 from wakeline.catalog.draft import Draft
 from wakeline.catalog.entries import Entry, Silence, Source, Subscription, Trigger
-from wakeline.catalog.projects import join_project, project_id
+from wakeline.catalog.projects import join_project, project_id, project_of_sources
 from wakeline.model.conditions import Predicate
 from wakeline.model.filters import BUILT_IN_FIELDS
 from wakeline.model.spec import InvalidSpec, choices
@@ -15,7 +15,8 @@ from wakeline.model.triggers import TriggerSpec
 
 def put_trigger(draft: Draft, spec: TriggerSpec) -> Trigger:
     stored = draft.base.all(Trigger).get(spec.name)
-    project = project_id(draft, spec.project or (stored.spec.project if stored else ""), "project")
+    named = spec.project or (stored and stored.spec.project)
+    project = project_id(draft, named or project_of_sources(draft, spec.sources), "project")
     keeps_pause = stored and "paused" not in spec.model_fields_set
     paused = stored.spec.paused if stored and keeps_pause else spec.paused
     home = draft.project(project)
@@ -25,8 +26,13 @@ def put_trigger(draft: Draft, spec: TriggerSpec) -> Trigger:
         draft.warnings.append(f"trigger {spec.name!r} is paused until its project is resumed")
     spec = spec.model_copy(update={"project": project, "paused": paused})
     for name in spec.sources:
-        if source := draft.all(Source).get(name):
+        if (source := draft.all(Source).get(name)) and project not in source.projects:
             join_project(draft, source, project)
+            if name in draft.base.all(Source) and not source.is_findings:
+                draft.warnings.append(
+                    f"trigger {spec.name!r}: the source {name!r} joins the project {home.name!r}, "
+                    "whose keys, briefings and agents can then read it"
+                )
     check_trigger(draft, spec)
     draft.warnings += _doubts(draft, spec)
     # One that was not judging events starts from now, and not with what came meanwhile.

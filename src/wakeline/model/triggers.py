@@ -105,7 +105,7 @@ class TriggerSpec(Spec):
         "of the window, two polls and 15m.",
     )
     paused: bool = Field(False, description="A paused trigger judges nothing.")
-    project: str = Field("", description="A project's name or id; Default if unset.")
+    project: str = Field("", description="A project's name or id; that of its sources if unset.")
     description: str = Field("", max_length=160, description="One line for people.")
 
     @model_validator(mode="after")

@@ -126,7 +126,7 @@ def show_source(call: Call, source: Source) -> Json:
         "created_at": iso(source.created_at),
         "updated_at": iso(source.updated_at),
         "ingest_key": None if own else source.ingest_key,
-        "owned_by": projects[0],
+        "owned_by": next(iter(projects), None),
         "customized": False,
         "projects": projects,
         "health": source_health(call.parts, source),

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from wakeline.catalog.catalog import Catalog
-from wakeline.catalog.entries import Source, Trigger
+from wakeline.catalog.entries import DeletedSource, Source, Trigger
 from wakeline.ingest.health import HealthBoard
 from wakeline.ingest.writer import Writer
 from wakeline.model.durations import Micros, parse_duration
@@ -48,7 +48,11 @@ class Expiry:
     async def expire(self) -> None:
         """Delete what is past its source's retention, and no longer needed."""
         catalog = self._catalog()
-        for name, source in catalog.all(Source).items():
+        sources: dict[str, Source | DeletedSource] = {
+            **catalog.all(DeletedSource),
+            **catalog.all(Source),
+        }
+        for name, source in sources.items():
             if not source.retention or self._pauses:
                 continue
             doomed = await asyncio.to_thread(self._past_retention, catalog, source)
@@ -82,7 +86,7 @@ class Expiry:
         self._unreclaimed = 0
         await self._storage.measure()
 
-    def _past_retention(self, catalog: Catalog, source: Source) -> Doomed:
+    def _past_retention(self, catalog: Catalog, source: Source | DeletedSource) -> Doomed:
         """It goes by saved positions, as those are where a crash would resume."""
         assert source.retention
         now, head = self._writer.now(), self._writer.head
