@@ -6,6 +6,7 @@ import msgspec
 
 from wakeline.model.errors import Invalid
 from wakeline.model.events import StoredEvent, event_id, parse_event_id
+from wakeline.model.redacted_events import redacted_event
 from wakeline.model.selection import Selection
 from wakeline.model.times import iso
 from wakeline.model.values import plain_number
@@ -27,12 +28,12 @@ async def recent_events(
         max(1, min(limit, MOST_EVENTS)),
         payloads=payloads,
     )
-    return [show_event(event) for event in events]
+    return await show_events(call, events)
 
 
 async def events_by_id(call: Call, ids: Sequence[str], *, payloads: bool = True) -> Json:
     events, missing = await load_events(call, ids, payloads=payloads)
-    return {"events": [show_event(event) for event in events], "missing": missing}
+    return {"events": await show_events(call, events), "missing": missing}
 
 
 async def load_events(
@@ -64,7 +65,18 @@ async def follow_events(
     )
     events.sort(key=lambda event: event.position)
     last = events[-1].position if after and len(events) == limit else head
-    return {"events": [show_event(event) for event in events], "next_after": event_id(last)}
+    return {"events": await show_events(call, events), "next_after": event_id(last)}
+
+
+async def show_events(call: Call, events: Sequence[StoredEvent]) -> list[Json]:
+    return [show_event(event) for event in await as_permitted(call, events)]
+
+
+async def as_permitted(call: Call, events: Sequence[StoredEvent]) -> list[StoredEvent]:
+    """Agents hold `read` keys, so only an admin gets the credentials that events hold."""
+    if call.caller.has("admin"):
+        return list(events)
+    return await call.parts.readers.run(lambda: [redacted_event(event) for event in events])
 
 
 def show_event(event: StoredEvent) -> Json:

@@ -8,7 +8,8 @@ from typing import NamedTuple
 from wakeline.model.selection import Selection
 from wakeline.operations.charts import Histogram, Series, histogram, number_series
 from wakeline.operations.context import Call, Json
-from wakeline.operations.events import show_event
+from wakeline.operations.events import show_events
+from wakeline.operations.fields import shown_value
 from wakeline.operations.search import Cursor, SearchRequest, pinned
 from wakeline.store.events.reads import ValueCount
 
@@ -38,11 +39,11 @@ async def explore(call: Call, request: SearchRequest, number: str = "") -> Explo
         reads.events, newest, "newest_time", request.limit, offset=start.skipped
     )
     return Exploration(
-        [show_event(event) for event in events],
+        await show_events(call, events),
         total,
         start._replace(skipped=needed) if needed < total else None,
         counts,
-        entities,
+        [one._replace(value=shown_value(call, "key", one.value)) for one in entities],
         entity_count,
         await number_series(call, selection, number) if number else None,
     )

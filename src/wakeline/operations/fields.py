@@ -19,6 +19,7 @@ from wakeline.model.spec import Spec
 from wakeline.model.times import iso
 from wakeline.model.values import as_text, one_line, plain_number
 from wakeline.operations.context import Call, Json
+from wakeline.operations.events import as_permitted
 
 _MOST_SAMPLED = 2000
 _MOST_FIELDS = 1000
@@ -82,7 +83,11 @@ async def entities(
             "sources": [source.name for source in sources],
             "high_cardinality": distinct > _HIGH_CARDINALITY,
             "values": [
-                {"value": value, "events": events, "last_ingest": iso(arrival)}
+                {
+                    "value": shown_value(call, name, value),
+                    "events": events,
+                    "last_ingest": iso(arrival),
+                }
                 for value, events, arrival in values
             ],
         }
@@ -90,14 +95,19 @@ async def entities(
     return await describe(label) if label else {"labels": [await describe(n) for n in list(users)]}
 
 
+def shown_value(call: Call, field: str, value: str) -> str:
+    return value if call.caller.has("admin") else redact_at(field, value)
+
+
 async def _sample(call: Call, view: SourceView, limit: int) -> list[StoredEvent]:
-    return await call.parts.readers.run(
+    events = await call.parts.readers.run(
         call.parts.events.reads.events,
         Selection((view,)),
         "newest_arrival",
         max(1, min(limit, _MOST_SAMPLED)),
         payloads=True,
     )
+    return await as_permitted(call, events)
 
 
 def _label_values(label: Label, view: SourceView, events: list[StoredEvent]) -> Iterator[object]:

@@ -2,13 +2,15 @@
 
 from typing import Annotated, Any
 
+from msgspec.structs import replace
 from pydantic import BeforeValidator, Field
 
 from wakeline.briefing.request import BriefingRequest
 from wakeline.model.durations import SECOND, Micros, PositiveDuration, parse_duration
 from wakeline.model.events import StoredEvent
 from wakeline.model.filters import equal_to
-from wakeline.model.redaction import redact, redact_at, redact_field
+from wakeline.model.redacted_events import redacted_event
+from wakeline.model.redaction import redact_at
 from wakeline.model.selection import Selection
 from wakeline.model.spec import Names, Spec
 from wakeline.model.times import parse_time
@@ -74,7 +76,7 @@ async def read(call: Call, request: ReadRequest) -> Json:
             "count": len(events),
             "total": sum(counts.values()),
             "sources": list(counts),
-            "rows": [_row(event, at) for event in reversed(events)],
+            "rows": [_row(event, at, call.caller.has("admin")) for event in reversed(events)],
         }
 
     return await parts.readers.run(gather)
@@ -97,12 +99,12 @@ async def stats(call: Call, request: StatsRequest) -> Json:
     }
 
 
-def _row(event: StoredEvent, at: Micros) -> Json:
-    """Rows go to models as well, so only the payload, which is asked for, is left unredacted."""
-    row = show_event(event)
-    labels = {k: redact_field(k, v) if isinstance(v, str) else v for k, v in row["labels"].items()}
-    offset = f"T-{(at - event.event_time) // SECOND}s"
-    return row | {"offset": offset, "text": redact(event.text), "labels": labels}
+def _row(event: StoredEvent, at: Micros, is_admin: bool) -> Json:
+    """Rows go to models as well, so only an admin who asks gets a payload as it was received."""
+    payload = event.payload if is_admin else None
+    shown = redacted_event(replace(event, payload=None) if payload else event)
+    row = show_event(replace(shown, payload=payload or shown.payload))
+    return row | {"offset": f"T-{(at - event.event_time) // SECOND}s"}
 
 
 def _table(request: StatsRequest, changes: Changes) -> str:

@@ -13,7 +13,7 @@ from wakeline.model.selection import Selection
 from wakeline.model.spec import Names, Spec
 from wakeline.model.times import iso, parse_time
 from wakeline.operations.context import Call, Json
-from wakeline.operations.events import MOST_EVENTS, show_event
+from wakeline.operations.events import MOST_EVENTS, show_events
 from wakeline.operations.read import Selector
 
 # A quote inside a word, as in `"status":500`, is part of what is looked for.
@@ -74,7 +74,7 @@ async def search(call: Call, request: SearchRequest) -> Json:
     page = await find_events(call, request)
     following = page.cursor_after(len(page.events))
     return {
-        "events": [show_event(event) for event in page.events],
+        "events": await show_events(call, page.events),
         "total": page.total,
         "sources": page.counts,
         "at": iso(page.start.at),

@@ -11,6 +11,7 @@ from wakeline.model.durations import SECOND, Micros
 from wakeline.model.events import MAX_TEXT_LENGTH, StoredEvent
 from wakeline.model.filters import Filter
 from wakeline.model.paths import getter
+from wakeline.model.redacted_events import parse_exactly, redacted_payload
 from wakeline.model.spec import Names
 from wakeline.model.times import iso
 from wakeline.model.values import plain_number
@@ -23,9 +24,7 @@ from wakeline.operations.readouts.replies import (
     ROOM,
     encode,
     fitted,
-    parse_exactly,
     redacted,
-    redacted_payload,
     while_they_fit,
 )
 from wakeline.operations.search import Cursor, Page, SearchRequest, find_events

@@ -1,14 +1,13 @@
 """JSON for a model to read: redacted, within a budget, and with every cut marked."""
 
 import json
-import re
 from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 from typing import Any
 
 import msgspec
 
-from wakeline.model.redaction import REDACTED, is_within_secret, redact
+from wakeline.model.redacted_events import UNSEEN, redacted_text
 from wakeline.model.triggers import DEFAULT_BUDGET
 
 BUDGET = DEFAULT_BUDGET  # characters
@@ -18,18 +17,11 @@ ROOM = BUDGET - 600  # for the entries, beside a heading and the word on what is
 _MASKED = ("config", "proposed_config")
 # Characters of a text and entries of a list or object, from the gentlest cut to the hardest.
 _CUTS = ((8000, 1000), (2000, 200), (600, 50), (200, 30), (200, 12), (80, 5), (40, 2))
-# JSON leaves these as they are, though they can break a line or hide text from a person.
-_UNSEEN = re.compile("[\x7f-\x9f\u200b\u2028-\u202e\u2060-\u2069\ufeff\U000e0000-\U000e007f]")
-
-
-def parse_exactly(payload: str) -> Any:
-    """Numbers stay as they were written, so `encode` gives back every digit."""
-    return json.loads(payload, parse_int=msgspec.Raw, parse_float=msgspec.Raw)
 
 
 def encode(value: Any) -> str:
     text = msgspec.json.encode(value).decode()
-    return _UNSEEN.sub(lambda match: json.dumps(match[0])[1:-1], text)
+    return UNSEEN.sub(lambda match: json.dumps(match[0])[1:-1], text)
 
 
 def redacted(value: Any) -> Any:
@@ -38,24 +30,7 @@ def redacted(value: Any) -> Any:
         return {k: inner if k in _MASKED else redacted(inner) for k, inner in value.items()}
     if isinstance(value, list | tuple):
         return [redacted(inner) for inner in value]
-    return _redacted_text(value) if isinstance(value, str) else value
-
-
-def redacted_payload(value: Any, name: str = "") -> Any:
-    """Another system's data, in which a field's name can also mark it as a credential."""
-    if not (value is None or isinstance(value, bool)) and is_within_secret(name):
-        return REDACTED
-    if isinstance(value, list):
-        return [redacted_payload(inner) for inner in value]
-    if not isinstance(value, dict):
-        return redacted(value)
-    # Environments, headers and OTLP attributes are lists of a name and a value.
-    names = [inner for key, inner in value.items() if key.lower() in ("name", "key")]
-    pair_name = names[0] if names and isinstance(names[0], str) else ""
-    return {
-        _redacted_text(key): redacted_payload(inner, pair_name if key.lower() == "value" else key)
-        for key, inner in value.items()
-    }
+    return redacted_text(value) if isinstance(value, str) else value
 
 
 def fitted(value: Any, room: int = ROOM) -> Any:
@@ -101,13 +76,6 @@ def paged_back(entries: Sequence[Any], limit: int, mark: Callable[[Any], str]) -
         return shown
     before = mark(entries[len(shown) - 1])
     return [*shown, {"left_out": "older ones", "next": f"call again with before={before}"}]
-
-
-def _redacted_text(text: str) -> str:
-    # An unseen character must not split a secret's name in two.
-    joined = _UNSEEN.sub("", text)
-    hidden = redact(joined)
-    return text if hidden == joined else hidden
 
 
 def _cut(value: Any, characters: int, entries: int) -> Any:
