@@ -9,7 +9,7 @@ EVENT = (
 REWRITE = {"name": "x", "field": "note", "pattern": "password=", "replace": ""}
 READS = [
     ("GET", "/api/events?ids=e1", None),
-    ("GET", "/api/events/follow", None),
+    ("GET", "/api/events/tail", None),
     ("GET", "/api/sources/hook/events?include_payload=true", None),
     ("GET", "/api/sources/hook/fields", None),
     ("GET", "/api/entities", None),

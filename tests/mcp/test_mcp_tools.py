@@ -7,6 +7,7 @@ from tests.support.mock_http import Reply
 from tests.support.postgres_source import ORDERS
 from tests.support.server import SERVICE, SPIKE, TOKEN
 from wakeline.connectors.registry import connector_class
+from wakeline.mcp import door
 from wakeline.operations.readouts.replies import BUDGET
 
 TARES_TOOLS = {
@@ -95,7 +96,7 @@ async def test_an_agent_takes_a_postgres_table_from_its_url_to_a_dispatch(
 async def test_the_list_is_short_and_keeps_the_tools_and_arguments_of_tares(server):
     asked = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
     reply = await server.http.post("/mcp", json=asked)
-    assert len(reply.content) < 15_600
+    assert len(reply.content) < 16_500
     tools = {tool["name"]: tool for tool in reply.json()["result"]["tools"]}
     for name, arguments in TARES_TOOLS.items():
         schema = tools[name]["inputSchema"]
@@ -258,3 +259,33 @@ async def test_an_update_replaces_what_it_names_and_keeps_the_rest(server):
     stored = await server.get("/api/triggers/spike")
     assert (stored["condition"], stored["filters"]) == (condition, [])
     assert (stored["lateness"], stored["description"], stored["paused"]) == ("2h", "Spikes", True)
+
+
+def test_every_part_of_a_schema_has_what_strict_clients_ask_for():
+    def check(schema):
+        assert schema["type"] in ("object", "array", "string", "number", "integer", "boolean")
+        if schema["type"] == "array":
+            check(schema["items"])
+        if schema["type"] == "object":
+            for inner in schema["properties"].values():
+                check(inner)
+
+    for tool in door._TOOLS.values():
+        check(tool.schema)
+
+
+async def test_search_finds_what_only_a_label_holds(server):
+    labels = [{"name": name, "field": name} for name in ("exception", "trace_id")]
+    await server.webhook(text_template="{note}", labels=labels)
+    await server.send({"note": "request failed", "exception": "KeyError", "trace_id": "4bf92f35"})
+    await server.send({"note": "retrying 4bf92f35"})
+    among = [{"field": "exception", "op": "in", "value": '["OSError", "KeyError"]'}]
+    async with over_http(server.url) as agent:
+        for asked, found in [
+            ({"text": "keyerror failed"}, ["e1"]),
+            ({"text": "4BF92F35"}, ["e2", "e1"]),
+            ({"filters": among}, ["e1"]),
+            ({"text": "KeyError retrying"}, []),
+        ]:
+            lines = (await agent.text("search", **asked)).splitlines()[1:]
+            assert [line.split()[0] for line in lines] == found

@@ -182,7 +182,7 @@ OTHER_CALLS = {
     "charts.silences": (SUM, START, GRID, [], 3),
     "reads.events": (EVENTS, "newest_time", 20),
     "reads.at": (EVENTS, [5, 300, 11]),
-    "reads.count_by_source": (EVENTS,),
+    "reads.count_by_source": (replace(EVENTS, words=("NORT",)),),
     "reads.values": (EVENTS, "base", 3),
     "reads.changes": (EVENTS, "alert_id", NOW - 5 * HOUR, 2),
 }

@@ -7,21 +7,14 @@ from pydantic import Field
 from wakeline.catalog.specs import SourceSpec
 from wakeline.connectors.registry import connector_class
 from wakeline.model.errors import Invalid
+from wakeline.model.redacted_events import redacted_payload
 from wakeline.model.redaction import redact_at
 from wakeline.model.spec import InvalidSpec
 from wakeline.model.values import as_text
 from wakeline.operations import connectors, sources
 from wakeline.operations.context import Call, Json
 from wakeline.operations.readouts.arguments import Offset
-from wakeline.operations.readouts.replies import (
-    ROOM,
-    as_reply,
-    encode,
-    fitted,
-    paged,
-    redacted,
-    redacted_payload,
-)
+from wakeline.operations.readouts.replies import ROOM, as_reply, encode, fitted, paged, redacted
 from wakeline.operations.tools import short_schema
 
 Config = dict[str, Any]

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from wakeline.model.documents import parse_document
 from wakeline.model.errors import Invalid
 from wakeline.model.spec import Spec, lower_case
 from wakeline.model.values import as_number, as_text
@@ -26,6 +27,16 @@ class Filter(Spec):
         description="`eq` and `neq` mind case; `contains` and `in` ignore it."
     )
     value: Any = Field(description="A list of 1 to 100 values for `in`, else one value.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _list_from_text(cls, data: Any) -> Any:
+        """A tool's schema has one type for the value, so a model sends a list as JSON text."""
+        if isinstance(data, dict) and lower_case(data.get("op")) == "in":
+            value = data.get("value")
+            if isinstance(value, str) and value.lstrip().startswith("["):
+                return data | {"value": parse_document(value).value}
+        return data
 
     @model_validator(mode="after")
     def _value_suits_op(self) -> Self:

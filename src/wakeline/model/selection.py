@@ -49,3 +49,4 @@ class Selection:
     after: Position | None = None
     upto: Position | None = None
     filters: tuple[Filter, ...] = ()
+    words: tuple[str, ...] = ()  # each in the text, type, key or a label, in any letter case

@@ -25,7 +25,7 @@ class SearchRequest(Spec):
     text: str = Field(
         "",
         max_length=500,
-        description='Words or "phrases" that the event\'s text must all hold, in any letter case.',
+        description='Words or "phrases", each in the text, type, key or a label, in any case.',
     )
     selector: Selector = Field({}, description="Fields and the values that they must equal.")
     filters: list[Filter] = Field([], max_length=16, description="Tests, as in a trigger.")
@@ -95,7 +95,8 @@ def pinned(call: Call, request: SearchRequest, skipped: int = 0) -> tuple[Cursor
         start.at - parse_duration(request.window),
         start.at,
         upto=start.upto,
-        filters=(*equal_to(request.selector), *request.filters, *_holding(request.text)),
+        filters=(*equal_to(request.selector), *request.filters),
+        words=tuple(dict.fromkeys(phrase or word for phrase, word in _TERM.findall(request.text))),
     )
     return start, selection
 
@@ -115,8 +116,3 @@ async def find_events(call: Call, request: SearchRequest, skipped: int = 0) -> P
         return Page(events, reads.count_by_source(selection), start)
 
     return await call.parts.readers.run(gather)
-
-
-def _holding(text: str) -> list[Filter]:
-    terms = dict.fromkeys(phrase or word for phrase, word in _TERM.findall(text))
-    return [Filter(field="text", op="contains", value=term) for term in terms]

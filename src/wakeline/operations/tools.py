@@ -17,6 +17,7 @@ from wakeline.operations.context import Call, Json
 log = logging.getLogger(__name__)
 
 _KEYWORDS = ("type", "enum", "items", "properties", "required", "description", "default")
+_ANY_VALUE = {"type": "string", "description": "A list as JSON text"}
 
 
 class _Arguments(Spec):
@@ -86,7 +87,12 @@ def short_schema(model: type[BaseModel], described_depth: int = 1) -> Json:
         if "properties" in schema:
             inner = schema["properties"].items()
             short["properties"] = {name: shortened(one, depth + 1) for name, one in inner}
-        return short
+        # Strict clients refuse a value without a type, and an object or a list without its parts.
+        if "type" not in short:
+            return short | _ANY_VALUE
+        if short["type"] == "object" and "properties" not in short:
+            return short | {"properties": {}, "additionalProperties": True}
+        return {"items": _ANY_VALUE} | short if short["type"] == "array" else short
 
     return shortened(whole, 0)
 

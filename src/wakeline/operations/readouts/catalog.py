@@ -4,18 +4,12 @@ from typing import Annotated
 
 from pydantic import Field
 
+from wakeline.model.redacted_events import redacted_payload
 from wakeline.model.redaction import redact_at
 from wakeline.operations import catalog, fields
 from wakeline.operations.context import Call
 from wakeline.operations.readouts.arguments import Limit, Offset
-from wakeline.operations.readouts.replies import (
-    ROOM,
-    as_reply,
-    encode,
-    fitted,
-    paged,
-    redacted_payload,
-)
+from wakeline.operations.readouts.replies import ROOM, as_reply, encode, fitted, paged
 
 
 async def catalog_list(call: Call, offset: Offset = 0) -> str:

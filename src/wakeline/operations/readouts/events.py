@@ -84,7 +84,7 @@ async def search(
     limit: Limit = 50,
     cursor: str = "",
 ) -> str:
-    """Find events of any entity by text or fields, newest first, with counts by source."""
+    """Find events of any entity by text, labels or fields, newest first, with counts by source."""
     request = SearchRequest(
         text=text,
         selector=selector,
@@ -144,7 +144,10 @@ async def stats(
 def _listing(page: Page, window: str, *, by_offset: bool = False) -> str:
     span = f"in the {window} up to {utc(page.start.at)}"
     if not page.total:
-        return f"No events match {span}. Widen the window, or check names with source_fields."
+        return (
+            f"No events match {span}. Words are looked for in text and labels; for a payload's "
+            "field, get its name from source_fields and use a filter. Or widen the window."
+        )
     busiest = sorted(page.counts.items(), key=lambda entry: -entry[1])
     counts = while_they_fit((f"{safe(source)} {count:,}" for source, count in busiest), 1000)
     counts += ["…"] * (len(counts) < len(busiest))

@@ -39,6 +39,7 @@ class Query:
         branches += [self._relabelled(source) for source in changed]
         branches += [self._confined(source) for source in sources if source.project]
         tests = [*self._bounds(), *map(self.test, self.selection.filters)]
+        tests += map(self._holds, self.selection.words)
         return f"(FROM ({' UNION ALL '.join(branches)}) WHERE {' AND '.join(tests) or 'true'})"
 
     def text(self, field: str) -> str:
@@ -89,6 +90,11 @@ class Query:
             lowered = ", ".join(f"lower({self.bind(text)})" for text in texts)
             return f"{negation}lower({self.text(rule.field)}) IN ({lowered})"
         return f"{negation}{self.text(rule.field)} = {self.bind(texts[0])}"
+
+    def _holds(self, word: str) -> str:
+        places = ("text", "event_type", "key", "array_to_string(map_values(labels), chr(10))")
+        wanted = f"lower({self.bind(word)})"
+        return f"({' OR '.join(f'contains(lower({place}), {wanted})' for place in places)})"
 
     def _among(self, expression: str, values: list[Any]) -> str:
         return f"{expression} IN ({', '.join(map(self.bind, values))})" if values else "false"
