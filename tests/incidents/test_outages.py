@@ -225,3 +225,11 @@ async def test_an_alert_on_errors_is_no_victim_of_a_fault_that_is_only_slow(shop
     slow, _ = await shop.incidents()
     members = (await shop.server.get(f"/api/incidents/{slow['incident_id']}"))["members"]
     assert {one["trigger"] for one in members} == {"latency"}
+
+
+async def test_trouble_in_staging_does_not_hide_the_same_in_prod_behind_one_trigger(shop):
+    await shop.server.after("20s")
+    await shop.send(20, faults={"payments": KEY_ERROR}, env="staging")
+    await shop.run(20, payments=KEY_ERROR)
+    await shop.reviewed("payments", "payments")
+    assert len(await shop.wakes()) == 2

@@ -161,6 +161,7 @@ def _alert(change: AlertChange, clue: Clue, symptom: str) -> Alert:
         observed=change.observed,
         events=change.events,
         symptom=symptom,
+        covers_all_envs=change.covers_all_envs and bool(clue.symptom),
         is_pinned=bool(change.storm),
         silence=change.silence,
     )

@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 
+from msgspec.structs import replace
+
 from wakeline.incidents.analysis import CURRENT, Analysis
 from wakeline.incidents.board import Board
 from wakeline.incidents.edits import merge
@@ -78,10 +80,12 @@ def _victims(fault: Fault, board: Board) -> list[Alert]:
         alert.id: alert
         for name in names
         for one in board.about([name])
-        for alert in one.on(Service(name, origin.env))
-        if alert.is_holding and alert.symptom
+        for alert in one.on(Service(name))
+        if alert.is_holding
+        and alert.symptom
+        and (alert.covers_all_envs or fault.reaches(alert.service))
     }
-    return list(found.values())
+    return [replace(one, service=replace(one.service, env=origin.env)) for one in found.values()]
 
 
 def _reason(fault: Fault, alert: Alert) -> str:

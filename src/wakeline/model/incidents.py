@@ -29,6 +29,7 @@ class AlertChange(msgspec.Struct):
     events: list[Position] = []  # a few of those that made the condition hold, newest first
     condition: str = ""
     severity: Severity = "critical"
+    covers_all_envs: bool = False  # its trigger judges all environments as one
     silence: str = ""
     is_repeat: bool = False  # its sender has told of it before
     storm: str = ""  # the key of its storm
@@ -77,6 +78,7 @@ class Alert(msgspec.Struct):
     observed: float | None = None
     events: list[Position] = []
     symptom: str = ""  # `failing` or `slow` if it is about such calls, which it then follows
+    covers_all_envs: bool = False
     is_pinned: bool = False  # a user or a storm put it here
     is_acknowledged: bool = False
     silence: str = ""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from wakeline.catalog.catalog import Entries
 from wakeline.incidents.analysis import Analysis, Analyst
@@ -12,6 +13,7 @@ from wakeline.model.incidents import AlertChange
 from wakeline.model.selection import Selection
 from wakeline.model.services import ServiceMap
 from wakeline.model.triggers import TriggerSpec
+from wakeline.services.tracing import span_sources
 from wakeline.store.events.probes import Probe, Reading
 from wakeline.store.events.rules import Slice
 from wakeline.store.events.store import EventStore
@@ -122,6 +124,7 @@ class Judge:
         for change, entity in raised:
             reading = readings.get(self._probe(entity), nothing)
             own = entity.alerts.get(change.sender_id)  # its window holds the other alerts too
+            change.covers_all_envs = self._covers_all_envs
             change.selector, change.window_end = entity.selector, entity.end
             change.observed, change.events = (
                 reading.value,
@@ -136,6 +139,15 @@ class Judge:
             for wake in wakes
         ]
         return values, [change for change, _ in alerts]
+
+    @cached_property
+    def _covers_all_envs(self) -> bool:
+        spec, catalog = self.spec, self._catalog
+        fields = (*self.rule.group_by, *(one.field for one in spec.filters))
+        traced = span_sources(catalog.views(catalog.sources_of(spec.project)))
+        return all(one.name in spec.sources for one in traced) and not any(
+            "env" in one for one in fields
+        )
 
     def _describe_events(
         self, positions: Collection[Position], names: Sequence[str]
