@@ -143,6 +143,8 @@ def _explained(found: Placement, alert: Alert) -> Placement:
     elif new.evidence == "alert":
         is_same = related is Relation.SAME
         reason = f"it is about {name}, " + ("the incident's origin" if is_same else _on(known))
+        if not is_same and known.service in new.mentions:
+            reason = f"its error text names {known.service}, the incident's origin"
     else:
         points = f"its {calls} lead to" if new.evidence == "traces" else "its error text names"
         lead = f"{calls} end at" if new.service == name else points
@@ -152,4 +154,4 @@ def _explained(found: Placement, alert: Alert) -> Placement:
 
 
 def _on(known: Origin) -> str:
-    return f"whose own calls lead to {known.service}"
+    return f"whose own {'calls lead' if known.evidence == 'traces' else 'errors point'} to {known.service}"

@@ -31,6 +31,8 @@ async def why(call: Call, trigger: str, entity: str, at: str | None = None) -> J
         if alert and explained and (alert.ended_at or moment) >= moment:
             by_firing = bool(catalog.subscribers(found))
             reason = _with_incident(reason, alert, explained[0], control, moment, by_firing)
+            if not by_firing and explained[0].wakes:  # the wake was the incident's
+                last = None
         return {
             "trigger": trigger,
             "entity": inquiry.key,
