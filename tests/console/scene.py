@@ -14,7 +14,7 @@ EMPTY_PAGES = [
     "/projects/Default/backtest",
     *("/settings/keys", "/settings/model", "/settings/catalog", "/settings/storage"),
     *("/settings/audit", "/settings/slack", "/incidents", "/silences", "/add-silence"),
-    *("/services", "/declare-service"),
+    *("/services", "/declare-service", "/failed-deliveries"),
 ]
 
 

@@ -7,8 +7,9 @@ from fastapi import Body
 from wakeline.api.routing import Caller, json_router
 from wakeline.catalog.specs import SubscriptionSpec
 from wakeline.model.triggers import Per, TriggerSpec
-from wakeline.operations import firings, subscriptions, triggers
+from wakeline.operations import failed_deliveries, firings, subscriptions, triggers
 from wakeline.operations.context import Json
+from wakeline.operations.failed_deliveries import FailedFilter, Redelivery
 
 router = json_router("triggers")
 
@@ -83,3 +84,25 @@ async def get_firing(call: Caller, dispatch_id: str) -> Json:
 @router.post("/api/activity/dispatches/{dispatch_id}/redeliver")
 async def send_again(call: Caller, dispatch_id: str, subscription_id: str | None = None) -> Json:
     return await firings.redeliver(call, dispatch_id, subscription_id)
+
+
+@router.get("/api/deliveries/failed")
+async def list_failed_deliveries(
+    call: Caller,
+    subscription_id: str | None = None,
+    trigger: str | None = None,
+    since: str | None = None,
+    limit: int = 100,
+) -> Json:
+    chosen = FailedFilter(subscription_id=subscription_id, trigger=trigger, since=since)
+    return await failed_deliveries.list_failed(call, chosen, limit)
+
+
+@router.post("/api/deliveries/failed/redeliver")
+async def send_failed_deliveries_again(call: Caller, request: Redelivery) -> Json:
+    return await failed_deliveries.redeliver_failed(call, request)
+
+
+@router.post("/api/deliveries/failed/dismiss")
+async def dismiss_failed_deliveries(call: Caller, chosen: FailedFilter) -> Json:
+    return await failed_deliveries.dismiss_failed(call, chosen)

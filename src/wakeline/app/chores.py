@@ -24,6 +24,7 @@ async def running_chores(parts: Parts) -> AsyncIterator[None]:
         **{name: (5 * SECOND, flush) for name, flush in flushes.items()},
         "storage": (5 * SECOND, partial(_look_at_storage, parts)),
         "memory": (10 * SECOND, partial(asyncio.to_thread, parts.events.release_memory)),
+        "failed deliveries": (5 * SECOND, parts.failed_deliveries.refresh),
         "unserved wakes": (5 * SECOND, parts.runner.note_unserved),
     }
     shared: Chores = {

@@ -26,6 +26,7 @@ from wakeline.catalog.secret_key import open_vault
 from wakeline.catalog.specs import DEFAULT_PROJECT, ProjectSpec
 from wakeline.delivery.channel import Channel
 from wakeline.delivery.composer import Composer
+from wakeline.delivery.failures import FailureCount
 from wakeline.delivery.outbox import Outbox
 from wakeline.delivery.slack.channels import slack_channels
 from wakeline.delivery.slack.poster import Poster
@@ -151,6 +152,7 @@ async def _build(stack: AsyncExitStack, settings: Settings, clock: Clock) -> Par
         briefer=briefer,
         composer=composer,
         outbox=outbox,
+        failed_deliveries=FailureCount(control.failed_deliveries),
         publisher=publisher,
         providers=providers,
         runner=runner,
@@ -179,6 +181,7 @@ async def _start(stack: AsyncExitStack, parts: Parts) -> None:
         )
     await keeper.change(SERVER, lambda draft: settle_default(draft, parts.settings.agents))
     await stack.enter_async_context(running_chores(parts))
+    await parts.failed_deliveries.refresh()
     stack.push_async_callback(parts.outbox.workers.stop)
     await keeper.follow(parts.outbox.follow)
     stack.push_async_callback(parts.runner.workers.stop)

@@ -82,6 +82,20 @@ def put_subscriptions(
     return [draft.put(subscription)]
 
 
+def correct_url(draft: Draft, name: str, url: str) -> Subscription:
+    """It keeps its id and signing secret. If that URL is subscribed already, that one is given."""
+    stored = draft.get(Subscription, name)
+    if MASK in url:
+        raise InvalidSpec.at("url", message="holds a masked secret; enter it in full")
+    url = _checked_url(draft, url)
+    for peer in draft.all(Subscription).values():
+        if (peer.trigger, peer.project, peer.url) == (stored.trigger, stored.project, url):
+            return peer
+    if stored.public_only:
+        _check_is_public(draft, url)
+    return draft.amend(stored, url=url)
+
+
 def _warn_if_triggers_are_elsewhere(draft: Draft, project: str) -> None:
     """A subscription that names no project follows Default, which may not be what was meant."""
     homes = {one.spec.project for one in draft.all(Trigger).values()}

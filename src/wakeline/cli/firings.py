@@ -117,7 +117,7 @@ def _print_delivery(delivery: dict[str, Any]) -> None:
     if delivery["next_try_at"]:
         state += f", next try at {output.moment(delivery['next_try_at'])}"
     line = f"{delivery['subscription_id']} {delivery['endpoint']}: {state}"
-    output.say(output.one_line(line), _STATE_STYLES[delivery["state"]])
+    output.say(output.one_line(line), _STATE_STYLES.get(delivery["state"], "dim"))
     rows: list[tuple[output.Cell, ...]] = [
         ("", output.moment(a["at"]), a["status"], f"{a['took_ms']} ms", a["error"] or a["reply"])
         for a in delivery["attempts"]

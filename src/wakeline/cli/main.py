@@ -17,6 +17,7 @@ from wakeline.cli import (
     backtest,
     backups,
     catalog,
+    deliveries,
     event_files,
     events,
     firings,
@@ -63,6 +64,7 @@ for command in (
     app.command()(command)
 app.add_typer(event_files.app, name="events")
 app.add_typer(firings.app, name="firings")
+app.add_typer(deliveries.app, name="deliveries")
 app.add_typer(incidents.app, name="incidents")
 app.add_typer(silences.app, name="silences")
 app.add_typer(keys.app, name="keys")

@@ -9,7 +9,8 @@ from wakeline.model.events import Position
 from wakeline.model.outlines import Outline
 from wakeline.model.triggers import Per
 
-DeliveryState = Literal["pending", "delivered", "failed"]
+DeliveryState = Literal["pending", "delivered", "failed", "dismissed"]
+UNDELIVERED = ("failed", "dismissed")  # a failed one is in view until a user dismisses it
 TEST_KIND = "wakeline_test"  # of a message that tries a subscriber, and is in no log
 
 

@@ -15,6 +15,7 @@ from wakeline.catalog.entries import Project
 from wakeline.catalog.keeper import CatalogKeeper
 from wakeline.catalog.keys import Keyring
 from wakeline.delivery.composer import Composer
+from wakeline.delivery.failures import FailureCount
 from wakeline.delivery.outbox import Outbox
 from wakeline.incidents.grouper import Grouper
 from wakeline.ingest.health import HealthBoard
@@ -73,6 +74,7 @@ class Parts:
     briefer: Briefer
     composer: Composer
     outbox: Outbox
+    failed_deliveries: FailureCount
     publisher: Publisher
     providers: Providers
     runner: Runner

@@ -8,7 +8,7 @@ from wakeline.delivery.dispatch import read_dispatch
 from wakeline.model.conditions import is_percentage
 from wakeline.model.durations import MILLISECOND
 from wakeline.model.errors import Conflict, NotFound
-from wakeline.model.firings import Attempt, Delivery, Firing
+from wakeline.model.firings import UNDELIVERED, Attempt, Delivery, Firing
 from wakeline.model.times import iso, iso_or_none
 from wakeline.model.triggers import Per
 from wakeline.operations.context import Call, Json
@@ -73,6 +73,7 @@ async def redeliver(call: Call, dispatch_id: str, subscription_id: str | None = 
     ids = [delivery.id for delivery in again]
     await asyncio.to_thread(call.parts.control.outbox.queue_again, ids, call.parts.clock.now())
     call.parts.outbox.notice(delivery.subscription for delivery in again)
+    await call.parts.failed_deliveries.refresh()
     return {"ok": True, "queued": len(again)}
 
 
@@ -113,7 +114,7 @@ def summarise_firing(firing: Firing, deliveries: list[Delivery]) -> Json:
         "subscribers": len(states),
         "delivered": states.count("delivered"),
         "pending": states.count("pending"),
-        "failed": states.count("failed"),
+        "failed": sum(state in UNDELIVERED for state in states),
         "payload": read_dispatch(firing).payload,
         "error": next((delivery.error for delivery in deliveries if delivery.error), None),
     }

@@ -8,6 +8,7 @@ from wakeline.catalog.entries import Source
 from wakeline.catalog.upgrades import upgrade_notices
 from wakeline.model.durations import MINUTE, SECOND, format_duration
 from wakeline.model.errors import Unavailable
+from wakeline.model.values import counted
 from wakeline.operations.context import Call, Json, Parts
 from wakeline.store.control.history import LOGS
 from wakeline.upkeep.storage import WARN_DAYS_AHEAD
@@ -18,14 +19,18 @@ AGENT_ROLES = ("model provider", "built-in agent")
 Failure = tuple[str, str, str]  # the role and name of what fails, and why
 
 
-async def health(parts: Parts) -> Json:
+async def health(parts: Parts, *, with_deliveries: bool = True) -> Json:
     """For anyone, so with auth on it names nothing."""
     usage = parts.storage.usage()
     named = not parts.keyring.enforced
     troubles = list(_troubles(parts, named))
+    if (failed := parts.failed_deliveries.total) and with_deliveries:
+        count = counted(failed, "delivery", "deliveries")
+        troubles.append(f"{count} failed for good; see `wakeline deliveries`")
     is_down = usage.full or parts.writer.failure
     shown = {
         "status": "down" if is_down else "degraded" if troubles else "ok",
+        "failed_deliveries": failed,
         "auth_required": parts.keyring.enforced,
         "sources": list(parts.keeper.current.all(Source)) if named else [],
         "pct_used": usage.pct_used,

@@ -80,7 +80,9 @@ async def list_subscriptions(call: Call, *, counted: bool = True) -> list[Json]:
                             if counts is not None
                         },
                         "last_delivered_at": iso_or_none(latest.delivered_at if latest else None),
-                        "last_error": latest and latest.error,
+                        "last_error": latest.error
+                        if latest and latest.state != "dismissed"
+                        else None,
                         "next_try_at": iso_or_none(latest.next_try_at if latest else None),
                     },
                 }

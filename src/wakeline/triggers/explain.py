@@ -10,7 +10,7 @@ from wakeline.model.episodes import Episode, Group, Note, Obstacle
 from wakeline.model.errors import Invalid
 from wakeline.model.events import Position
 from wakeline.model.filters import equal_to
-from wakeline.model.firings import Delivery, Firing
+from wakeline.model.firings import UNDELIVERED, Delivery, Firing
 from wakeline.model.times import iso
 from wakeline.store.control.store import ControlStore
 from wakeline.store.events.probes import Funnel, Probe
@@ -263,7 +263,7 @@ def _delivery(firing: Firing, deliveries: list[Delivery]) -> Reason:
         return Reason("no_subscribers", f"{fired}, but nobody was subscribed.", facts)
     delivered = sum(one.state == "delivered" for one in deliveries)
     text = f"{fired}, and reached {delivered} of {len(deliveries)} subscribers"
-    if failed := [one for one in deliveries if one.state == "failed"]:
+    if failed := [one for one in deliveries if one.state in UNDELIVERED]:
         return Reason("delivery_failed", f"{text}; one failed for good: {failed[0].error}", facts)
     if pending := [one for one in deliveries if one.state == "pending"]:
         trouble = f": {pending[0].error}" if pending[0].error else "."

@@ -6,6 +6,7 @@ from wakeline.model.durations import HOUR
 from wakeline.operations import (
     agents,
     charts,
+    failed_deliveries,
     firings,
     incidents,
     sources,
@@ -13,6 +14,7 @@ from wakeline.operations import (
     subscriptions,
     triggers,
 )
+from wakeline.operations.failed_deliveries import FailedFilter
 
 pages = Pages()
 
@@ -35,7 +37,8 @@ async def overview(visit: Visit) -> Answer:
         triggers=await triggers.list_triggers(call),
         subscriptions=await subscriptions.list_subscriptions(call, counted=False),
         agents=(await agents.list_agents(call))["agents"],
-        server=await status.health(call.parts),
+        server=await status.health(call.parts, with_deliveries=False),
+        failed=(await failed_deliveries.list_failed(call, FailedFilter(), 0))["subscribers"],
         rates=rates,
         busiest=sorted(by_source.items(), key=lambda pair: -sum(pair[1]))[:_SOURCES],
     )

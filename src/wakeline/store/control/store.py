@@ -7,6 +7,7 @@ from wakeline.store.control.audit import AuditRows
 from wakeline.store.control.catalog import CatalogRows
 from wakeline.store.control.database import Database
 from wakeline.store.control.episodes import EpisodeRows
+from wakeline.store.control.failed_deliveries import FailedDeliveryRows
 from wakeline.store.control.firings import FiringRows
 from wakeline.store.control.history import HistoryRows
 from wakeline.store.control.incidents import IncidentRows
@@ -42,6 +43,7 @@ class ControlStore:
         self.incidents = IncidentRows(self._database)
         self.firings = FiringRows(self._database)
         self.outbox = OutboxRows(self._database)
+        self.failed_deliveries = FailedDeliveryRows(self._database)
         self.slack_threads = SlackThreads(self._database)
         self.troubles = TroubleRows(self._database)
         self.runs = RunRows(self._database)

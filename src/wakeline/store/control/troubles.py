@@ -50,6 +50,7 @@ class TroubleRows:
             select(func.max(deliveries.c.id))
             .join(firings)
             .where(deliveries.c.error.is_not(None), firings.c.trigger.not_in(but_triggers))
+            .where(deliveries.c.state != "dismissed")
             .group_by(deliveries.c.subscription)
         )
         newest, later = deliveries.alias(), deliveries.alias()
