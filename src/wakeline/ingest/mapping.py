@@ -61,8 +61,8 @@ class Mapper:
                 Event(
                     self._source,
                     time,
-                    _name(record.event_type),
-                    labels.get(self._primary) or _name(record.key) or UNKNOWN,
+                    trimmed(record.event_type)[:MAX_LABEL_LENGTH],
+                    labels.get(self._primary) or trimmed(record.key)[:MAX_LABEL_LENGTH] or UNKNOWN,
                     one_line(record.text, MAX_TEXT_LENGTH),
                     labels,
                     numbers,
@@ -75,10 +75,6 @@ class Mapper:
                 )
             )
         return events
-
-
-def _name(text: str) -> str:
-    return trimmed(text)[:MAX_LABEL_LENGTH]
 
 
 def _reader(label: Label, view: SourceView) -> Reader:
@@ -95,7 +91,7 @@ def _reader(label: Label, view: SourceView) -> Reader:
         value = fallback if value is None else value
         if value is None:
             return None
-        text = _name(as_text(value))
+        text = trimmed(as_text(value))[:MAX_LABEL_LENGTH]
         return normalise(text) if normalise else text
 
     return read

@@ -45,7 +45,8 @@ def without_colours(text: str) -> str:
 
 def trimmed(name: str) -> str:
     """Without colour codes and outer spaces, which would make it name something else."""
-    return without_colours(name).strip()
+    # The test spares a call, for each label of each event.
+    return (without_colours(name) if "\x1b" in name or "\\" in name else name).strip()
 
 
 def one_line(text: str, limit: int) -> str:
