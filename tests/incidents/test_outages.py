@@ -190,6 +190,8 @@ async def test_without_the_traces_the_rest_go_out_in_one_wake_that_says_so(shop,
     await shop.run(20, mailer=KEY_ERROR, archive=NO_COLUMN)
     [wake] = await shop.wakes()
     assert "may be several outages" in wake["payload"] and wake["member_count"] == 2
+    await shop.alert("BackupFailed", service="vault")
+    assert len(await shop.wakes()) == 2
 
 
 async def test_a_storms_latecomer_joins_it_only_on_evidence(server):

@@ -71,7 +71,7 @@ class Analyst:
         in_trouble: Collection[str] = (),
     ) -> Analysis:
         """`events` are the project's, and end now. `in_trouble` are services to look at anyway."""
-        now, deadline = events.end or 0, Deadline(self._seconds)
+        now = events.end or 0
         raised = {index: one for index, one in enumerate(changes) if one.is_about_events}
         # Spans that came late are looked at where they lie.
         newest = max((one.window_end for one in raised.values()), default=now)
@@ -79,7 +79,8 @@ class Analyst:
         shown: dict[int, list[StoredEvent]] = {index: [] for index in raised}
         findings, has_failed = Findings(services), False
         try:
-            shown = self._events_of(raised, events, deadline)
+            shown = self._events_of(raised, events, Deadline(self._seconds))
+            deadline = Deadline(self._seconds)
             concerned = {_service(raised[i], own, services).name for i, own in shown.items()}
             seeds = [e.position for own in shown.values() for e in own if e.event_type == "span"]
             spans = replace(events, sources=span_sources(events.sources), end=end)

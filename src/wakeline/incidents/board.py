@@ -122,7 +122,8 @@ class Board:
     ) -> None:
         """An incident resolves with its last alert."""
         one = self.open[alert.incident]
-        one.retitle()
+        if len(one.alerts) == 1:
+            one.retitle()  # while it still has an alert to be named after
         alert.ended_at, alert.ending = at, ending
         self._unlist(one, alert)
         self.touch(one, alert)

@@ -1,6 +1,7 @@
 """Turning changes of alerts into incidents. It does no I/O, so a backtest decides the same."""
 
 from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
 from itertools import groupby
 
 from wakeline.incidents.analysis import Analysis, Clue
@@ -65,6 +66,11 @@ class _Grouping:
         self._analysis = analysis
         self._untraced: OpenIncident | None = None
 
+    @cached_property
+    def _in_calls(self) -> set[str]:
+        calls = self._analysis.services.calls
+        return {*calls, *(callee for callees in calls.values() for callee in callees)}
+
     def apply(self, change: AlertChange, clue: Clue | None) -> None:
         board, at = self._board, change.at
         alerts = board.alerts_of(change.episode, change.key)
@@ -108,13 +114,17 @@ class _Grouping:
             return
         found = self._by_rule(change, alert, origin, siblings)
         found = found or place(alert, clue, faults, board, self._analysis, at)
-        if found is None and self._analysis.has_failed and self._untraced:
+        # Traces would have said nothing of a service that makes and takes no calls.
+        is_untraced = self._analysis.has_failed and bool(
+            clue.symptom or clue.service.name in self._in_calls
+        )
+        if found is None and is_untraced and self._untraced:
             found = Placement(self._untraced, UNTRACED) if self._untraced.id in board.open else None
         if found is None:
             found = Placement(board.start(alert, origin, at, change.storm), "")
             if faults and faults[0].is_tentative:
                 found.incident.incident.held_until = self._analysis.at + LONGEST_HOLD
-            if self._analysis.has_failed:
+            if is_untraced:
                 self._untraced = found.incident
         one, reason, news = found
         if reason == UNTRACED:

@@ -154,4 +154,5 @@ def _explained(found: Placement, alert: Alert) -> Placement:
 
 
 def _on(known: Origin) -> str:
-    return f"whose own {'calls lead' if known.evidence == 'traces' else 'errors point'} to {known.service}"
+    how = "calls lead" if known.evidence == "traces" else "errors point"
+    return f"whose own {how} to {known.service}"
