@@ -32,3 +32,22 @@ async def test_only_an_admin_reads_the_credentials_in_events(secured):
         assert "[redacted]" in reply.text and "canary" not in reply.text, path
     by_id = await secured.http.get("/api/events?ids=e1", headers=reader)
     assert '"cents":12345678901234567890.10' in by_id.text
+
+
+async def test_counting_or_grouping_by_a_field_does_not_show_its_credential(secured):
+    await secured.webhook()
+    await secured.http.post("/ingest/hook", content=EVENT)
+    await secured.after("1s")
+    key = await secured.post("/api/keys", {"name": "agent", "scopes": ["read"]})
+    reader = {"Authorization": f"Bearer {key['secret']}"}
+    for field in ("note", "api_key", "env.0.value"):
+        counting = {"aggregate": "count", "predicate": "> 0", "window": "1m", "group_by": [field]}
+        draft = {"draft": {"name": "draft", "sources": ["hook"], "condition": counting}}
+        assert "canary" in str(await secured.post("/api/backtest", draft))
+        for reply in [
+            await secured.http.post("/api/backtest", json=draft, headers=reader),
+            await secured.http.post("/api/stats", json={"by": field}, headers=reader),
+            await secured.http.get(f"/api/entities?label={field}", headers=reader),
+        ]:
+            assert reply.status_code == 403 or "[redacted]" in reply.text, reply.url
+            assert "canary" not in reply.text, reply.url

@@ -103,6 +103,7 @@ _RULES = [
 # The rules that look for a name cost the most, so one search decides for them all.
 _ANY_NAME = re.compile(_NAME)
 _NAMELESS_RULES = [rule for rule in _RULES if _NAME not in rule.pattern]
+_LISTED_VALUE = re.compile(r"(?:^|\.)\d+\.value(?:\.|$)", re.IGNORECASE)
 _JSON_NUMBER = re.compile(r"\d++([,}\]]*+)")
 # Most lines hold nothing of the kind, and one scan says so.
 _SUSPECT = re.compile(
@@ -129,7 +130,12 @@ def redact_field(name: str, value: str) -> str:
 
 def redact_at(path: str, value: str) -> str:
     """A payload field's value, hidden whole if it lies within a credential."""
-    return REDACTED if is_within_secret(path) else redact(value)
+    return REDACTED if may_be_secret(path) else redact(value)
+
+
+def may_be_secret(path: str) -> bool:
+    """Read alone, the value in a list of names and values comes without the name that tells."""
+    return is_within_secret(path) or bool(_LISTED_VALUE.search(path))
 
 
 def is_within_secret(path: str) -> bool:

@@ -10,7 +10,9 @@ from wakeline.catalog.draft import Draft
 from wakeline.catalog.sources import provide_own_sources
 from wakeline.catalog.triggers import put_trigger
 from wakeline.model.durations import Micros, PositiveDuration, parse_duration
-from wakeline.model.errors import Invalid
+from wakeline.model.errors import Forbidden, Invalid
+from wakeline.model.redacted_events import redacted_payload
+from wakeline.model.redaction import may_be_secret
 from wakeline.model.spec import InvalidSpec, Spec
 from wakeline.model.times import iso, iso_or_none, parse_time
 from wakeline.model.triggers import TriggerSpec
@@ -70,7 +72,13 @@ async def backtest_with_progress(call: Call, request: BacktestRequest) -> AsyncI
         nearby=request.nearby,
         on_time=request.on_time,
     )
-    return _updates(call, replay.steps(), lambda: _result(spec, replay, span, warnings))
+
+    def result() -> Json:
+        found = _result(spec, replay, span, warnings)
+        # A draft can make an entity of any field, and so have its values shown.
+        return redacted_payload(found) if request.draft and not call.caller.has("admin") else found
+
+    return _updates(call, replay.steps(), result)
 
 
 def _of_project(call: Call, request: BacktestRequest) -> AsyncIterator[Json]:
@@ -107,6 +115,9 @@ async def _trigger_of(call: Call, request: BacktestRequest) -> _Subject:
         return readable_trigger(call, request.trigger or "").spec, call.catalog, []
     call.caller.require("read")
     spec = request.draft
+    shown = (*spec.condition.group_by, *(spec.storm.by if spec.storm else ()))
+    if (secret := next(filter(may_be_secret, shown), None)) and not call.caller.has("admin"):
+        raise Forbidden(f"{secret!r} may hold a credential; grouping by it needs the admin scope")
 
     def check(draft: Draft) -> _Subject:
         provide_own_sources(draft, [spec])
