@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.mock_http import Reply
 from tests.support.server import TOKEN, eventually
+from wakeline.model.durations import DAY
 from wakeline.store.events import stretches
 
 
@@ -130,8 +131,9 @@ async def test_the_key_file_can_be_left_out(server, back_up, restore, tmp_path, 
 
 
 async def test_the_ids_of_events_lost_since_a_backup_are_not_given_again(
-    server, start_server, back_up, restore, tmp_path
+    server, start_server, back_up, restore, tmp_path, monkeypatch
 ):
+    monkeypatch.setattr("wakeline.upkeep.restore.HOUR", 365 * DAY)  # as for an old backup
     await server.webhook()
     await server.trigger()
     await server.spike("kept")
