@@ -10,7 +10,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
 
@@ -114,19 +114,25 @@ def report(title, count, options=(), databases=None):
         rig.report({f"{title}: {k}": v for k, v in measure(nodes, databases or {}).items()})
 
 
-def main():
+@contextmanager
+def databases():
+    """Both servers, and their processes by name."""
     os.environ["WAKELINE_SECRET_KEY"] = SECRET_KEY
-    report("embedded", 1)
     with PostgresServer() as postgres, ClickHouseServer() as clickhouse:
         postgres.create()
         postgres.start()
         clickhouse.start()
-        databases = {"ClickHouse": psutil.Process(clickhouse.process.pid)}
-        databases["Postgres"] = durable(postgres)
+        processes = {"ClickHouse": psutil.Process(clickhouse.process.pid)}
+        yield postgres, clickhouse, processes | {"Postgres": durable(postgres)}
+
+
+def main():
+    report("embedded", 1)
+    with databases() as (postgres, clickhouse, processes):
         for title, count in (("one node", 1), ("three nodes", 3)):
             with fresh_cluster(postgres, clickhouse.url()) as urls:
                 options = "--events-url", urls["events_url"], "--control-url", urls["control_url"]
-                report(title, count, options, databases)
+                report(title, count, options, processes)
         with fresh_cluster(postgres, clickhouse.url()) as urls:
             rig.report({"the sequence alone: batches/s": batches_a_second(urls["control_url"])})
 

@@ -169,7 +169,7 @@ class Subscriber(ThreadingHTTPServer):
         url = f"http://127.0.0.1:{self.server_port}"
         server.call("/subscribe", {"trigger": trigger, "url": url})
 
-    def latencies(self, server, wakes, per_second):
+    def latencies(self, server, wakes, per_second, source="logs"):
         """Milliseconds from the POST of an event that fires to its dispatch, in rising order."""
         draw, posted, began = random.Random(3), {}, time.monotonic()
         for number in range(wakes):
@@ -177,7 +177,7 @@ class Subscriber(ThreadingHTTPServer):
             key = f"stalling-{began}-{number}"
             posted[key] = time.monotonic()
             stall = {"service": key, "region": "elsewhere", "took_ms": 60000}
-            server.call("/ingest/logs", request_log(draw, 1) | stall)
+            server.call(f"/ingest/{source}", request_log(draw, 1) | stall)
         self.posted = posted
         return self.latencies_of(posted)
 

@@ -19,6 +19,7 @@ from wakeline.model.labels import Label
 from wakeline.model.selection import Selection, SourceView
 from wakeline.store.events.calls import SpanFields
 from wakeline.store.events.fragments import Grid
+from wakeline.store.events.margins import Claim
 from wakeline.store.events.probes import Probe
 from wakeline.store.events.rules import Rule, Slice
 from wakeline.store.events.traces import Operation
@@ -156,6 +157,15 @@ SPANS = SpanFields("key_value", "value", "base", "zone", "alert_id", "base")
 TRACED = Selection((SourceView("spans"),))
 OTHER_CALLS = {
     "pressure.on": ([*RULES.values(), FILTERED], 30, LAST, [GROUP, ("c", "west")]),
+    "pressure.on some left out": ([SUM], 30, LAST, [GROUP], [("b", "north")]),
+    "pressure.arrivals": (SUM, 30, LAST),
+    "margins.confirm": (
+        [
+            Claim(replace(rule, window=DAY, predicate=Predicate(op, -9)), LAST - 12, LAST, [GROUP])
+            for rule in (*RULES.values(), FILTERED)
+            for op in "<>"
+        ],
+    ),
     "pressure.on none heavy": ([SUM], 30, LAST, []),
     "probes.funnel": (FILTERED, [Filter(field="key_value", op="eq", value="a")], START, END),
     "probes.steady_labels": (SUM, LAST, START, END, ["source", "unset"]),
@@ -208,10 +218,18 @@ def test_answers_are_identical(stores, call):
     embedded, clustered = (getattr(getattr(one, part), method)(*CALLS[call]) for one in stores)
     if method == "on":  # each engine numbers the lots by its own hash
         embedded, clustered = (
-            [one._replace(weights=sorted(one.weights.values())) for one in pressures]
+            [
+                one._replace(
+                    weights=sorted(one.weights.values()),
+                    touched={group: weight for group, (_, weight) in one.touched.items()},
+                )
+                for one in pressures
+            ]
             for pressures in (embedded, clustered)
         )
     assert embedded and comparable(embedded) == comparable(clustered)
+    if method == "confirm":
+        assert None in embedded and any(embedded)
     if method == "judge":
         assert {one.holds for one in embedded.sightings[0]} == {True, False}
 

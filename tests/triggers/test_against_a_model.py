@@ -11,7 +11,9 @@ from wakeline.model.events import Event
 from wakeline.model.filters import Filter
 from wakeline.model.selection import Selection, SourceView
 from wakeline.model.times import iso, parse_time
+from wakeline.store.events.margins import Claim, Held
 from wakeline.store.events.rules import Rule, Slice
+from wakeline.triggers.pace import Pace
 
 WINDOW, LATENESS = 20, 40
 OVER_3 = {"field": "value", "op": "gt", "value": 3}
@@ -32,6 +34,20 @@ def random_condition(rng, aggregate):
     return {"aggregate": aggregate, "op": op, "threshold": threshold, "change": change}
 
 
+def rule_of(naive):
+    return Rule(
+        Selection((SourceView("s"),)),
+        ("key_value",),
+        naive.aggregate,
+        "value",
+        Predicate(naive.op, naive.threshold),
+        naive.window,
+        naive.lateness,
+        of=(Filter(**OVER_3),) if naive.aggregate == "ratio" else (),
+        change=naive.change,
+    )
+
+
 @pytest.mark.parametrize("aggregate", AGGREGATES)
 def test_the_store_sees_each_arrival_as_it_was_however_they_are_sliced(new_event_store, aggregate):
     rng = random.Random(aggregate)
@@ -42,17 +58,7 @@ def test_the_store_sees_each_arrival_as_it_was_however_they_are_sliced(new_event
         events += batch
     for _ in range(8):
         naive = Naive(**random_condition(rng, aggregate), window=WINDOW, lateness=LATENESS)
-        rule = Rule(
-            Selection((SourceView("s"),)),
-            ("key_value",),
-            aggregate,
-            "value",
-            Predicate(naive.op, naive.threshold),
-            WINDOW,
-            LATENESS,
-            of=(Filter(**OVER_3),) if aggregate == "ratio" else (),
-            change=naive.change,
-        )
+        rule = rule_of(naive)
         since = rng.choice(events[:40]).arrival
         until = rng.choice([e.arrival for e in events if e.arrival > since])
         verdict = store.windows.judge(
@@ -195,3 +201,86 @@ async def test_quiet_triggers_share_one_look_and_miss_nothing(server, monkeypatc
     assert late == {sum(event.arrival - event.time > LATENESS for event in events)}
     assert len({one["trigger"] for one in firings}) >= 4
     assert len(looks) < len(events) * len(triggers) / 2
+
+
+@pytest.mark.parametrize("aggregate", AGGREGATES)
+def test_a_margin_confirms_only_what_held_in_every_window(new_event_store, aggregate):
+    rng = random.Random(aggregate)
+    store, events = new_event_store(), []
+    values = {"a": [0, 1, 1, 2], "b": [1, 3, 4, 6], "c": [4, 5, 6, 6], "d": [-1, 0, 6]}
+    for now in range(1000, 1060):
+        events += [
+            Arrived(now, now - rng.choice([0] * 20 + [1, 2, 9, 45]), key, rng.choice(values[key]))
+            for key in rng.choices("abcd", k=4)
+        ]
+    rows = [
+        Event("s", e.time, "", e.key, "", {}, {"value": e.value}, "{}", arrival=e.arrival)
+        for e in events
+    ]
+    store.log.append(rows, 1, 1060)
+    cases, scale = [], {"count": 5, "sum": 15, "ratio": 0.125}.get(aggregate, 1)
+    for _ in range(60):
+        naive = Naive(aggregate, rng.choice(list(OPS)), scale * rng.randint(0, 6), WINDOW, LATENESS)
+        after = 4 * rng.randint(5, 55)
+        upto = after + 4 * rng.randint(1, 4)
+        cases.append((naive, Claim(rule_of(naive), after, upto, [(rng.choice("abcd"),)])))
+    answers = store.margins.confirm([claim for _, claim in cases])
+    for (naive, claim), held in zip(cases, answers, strict=True):
+        [(key,)] = claim.entities
+        times = sorted({e.arrival for e in events[claim.after : claim.upto]})
+        looks = {now: look for now in times if (look := naive.look(events, key, now))}
+        if held:
+            assert all(holds and still for holds, still, _ in looks.values()), naive
+            last = max(looks)
+            assert held == [Held((key,), min(looks), last, len(looks), looks[last][2])]
+        assert held != [] or not looks
+    assert sum(map(bool, answers)) > 5
+
+
+@pytest.mark.parametrize("seed", range(2))
+async def test_triggers_that_hold_put_off_their_looks_and_miss_nothing(server, monkeypatch, seed):
+    """Entities hold for long, recover, relapse and come anew, within cooldowns and across them."""
+    monkeypatch.setattr(Pace, "rest_after", lambda *_: 0)
+    rng = random.Random(seed)
+    conditions = [("count", ">", 2), ("sum", ">", 9), ("avg", ">", 3), ("p75", ">=", 4)]
+    timings = [{}, {"hold": 50}, {"repeat": 70}, {"repeat": "never", "storm_wait": 6}]
+    triggers = {
+        f"t{index}": Naive(
+            *condition, 64, 80, cooldown=rng.choice([90, 3600]), resolve_after=30, **timing
+        )
+        for index, (condition, timing) in enumerate(
+            zip(conditions, rng.sample(timings, 4), strict=True)
+        )
+    }
+    await server.webhook(event_time_field="at")
+    for name, naive in triggers.items():
+        await server.trigger(name, **declared(naive))
+    windows, looks = server.parts.events.windows, []
+    judge = windows.judge
+    monkeypatch.setattr(windows, "judge", lambda *given: looks.append(1) or judge(*given))
+    first, events, steps = server.clock.now() // SECOND, [], 60
+    for step in range(steps):
+        server.clock.advance((rng.choice([1, 2, 3, 4]) + 70 * (step == 45)) * SECOND)
+        now = server.clock.now() // SECOND
+        values = {"a": 5, "b": -60 if step == 25 else 6} | ({"c": 6} if step > 35 else {})
+        batch = [
+            Arrived(now, now - rng.choices([0, 3, 70], [40, 4, 1])[0], key, value)
+            for key, value in values.items()
+            if key == "a" or rng.random() < 0.9
+        ]
+        await server.send(
+            [{"service": e.key, "value": e.value, "at": iso(e.time * SECOND)} for e in batch]
+        )
+        events += batch
+        await server.judged()
+        if step % 12 == 11:  # what is put off holds no wake back
+            firings = await server.firings()
+            for name, naive in triggers.items():
+                assert moments(firings, "fired_at", name) == naive.run(events, first, now)[0], naive
+    await server.after("3m")
+    assert len(looks) < steps * len(triggers) / 2
+    firings = await server.firings()
+    for name, naive in triggers.items():
+        wakes, ends = naive.run(events, first, server.clock.now() // SECOND)
+        assert moments(firings, "fired_at", name) == wakes, naive
+        assert episode_ends(server, name) == ends, naive

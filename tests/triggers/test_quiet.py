@@ -42,17 +42,71 @@ async def test_the_screen_is_not_asked_with_labels_that_have_changed(quiet):
     assert await quiet.fired() == ["web"]
 
 
-async def test_while_one_entity_holds_only_its_events_have_a_window_read(quiet, monkeypatch):
+@pytest.fixture
+async def holding(quiet, monkeypatch):
+    """`batch` has fired, and has an event that is put off. Gives the looks from then on."""
     await quiet.spike("batch")
     assert await quiet.fired() == ["batch"]
     windows, looks = quiet.parts.events.windows, []
     monkeypatch.setattr(
         windows, "judge", lambda *a, real=windows.judge: looks.append(a) or real(*a)
     )
-    for service, expected in (("web", 0), ("search", 0), ("batch", 1)):
+    await quiet.after("1s")
+    await quiet.spike("batch")
+    await quiet.after("1s")
+    assert quiet.parts.evaluator.duties["spike"].progress.position < quiet.parts.writer.head
+    return looks
+
+
+async def test_while_an_entity_cools_down_only_another_has_a_window_read(quiet, holding):
+    for service in ("web", "batch", "search", "batch"):
         await quiet.send({"service": service, "value": 0})
-        await quiet.judged()
-        assert len(looks) == expected
+        await quiet.after("5s")
+    await quiet.webhook("other")
+    await quiet.spike("batch")
+    await quiet.judged()
+    assert not holding
+    await quiet.spike("web")
+    assert (await quiet.fired(), len(holding)) == (["batch", "web"], 1)
+
+
+async def test_a_silenced_entity_has_no_window_read_and_wakes_when_that_ends(quiet, holding):
+    silence = await quiet.post(
+        "/api/silences", {"match": {"key_value": "web"}, "duration": "1h", "reason": "a drill"}
+    )
+    for _ in range(4):
+        await quiet.spike("web")
+        await quiet.after("2s")
+    assert (await quiet.fired(), len(holding)) == (["batch"], 1)
+    await quiet.call("DELETE", f"/api/silences/{silence['name']}")
+    await quiet.spike("web")
+    assert await quiet.fired() == ["batch", "web"]
+
+
+async def test_a_reader_of_an_incident_sees_the_events_that_were_put_off(quiet, holding):
+    for _ in range(3):
+        await quiet.after("1s")
+        await quiet.spike("batch")
+    await quiet.judged()
+    [listed] = await quiet.get("/api/incidents")
+    incident = await quiet.get(f"/api/incidents/{listed['incident_id']}")
+    assert incident["members"][0]["last_held_at"] == quiet.ago(0)
+    assert [(one["what"], one["count"]) for one in incident["history"]][-1] == ("cooling_down", 4)
+    assert not holding
+
+
+@pytest.mark.parametrize("change", ["clear", "edit"])
+async def test_events_that_were_put_off_do_not_fire_once_the_cooldown_is_gone(
+    quiet, holding, change
+):
+    if change == "clear":
+        await quiet.parts.evaluator.clear_cooldowns("spike", ["batch"])
+    else:
+        edit = {"name": "spike", "sources": ["hook"], "condition": SPIKE, "cooldown": "0s"}
+        await quiet.call("PUT", "/api/triggers/spike", edit)
+    assert await quiet.fired() == ["batch"]
+    await quiet.spike("batch")
+    assert await quiet.fired() == ["batch", "batch"]
 
 
 async def test_an_entity_that_still_holds_opens_again_after_a_user_resolved_it(quiet):

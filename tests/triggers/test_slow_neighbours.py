@@ -31,7 +31,7 @@ async def test_a_wake_overtakes_triggers_whose_queries_hang(server, monkeypatch,
     monkeypatch.setattr(queries, method, hang_on_huge)
     try:
         await server.spike("batch", "huge")
-        await eventually(lambda: len(hanging) >= 3)
+        await eventually(lambda: hanging)
         await server.spike("web")
         await eventually(lambda: subscriber.requests)
     finally:

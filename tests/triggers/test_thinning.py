@@ -35,7 +35,7 @@ def outcome(policy, sightings, feed):
         (change.what, change.at, change.key or "", change.sender_id, entity and entity.end)
         for change, entity in tracker.changes.alerts
     ]
-    return wakes, ends, told, tracker.held_back
+    return wakes, ends, [one.notes for one in tracker.changes.resolved], told, tracker.held_back
 
 
 @pytest.mark.parametrize("repeat", [None, "never", "90s", "7m"])

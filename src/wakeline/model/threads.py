@@ -1,12 +1,13 @@
 """Threads for blocking calls."""
 
 import asyncio
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack
 from contextvars import copy_context
 from functools import partial
 from typing import ParamSpec, TypeVar
+from weakref import WeakValueDictionary
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -34,7 +35,8 @@ class SharedThreads:
     """Threads for many callers, of which the slow cannot keep the others waiting.
 
     A call gives up its place once it has taken `patience` seconds, and runs on. Its caller's next
-    one then waits for a place among the slow.
+    one then waits for a place among the slow. Calls that read the same sources take one place at
+    a time, so however many of them wait, a call about another source does not wait behind them.
     """
 
     def __init__(self, name: str, places: int, patience: float = 1) -> None:
@@ -42,11 +44,13 @@ class SharedThreads:
         self._for_quick, self._for_slow = asyncio.Semaphore(places), asyncio.Semaphore(places)
         self._patience = patience
         self._slow: set[Hashable] = set()
+        self._turns: WeakValueDictionary[Hashable, asyncio.Lock] = WeakValueDictionary()
 
-    async def run(self, caller: Hashable, call: Callable[[], T]) -> T:
+    async def run(self, caller: Hashable, call: Callable[[], T], sources: Iterable[str] = ()) -> T:
         was_slow = caller in self._slow
+        turn = self._turns.setdefault((frozenset(sources) or caller, was_slow), asyncio.Lock())
         async with AsyncExitStack() as stack:
-            async with self._for_slow if was_slow else self._for_quick:
+            async with turn, self._for_slow if was_slow else self._for_quick:
                 work = asyncio.create_task(self._threads.run(call))
                 stack.callback(work.cancel)
                 done, _ = await asyncio.wait([work], timeout=self._patience)

@@ -11,7 +11,7 @@ from wakeline.operations.context import Json
 from wakeline.operations.firings import summarise_firing
 from wakeline.store.control.store import ControlStore
 
-_MOST_MEMBERS = 500
+MOST_MEMBERS = 500
 _MOST_DISPATCHES = 100
 _MOST_NOTES = 400
 _TOLD_BY_THE_INCIDENT = ("opened", "acknowledged", "resolved")
@@ -49,7 +49,7 @@ def show_in_full(
     control: ControlStore, incident: Incident, explanation: Explanation | None, now: Micros
 ) -> Json:
     """It blocks."""
-    alerts = control.incidents.alerts(incident.id, _MOST_MEMBERS)
+    alerts = control.incidents.alerts(incident.id, MOST_MEMBERS)
     alerts.sort(key=lambda one: (one.joined_at, bool(one.reason)))  # the opener first
     episodes = control.episodes.get_all({alert.episode for alert in alerts})
     found = control.episodes.members([one.id for one in episodes], {one.key for one in alerts})

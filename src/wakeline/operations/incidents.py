@@ -5,7 +5,7 @@ import asyncio
 from wakeline.model.errors import Invalid, NotFound
 from wakeline.model.incidents import Incident
 from wakeline.operations.context import Call, Json
-from wakeline.operations.incident_views import show_in_full, show_incident
+from wakeline.operations.incident_views import MOST_MEMBERS, show_in_full, show_incident
 from wakeline.operations.triggers import readable_trigger
 from wakeline.store.control.incidents import Explained, IncidentRows, State
 
@@ -42,6 +42,8 @@ async def get_incident(call: Call, incident_id: str) -> Json:
     """With its history, its first 500 members, and its newest 100 dispatches."""
     call.caller.require("read", narrowed=True)
     found = await load_incident(call, incident_id)
+    alerts = await asyncio.to_thread(call.parts.control.incidents.alerts, found[0].id, MOST_MEMBERS)
+    await call.parts.evaluator.catch_up(one.trigger for one in alerts if one.ended_at is None)
     return await asyncio.to_thread(show_in_full, call.parts.control, *found, call.parts.clock.now())
 
 

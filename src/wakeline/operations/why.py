@@ -22,6 +22,8 @@ async def why(call: Call, trigger: str, entity: str, at: str | None = None) -> J
     found, upto = readable_trigger(call, trigger), parts.writer.head
     moment = parse_time(at, "at") if at else parts.writer.now()
 
+    await parts.evaluator.catch_up([trigger])
+
     def inquire() -> Json:
         stores = parts.events, control
         inquiry = Inquiry(found, entity, moment, catalog, stores, upto, project=call.caller.project)

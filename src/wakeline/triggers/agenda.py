@@ -20,6 +20,9 @@ class Agenda:
     def next_time(self) -> Micros | None:
         return self._heap[0][0] if self._heap else None
 
+    def time_of(self, kind: Kind, key: str) -> Micros | None:
+        return self._earliest.get((kind, key))
+
     def add(self, at: Micros, kind: Kind, key: str) -> None:
         if at < self._earliest.get((kind, key), at + 1):
             self._earliest[kind, key] = at

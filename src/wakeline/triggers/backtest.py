@@ -126,9 +126,7 @@ class Backtest:
                 return
             self.late += late
             for tracker, seen in zip(trackers, sightings, strict=True):
-                # A silence's end is told with the entity's window then, which thinning moves on.
-                is_exact = self._with_alerts and judge.hush.silences
-                tracker.see(seen if is_exact else thinned(tracker, seen))
+                tracker.see(thinned(tracker, seen))
         for tracker in trackers:
             tracker.advance(until)
         own, *_ = [trial.collect() for trial in self.trials]

@@ -2,7 +2,8 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
 from wakeline.catalog.catalog import Catalog
@@ -12,6 +13,7 @@ from wakeline.incidents.project import Action
 from wakeline.ingest.writer import Writer
 from wakeline.model.clock import Clock
 from wakeline.model.durations import Micros
+from wakeline.model.errors import Unavailable
 from wakeline.model.events import Position
 from wakeline.model.peers import Peers
 from wakeline.model.threads import SharedThreads
@@ -28,6 +30,8 @@ from wakeline.triggers.tracker import Tracker
 from wakeline.triggers.watch import Watch
 
 _CLEAR, _CHANGE, _STANDINGS = "clear cooldowns", "change episodes", "standings"
+_CATCH_UP = "catch up"
+_READER_WAITS = 3  # seconds
 
 
 class Standing(NamedTuple):
@@ -60,7 +64,7 @@ class Evaluator:
             events=events,
             control=control,
             threads=threads,
-            screen=Screen(writer, events.pressure, threads),
+            screen=Screen(writer, events, threads),
             catalog=lambda: self._catalog,
             services=services.map_of,
             on_stored=self._pass_on,
@@ -68,6 +72,7 @@ class Evaluator:
         )
         writer.followers.append(self._notice)
         peers.answers |= {_CLEAR: self._clear_cooldowns, _CHANGE: self._change_episodes}
+        peers.answers[_CATCH_UP] = self._catch_up
         peers.reporters[_STANDINGS] = self._report
 
     def standing(self, trigger: Trigger) -> Standing:
@@ -87,6 +92,17 @@ class Evaluator:
                     caught_up and version == trigger.updated_at and not has_more, *counts
                 )
         return Standing()
+
+    async def catch_up(self, triggers: Iterable[str]) -> None:
+        """Have them judge and store what they have put off, for a reader of their episodes.
+
+        A trigger that is slow or out of reach leaves the reader with what was stored before.
+        """
+        known = self.duties.keys() & triggers
+        asked = [self.workers.ask(trigger, _CATCH_UP, trigger=trigger) for trigger in known]
+        with suppress(TimeoutError, Unavailable):
+            async with asyncio.timeout(_READER_WAITS):
+                await asyncio.gather(*asked)
 
     async def clear_cooldowns(self, trigger: str, keys: Collection[str]) -> None:
         await self.workers.ask(trigger, _CLEAR, trigger=trigger, keys=list(keys))
@@ -122,6 +138,11 @@ class Evaluator:
         await self.workers.stop()
         await self._shared.screen.stop()
         self._shared.threads.close()
+
+    async def _catch_up(self, trigger: str) -> None:
+        if isinstance(watch := self.duties.get(trigger), Watch):
+            with suppress(TimeoutError):
+                await asyncio.wait_for(watch.catch_up(), _READER_WAITS)
 
     async def _clear_cooldowns(self, trigger: str, keys: list[str]) -> None:
         if isinstance(watch := self.duties.get(trigger), Watch):

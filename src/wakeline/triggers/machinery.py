@@ -61,7 +61,7 @@ class Duty(ABC):
         self.nudge.set()
 
     async def _in_thread(self, call: Callable[[], T]) -> T:
-        return await self._shared.threads.run(self.trigger.name, call)
+        return await self._shared.threads.run(self.trigger.name, call, self.trigger.spec.sources)
 
     async def _begin_era(self) -> None:
         """End the episodes of an earlier version, if this one cannot tell when they are over."""

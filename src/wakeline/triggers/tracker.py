@@ -380,7 +380,7 @@ class Tracker:
             self.changes.episodes[episode.id] = episode
             if crossing:
                 self._try_to_wake(episode, crossing, at)
-        if not episode.gathering and at >= self._resolves_at(episode):
+        if not episode.gathering and at >= self.resolves_at(episode):
             self.resolve(episode, at, self.policy.ending(self._heard_of(episode)))
             self._carry_over([one for one in members if one.hushed_by and one.until > at], at)
         else:
@@ -398,7 +398,7 @@ class Tracker:
             self._alerting.add(heir)
         self._cross(heirs, at)
 
-    def _resolves_at(self, episode: Episode) -> Micros:
+    def resolves_at(self, episode: Episode) -> Micros:
         members = self._heard_of(episode)
         patience = self.policy.patience(members)
         due = max((one.until for one in members), default=episode.opened_at) + patience
@@ -409,7 +409,7 @@ class Tracker:
         if episode.owed_at is not None:
             self.agenda.add(episode.owed_at, "episode", episode.key)
         if not episode.gathering:
-            self.agenda.add(self._resolves_at(episode), "episode", episode.key)
+            self.agenda.add(self.resolves_at(episode), "episode", episode.key)
 
     def _owe(self, episode: Episode, at: Micros) -> None:
         episode.owed_at = at

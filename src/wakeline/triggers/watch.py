@@ -1,8 +1,8 @@
 """A trigger that follows events: it feeds its tracker, and stores what that decides."""
 
 import asyncio
+import math
 import time
-from collections import Counter
 from collections.abc import Callable, Collection
 from typing import TypeVar
 
@@ -16,14 +16,18 @@ from wakeline.model.events import Position
 from wakeline.model.workers import to_the_end
 from wakeline.store.control.firings import Message
 from wakeline.store.control.triggers import Step
-from wakeline.store.events.pressure import Pressure
+from wakeline.store.events.margins import Claim, Held
+from wakeline.store.events.pressure import Arrivals, Pressure
 from wakeline.store.events.rules import Slice
-from wakeline.store.events.windows import MOST_HEAVY, Slack
+from wakeline.store.events.windows import Slack
 from wakeline.triggers import messages
+from wakeline.triggers.dormancy import dormancy_of, prolong
+from wakeline.triggers.headroom import Headroom
 from wakeline.triggers.judge import Judge
 from wakeline.triggers.machinery import Duty, Machinery
 from wakeline.triggers.pace import Pace
-from wakeline.triggers.screen import Question
+from wakeline.triggers.screen import Backlog, Mark, Question
+from wakeline.triggers.thinning import thinned
 from wakeline.triggers.tracker import Changes, Tracker
 
 T = TypeVar("T")
@@ -46,15 +50,15 @@ class Watch(Duty):
         self._steps_a_skip = _STEPS_A_SKIP
         self._save_at: Micros | None = None
         self._grace_until: Micros = 0
-        self._slack: Slack | None = None  # while it has some, it leaves new events to the screen
-        self._added: Counter[float] = Counter()  # weights, since the slack was measured
+        self._headroom: Headroom | None = None  # with some, it leaves new events to the screen
+        self._backlog_stored = asyncio.Event()
         self._kin = (trigger.spec.project, *trigger.spec.sources), self._judge.rule.group_by
 
     @property
     def is_behind(self) -> bool:
         if self.trigger.spec.paused:
             return False
-        if self._tracker is None or self._turn.locked() or self._has_new_events:
+        if self._tracker is None or self._turn.locked() or self._has_unscreened_events:
             return True
         due = self._next_decision()
         return due is not None and due <= self._shared.writer.now()
@@ -67,51 +71,87 @@ class Watch(Duty):
         try:
             while not self.trigger.spec.paused:
                 began = time.monotonic()
-                await self.act(self._tick)
+                await self.act(self._tick, after_backlog=False)
                 shared.on_judged(self.trigger.name)
                 await asyncio.sleep(pace.rest_after(began, time.monotonic()))
-                if self._has_new_events:
+                decision = self._next_decision()
+                is_due = decision is not None and decision <= shared.writer.horizon()
+                if self._has_unscreened_events or (is_due and self._has_backlog):
                     self.notice()
-                times = filter(None, (self._next_decision(), self._save_at))
+                    decision = None if is_due else decision  # the screen's answer will nudge it
+                times = filter(None, (decision, self._save_at))
                 await shared.writer.wait(self.nudge, min(times, default=None))
         except asyncio.CancelledError:
             has_moved = self._save_at or self.progress.position < shared.writer.head
             if has_moved and self.trigger.name in shared.catalog().all(Trigger):
-                await self.act(self._hand_over)
+                await self.act(self._hand_over, after_backlog=not self._is_current)
             raise
         finally:
-            self._slack = None
+            self._headroom = None
 
     def notice(self) -> None:
-        if self._slack:
+        if self._headroom:
             # Those that are likeliest to fire next do not wait for the look of all the others.
-            self._shared.screen.queue((self._kin, bool(self._slack.heavy)), self)
+            self._shared.screen.queue((self._kin, bool(self._headroom.slack.heavy)), self)
         else:
             self.nudge.set()
 
     def question(self) -> Question | None:
-        if self._slack and self._catalog is self._shared.catalog():
-            return Question(self._judge.rule, self.progress.position, self._slack.heavy)
+        room = self._headroom
+        if room and not room.confirmed and self._catalog is self._shared.catalog():
+            return Question(
+                self._judge.rule, room.screened, room.slack.heavy, room.dormancy.entities
+            )
         self.nudge.set()  # the events for which it was queued are now for it to look at
         return None
 
-    def answer(self, question: Question, upto: Position, pressure: Pressure | None) -> None:
-        if self._turn.locked() or question != self.question():
+    def answer(
+        self, question: Question, upto: Mark, found: tuple[Arrivals, Pressure] | None
+    ) -> Backlog | None:
+        room, had_backlog = self._headroom, self._has_backlog
+        if self._turn.locked() or not room or question != self.question():
             self.nudge.set()  # it is at work, or has been since, and will ask again
-            return
-        self._slack = self._slack_left(pressure)
-        if self._slack:
-            self.progress = replace(self.progress, position=upto)
-        if not self._slack or self._save_at is None:
+            return None
+        if not (found and room.absorbs(*found, self._judge.rule.lateness)):
+            self._headroom = None
+            self.nudge.set()
+            return None
+        room.screened, room.horizon = upto.position, max(upto.horizon, room.horizon)
+        if room.due is not None:
+            if not had_backlog:
+                self.nudge.set()  # so that it waits for that time
+            claim = Claim(question.rule, self.progress.position, upto.position, question.dormant)
+            return Backlog(claim, room.due - room.dormancy.wait // 2, room.due)
+        self.progress = replace(self.progress, position=upto.position)
+        if self._save_at is None or (self._next_decision() or math.inf) <= room.horizon:
             self._save_at = self._save_at or self._shared.clock.now() + _SAVE_EVERY
             self.nudge.set()
+        return None
 
-    async def act(self, change: Callable[[Tracker, Position, Micros], T]) -> T:
+    def confirm(self, claim: Claim, held: list[Held] | None) -> None:
+        room = self._headroom
+        is_same = room and (claim.after, claim.upto) == (self.progress.position, room.screened)
+        if room and is_same and not self._turn.locked():
+            room.confirmed = None if held is None else (held,)
+            self._headroom = None if held is None else room
+        self.nudge.set()
+
+    async def catch_up(self) -> None:
+        """Returns once the events that it has put off so far are judged and stored."""
+        if self._headroom and self._has_backlog:
+            self._headroom.due = min(self._headroom.due or 0, self._headroom.horizon)
+            self._backlog_stored.clear()
+            self.notice()
+            await self._backlog_stored.wait()
+
+    async def act(
+        self, change: Callable[[Tracker, Position, Micros], T], *, after_backlog: bool = True
+    ) -> T:
         """Let `change` work on the tracker, in a thread, and store the outcome.
 
         It is also given the newest position and the time up to which all events are in.
         """
-        return await to_the_end(self._act(change))
+        return await to_the_end(self._act(change, after_backlog))
 
     async def clear_cooldowns(self, keys: Collection[str]) -> None:
         def clear(tracker: Tracker, *_: int) -> None:
@@ -121,48 +161,43 @@ class Watch(Duty):
 
         await self.act(clear)
 
-    async def _act(self, change: Callable[[Tracker, Position, Micros], T]) -> T:
+    async def _act(
+        self, change: Callable[[Tracker, Position, Micros], T], after_backlog: bool
+    ) -> T:
         shared = self._shared
         async with self._turn:
             catalog, head, horizon = shared.catalog(), shared.writer.head, shared.writer.horizon()
+            now = shared.clock.now()  # the wait for a thread is no downtime
 
             def work() -> tuple[T, Step | None]:
-                tracker, self._tracker = self._tracker or self._load(), None
-                self._follow(catalog, tracker)
+                tracker, self._tracker = self._tracker or self._load(now), None
                 before = self.progress
+                if after_backlog:
+                    self._judge_backlog(tracker)
+                self._follow(catalog, tracker)
                 result = change(tracker, head, horizon)
                 step = self._store(tracker, catalog, self.progress != before)
+                if (room := self._headroom) and room.due is None:
+                    room.let_sleep(dormancy_of(tracker, self._judge.rule.window, room.horizon))
                 self._tracker = tracker  # only now, as a failure leaves it ahead of the store
                 return result, step
 
             result, step = await self._in_thread(work)
         if step:
             shared.on_stored(step)
+        if not self._has_backlog:
+            self._backlog_stored.set()
         return result
 
-    def _slack_left(self, pressure: Pressure | None) -> Slack | None:
-        slack = self._slack
-        if not slack or not pressure:
-            return None
-        if not pressure.counts:
-            return slack
-        if pressure.touched & slack.heavy:
-            return None
-        is_timely = pressure.oldest >= slack.since and pressure.delay <= self._judge.rule.lateness
-        self._added.update(pressure.weights)
-        heaviest = max((self._added[lot] for lot in pressure.weights), default=0)
-        return slack if is_timely and heaviest < slack.room else None
-
-    def _load(self) -> Tracker:
+    def _load(self, now: Micros) -> Tracker:
         control, name, policy = self._shared.control, self.trigger.name, self._judge.policy
-        now = self._shared.clock.now()
         saved = control.triggers.progress(name)
         self.progress = replace(
             saved,
             position=max(saved.position, self.trigger.after),
             clock=max(saved.clock, self.trigger.began_at),
         )
-        self._save_at = self._slack = None
+        self._save_at = self._headroom = None
         if policy.is_absence and now - self.progress.clock > self._beat + 2 * _SAVE_EVERY:
             # Nothing could report while the server was down; give entities time to be back.
             self._grace_until = now + min(self._judge.rule.window, _LONGEST_GRACE)
@@ -172,24 +207,52 @@ class Watch(Duty):
 
     def _follow(self, catalog: Catalog, tracker: Tracker) -> None:
         """The trigger's sources and silences can change while it stays the same."""
-        if catalog is not self._catalog and self._is_current:
-            self._catalog, self._slack = catalog, None
-            self._judge = Judge(
-                self.trigger.spec, catalog, self._shared.events, self._shared.services
-            )
-            tracker.policy, tracker.hush = self._judge.policy, self._judge.hush
-            tracker.kinship = self._judge.kinship
+        if catalog is self._catalog or not self._is_current:
+            return
+        old, shared = self._judge, self._shared
+        new = Judge(self.trigger.spec, catalog, shared.events, shared.services)
+        if (new.rule, new.policy, new.hush.silences) != (old.rule, old.policy, old.hush.silences):
+            self._judge_backlog(tracker)  # as things were when those events came
+        if new.rule != old.rule:
+            self._headroom = None
+        self._catalog, self._judge, new.upto = catalog, new, old.upto
+        tracker.policy, tracker.hush, tracker.kinship = new.policy, new.hush, new.kinship
 
     def _tick(self, tracker: Tracker, head: Position, horizon: Micros) -> None:
-        self._judge.upto = head
+        self._judge.upto, room = head, self._headroom
         if not self._is_current:
             return
         if self._judge.policy.is_absence:
             self._look_for_absence(tracker, head, horizon)
+        elif room and room.due is not None:
+            if room.confirmed:
+                self._judge_backlog(tracker)
         elif not self._has_new_events or head <= self.progress.position:
             tracker.advance(horizon)
-        elif not self._slack or (tracker.agenda.next_time or horizon + 1) <= horizon:
+            if room:
+                room.horizon = horizon
+        elif room:
+            tracker.advance(room.horizon)
+        else:
             self._look(tracker, head, horizon)
+
+    def _judge_backlog(self, tracker: Tracker) -> None:
+        room, after = self._headroom, self.progress.position
+        if not room or room.due is None:
+            return
+        claim = Claim(self._judge.rule, after, room.screened, room.dormancy.entities)
+        self._judge.upto = max(self._judge.upto, room.screened)
+        [held] = room.confirmed or self._shared.events.margins.confirm([claim])
+        room.due = room.confirmed = None
+        self._save_at = self._shared.clock.now()
+        if held is None:
+            self._headroom = None
+            while self.progress.position < room.screened:
+                self._look(tracker, room.screened, room.horizon)
+        else:
+            prolong(tracker, held)
+            tracker.advance(room.horizon)
+            self.progress = replace(self.progress, position=room.screened)
 
     def _hand_over(self, _: Tracker, head: Position, __: Micros) -> None:
         """An edited trigger must not judge again what this version has, nor a new source's past."""
@@ -209,32 +272,29 @@ class Watch(Duty):
         return first - 1 if first else upto
 
     def _look(self, tracker: Tracker, head: Position, horizon: Micros) -> None:
-        slack, self._slack = self._slack, None
         try:
             after = self._skip_other_sources(head)
             upto = min(head, after + self._step)
-            [sightings], late, measured = self._judge.look(Slice(after, upto), [tracker])
+            [sightings], late, slack = self._judge.look(Slice(after, upto), [tracker])
         except QueryTooCostly:
             self._step = max(1, min(self._step, head - self.progress.position) // 4)
             self._steps_a_skip = _STEPS_A_SKIP
             raise
-        tracker.see(sightings)
+        tracker.see(thinned(tracker, sightings))
         self._step = min(2 * self._step, _EVENTS_A_TICK)
         late += self.progress.late_events
         self.progress = replace(self.progress, position=upto, late_events=late)
         if upto == head:
             tracker.advance(horizon)
-            if measured is None or measured.room > 0:
-                self._slack = self._with_holding(measured or slack or Slack(), tracker)
-        if measured:
-            self._added.clear()
+            if slack is None or slack.room > 0:
+                self._leave_to_screen(slack or Slack(), tracker, horizon)
 
-    def _with_holding(self, slack: Slack, tracker: Tracker) -> Slack | None:
-        """Any event of such an entity may end its condition. So may a sender's, of any entity."""
+    def _leave_to_screen(self, slack: Slack, tracker: Tracker, horizon: Micros) -> None:
+        """Any event of an entity that holds may end its condition. So may a sender's, of any."""
         holding = tracker.holding()
-        if len(holding) > MOST_HEAVY or (holding and self._judge.rule.senders):
-            return None
-        return slack._replace(heavy=slack.heavy.union(holding))
+        if not (holding and self._judge.rule.senders):
+            slack = slack._replace(heavy=slack.heavy.union(holding))
+            self._headroom = Headroom(slack, self.progress.position, horizon)
 
     def _look_for_absence(self, tracker: Tracker, head: Position, horizon: Micros) -> None:
         since, until = self.progress.clock, horizon - 1
@@ -287,9 +347,21 @@ class Watch(Duty):
 
     @property
     def _has_new_events(self) -> bool:
+        return self._has_events_after(self.progress.position)
+
+    @property
+    def _has_unscreened_events(self) -> bool:
+        room = self._headroom
+        return self._has_events_after(room.screened if room else self.progress.position)
+
+    @property
+    def _has_backlog(self) -> bool:
+        return self._headroom is not None and self._headroom.due is not None
+
+    def _has_events_after(self, position: Position) -> bool:
         totals = self._shared.writer.totals
         return not self._judge.policy.is_absence and any(
-            source in totals and totals[source].last_position > self.progress.position
+            source in totals and totals[source].last_position > position
             for source in self.trigger.spec.sources
         )
 
@@ -301,4 +373,6 @@ class Watch(Duty):
     def _next_decision(self) -> Micros | None:
         if self._judge.policy.is_absence:
             return max(self.progress.clock + self._beat, self._grace_until) + 1
+        if self._headroom and self._headroom.due is not None:
+            return self._headroom.due
         return self._tracker.agenda.next_time if self._tracker else None

@@ -13,6 +13,7 @@ from wakeline.store.events.rules import Rule
 
 Sums = Callable[[str], str]  # gives the SQL for a part's sum over a window
 _WITH_ROUNDING = 0.999
+_ROUNDING = 1e-6  # far more than `holds` rounds away
 
 
 def parts(rule: Rule, thresholds: Sequence[float]) -> dict[str, str]:
@@ -66,6 +67,33 @@ def weighing(rule: Rule, thresholds: Sequence[float], value: str = "value") -> t
         return value, max(1, _WITH_ROUNDING * nearest * rule.min_count)
     # Any other aggregate is past a threshold only if one of its values is.
     return f"({value} {op} {_double(nearest)})::DOUBLE", 1
+
+
+def margin(rule: Rule, value: str = "value", base: str = "base") -> tuple[str, float] | None:
+    """What an event adds in favour of the condition, and a sum above which a window surely holds.
+
+    That leaves `min_count` aside. None for a condition that is no such sum.
+    """
+    op, threshold = rule.predicate
+    if rule.change or op == "==":
+        return None
+    sign = 1 if op.startswith(">") else -1
+    if rule.aggregate not in ADDITIVE:
+        is_low = f"({value} {'<=' if op in ('>', '<=') else '<'} {_double(threshold)})::DOUBLE"
+        if rule.aggregate == "min":
+            return f"{-sign} * {is_low}", -0.5 * sign
+        share = 1000 if rule.aggregate in ("max", "any") else _per_mille(rule)
+        return f"{sign} * ({share} - 1000 * {is_low})", 0.5 * sign
+    safe = threshold + sign * _ROUNDING * max(1, abs(threshold))
+    if rule.aggregate == "count":
+        return f"{sign}::DOUBLE", sign * safe
+    # Huge values of both signs must not cancel out to a rounding error that looks like a margin.
+    lowered = f"{sign} * {value} - 1e-9 * abs({value})"
+    if rule.aggregate == "sum":
+        return lowered, sign * safe
+    if rule.over:
+        return f"if({base} < 0, -1e250, {lowered} - {_double(sign * safe)} * {base})", 0
+    return f"{lowered} - {_double(sign * safe)}", 0
 
 
 def value_of(rule: Rule, over: str) -> str:

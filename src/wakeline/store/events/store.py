@@ -12,6 +12,7 @@ from wakeline.store.events.embedded.database import EmbeddedDatabase
 from wakeline.store.events.embedded.log import EmbeddedLog
 from wakeline.store.events.folds import EventFolds
 from wakeline.store.events.log import EventLog
+from wakeline.store.events.margins import EventMargins
 from wakeline.store.events.pressure import EventPressure
 from wakeline.store.events.probes import EventProbes
 from wakeline.store.events.reads import EventReads
@@ -45,6 +46,7 @@ class EventStore:
         self.traffic = EventTraffic(self._database)
         self.windows = EventWindows(self._database)
         self.pressure = EventPressure(self._database)
+        self.margins = EventMargins(self._database)
         self.signals = EventSignals(self._database)
         self.probes = EventProbes(self._database)
 

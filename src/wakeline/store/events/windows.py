@@ -15,7 +15,8 @@ from wakeline.store.events.rules import Rule, Slice, candidates, query_of, table
 # Windows that late events changed are judged at each step. With more steps than this in one
 # slice, they are judged once, with all of its events in place.
 _MOST_STEPS = 500_000
-MOST_HEAVY = 500  # with more entities near a threshold, nearly each commit has an event of one
+# With more entities near a threshold that do not hold, nearly each commit has an event of one.
+MOST_HEAVY = 500
 
 
 class Slack(NamedTuple):
@@ -115,18 +116,18 @@ class EventWindows:
                 f"({rule.groups}) IN (SELECT {rule.groups} FROM {table_of(query, rule, holding)})"
             )
         is_heavy, listed = f"weight >= {needed!r}", f"list([{rule.groups}])"
+        most = MOST_HEAVY + len(holding)
         [(groups, nearest, count, heavy)] = self._database.rows(
             f"""SELECT {listed} FILTER (is_new AND ({is_heavy} OR {held})),
                        max(weight) FILTER (NOT {is_heavy}), count(*) FILTER ({is_heavy}),
-                       if(count(*) FILTER ({is_heavy}) <= {MOST_HEAVY},
-                          {listed} FILTER ({is_heavy}), [])
+                       if(count(*) FILTER ({is_heavy}) <= {most}, {listed} FILTER ({is_heavy}), [])
                 FROM (SELECT {rule.groups}, sum({weight}) AS weight,
                              bool_or({events.is_new()}) AS is_new
                       FROM {candidates(query, rule)} WHERE timely AND {events.is_known()}
                       GROUP BY {rule.groups})""",
             query.parameters,
         )
-        room = needed - (nearest or 0) if count <= MOST_HEAVY else 0
+        room = needed - (nearest or 0) if count <= most else 0
         slack = Slack(news.first_end, room, frozenset(map(tuple, heavy or ())))
         return list(map(tuple, groups or ())), slack
 
