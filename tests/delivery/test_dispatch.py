@@ -226,3 +226,14 @@ async def test_unsubscribing_during_a_redelivery_leaves_nothing_pending(watching
     await again
     [delivery] = await deliveries(watching)
     assert (delivery["state"], delivery["error"]) == ("failed", "the subscription was removed")
+
+
+async def test_a_long_queue_is_sent_once_each_and_shares_commits(server, monkeypatch):
+    await server.webhook()
+    await server.trigger(emit={"context_sources": "none"})
+    subscriber, rows, commits = await server.subscriber(), server.parts.control.outbox, []
+    monkeypatch.setattr(rows, "record", lambda some, real=rows.record: commits.append(real(some)))
+    await server.send([{"service": f"s{number}", "value": 1} for number in range(120)])
+    await eventually(lambda: [one["delivered"] for one in rows.counts().values()] == [120])
+    assert len(subscriber.requests) == 120
+    assert len(commits) < 60

@@ -3,8 +3,10 @@
 import asyncio
 import logging
 import random
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import partial
 
 from wakeline.catalog.catalog import Catalog
@@ -12,21 +14,33 @@ from wakeline.catalog.entries import Subscription
 from wakeline.delivery.channel import SUBSCRIBABLE, Channel
 from wakeline.model.clock import Clock
 from wakeline.model.durations import DAY, MINUTE, SECOND, Micros
-from wakeline.model.errors import Invalid, RemoteError
-from wakeline.model.firings import Attempt, Delivery, DeliveryState
+from wakeline.model.errors import Invalid, RemoteError, Unavailable
+from wakeline.model.firings import Attempt, Delivery, DeliveryState, Firing
 from wakeline.model.peers import EVERYTHING, Peers
 from wakeline.model.retries import back_off
-from wakeline.model.workers import Workers, cancel_and_wait
+from wakeline.model.workers import Workers, cancel_and_wait, to_the_end
+from wakeline.store.control.outbox import Outcome
 from wakeline.store.control.store import ControlStore
 
 log = logging.getLogger(__name__)
 
 IN_FLIGHT = 8  # for each subscription
 RETRY_FOR = DAY
+_MOST_AHEAD = 200
+_GATHER_SECONDS = 0.2  # outcomes of a long queue wait so long for others, to share a commit
 _FIRST_WAIT = SECOND
 _LONGEST_WAIT = 5 * MINUTE
 _JITTER = 0.2
 _DUE = "delivery due"
+
+_Due = tuple[Delivery, Firing]
+
+
+@dataclass
+class _Lane:
+    taken: set[int] = field(default_factory=set)  # ids, until their outcomes are stored
+    ready: deque[_Due] = field(default_factory=deque)
+    outcomes: list[Outcome] = field(default_factory=list)
 
 
 class Outbox:
@@ -66,35 +80,70 @@ class Outbox:
             self._nudges[name].set()
 
     async def _run_lane(self, subscription: Subscription) -> None:
-        nudge = self._nudges[subscription.name]
-        in_flight: dict[int, asyncio.Task[None]] = {}
+        """Takes deliveries from the store, and stores their outcomes, many at a time."""
+        nudge, lane = self._nudges[subscription.name], _Lane()
+        senders: set[asyncio.Task[None]] = set()
         try:
             while True:
-                for finished in [key for key, task in in_flight.items() if task.done()]:
-                    in_flight.pop(finished).result()  # raises if its outcome was not stored
-                waiting = await asyncio.to_thread(
-                    self._control.outbox.next_up,
-                    subscription.name,
-                    list(in_flight),
-                    IN_FLIGHT - len(in_flight),
+                for finished in [task for task in senders if task.done()]:
+                    senders.discard(finished)
+                    finished.result()
+                # Only a subscriber that answers quickly has dispatches wait for it in memory.
+                ahead = min(_MOST_AHEAD, 2 * await self._record(lane))
+                while len(lane.ready) > ahead:
+                    lane.taken.discard(lane.ready.pop()[0].id)
+                room = IN_FLIGHT - len(senders) + ahead - len(lane.ready)
+                due, wake_at = await asyncio.to_thread(
+                    self._next_up, subscription.name, list(lane.taken), room
                 )
                 self.workers.recovered(subscription.name)
-                wake_at = None
-                for delivery in waiting:
-                    if (delivery.next_try_at or 0) > self._clock.now():
-                        wake_at = delivery.next_try_at
-                        break
-                    task = asyncio.create_task(self._attempt(subscription, delivery))
+                lane.ready += due
+                lane.taken.update(delivery.id for delivery, _ in due)
+                for _ in range(min(len(lane.ready), IN_FLIGHT - len(senders))):
+                    sending = self._send(subscription, lane.ready.popleft(), lane)
+                    senders.add(task := asyncio.create_task(sending))
                     task.add_done_callback(lambda _: nudge.set())
-                    in_flight[delivery.id] = task
+                if len(lane.taken) > IN_FLIGHT and senders:
+                    await asyncio.wait(senders, timeout=_GATHER_SECONDS)
                 await self._clock.wait(nudge, wake_at)
         finally:
-            await cancel_and_wait(*in_flight.values())
+            await cancel_and_wait(*senders)
+            with suppress(Unavailable):  # then they are sent once more
+                await self._record(lane)
 
-    async def _attempt(self, subscription: Subscription, delivery: Delivery) -> None:
-        firing = await asyncio.to_thread(self._control.firings.get, delivery.dispatch_id)
-        if firing is None:
-            return
+    def _next_up(
+        self, subscription: str, other_than: list[int], limit: int
+    ) -> tuple[list[_Due], Micros | None]:
+        """Those that are due, and when the next one is."""
+        waiting, now = (
+            self._control.outbox.next_up(subscription, other_than, limit),
+            self._clock.now(),
+        )
+        due = [one for one in waiting if (one.next_try_at or 0) <= now]
+        firings = self._control.outbox.firings_of(due)
+        later = (one.next_try_at for one in waiting[len(due) :])
+        found = [(one, firings[one.dispatch_id]) for one in due if one.dispatch_id in firings]
+        return found, next(later, None)
+
+    async def _record(self, lane: _Lane) -> int:
+        outcomes, lane.outcomes = lane.outcomes, []
+        if outcomes:
+            await to_the_end(asyncio.to_thread(self._control.outbox.record, outcomes))
+            lane.taken.difference_update(one.delivery.id for one in outcomes)
+        return len(outcomes)
+
+    async def _send(self, subscription: Subscription, first: _Due, lane: _Lane) -> None:
+        """That one, and then any that are ready."""
+        following: _Due | None = first
+        while following:
+            outcome = await self._attempt(subscription, *following)
+            lane.outcomes.append(outcome)
+            self._nudges[subscription.name].set()
+            following = lane.ready.popleft() if lane.ready else None
+
+    async def _attempt(
+        self, subscription: Subscription, delivery: Delivery, firing: Firing
+    ) -> Outcome:
         began = self._clock.now()
         state: DeliveryState = "delivered"
         next_try_at = None
@@ -109,7 +158,7 @@ class Outbox:
             else:
                 state = "failed"
                 log.warning("delivery to %s failed for good: %s", delivery.endpoint, failure)
-        await asyncio.to_thread(self._control.outbox.record, delivery, attempt, state, next_try_at)
+        return Outcome(delivery, attempt, state, next_try_at)
 
 
 def _as_remote(error: Exception) -> RemoteError:

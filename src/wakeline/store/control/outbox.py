@@ -1,17 +1,25 @@
 """Deliveries that wait, and the record of every attempt."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
+from functools import cache
+from typing import Any, NamedTuple
 
 import msgspec
-from sqlalchemy import Select, exists, func, insert, select, update
+from sqlalchemy import Integer, Select, bindparam, exists, func, insert, select, update
 
 from wakeline.model.durations import Micros
-from wakeline.model.firings import Attempt, Delivery, DeliveryState
+from wakeline.model.firings import Attempt, Delivery, DeliveryState, Firing
 from wakeline.store.control.database import Database
 from wakeline.store.control.removals import fail_for_the_removed, hold_off_removals
 from wakeline.store.control.schema import attempts, deliveries, firings
+
+
+class Outcome(NamedTuple):
+    delivery: Delivery
+    attempt: Attempt
+    state: DeliveryState
+    next_try_at: Micros | None
 
 
 class OutboxRows:
@@ -19,47 +27,38 @@ class OutboxRows:
         self._database = database
 
     def next_up(self, subscription: str, other_than: Collection[int], limit: int) -> list[Delivery]:
-        """The subscription's waiting deliveries, soonest first.
+        """The subscription's waiting deliveries, soonest first."""
+        wanted = {"lane": subscription, "other_than": list(other_than), "most": limit}
+        return self._fetch(_next_up(), wanted)
 
-        A notice waits for what came before it in its thread, so "resolved" never comes first.
-        In Slack a repeat waits too, as the first message starts the thread.
-        """
-        notice, earlier, its_delivery = firings.alias(), firings.alias(), deliveries.alias()
-        is_held_up = exists().where(
-            notice.c.dispatch_id == deliveries.c.dispatch_id,
-            notice.c.notice.is_not(None) | (deliveries.c.channel == "slack"),
-            (earlier.c.episode == notice.c.episode)
-            | ((notice.c.per == "incident") & (earlier.c.incident == notice.c.incident)),
-            earlier.c.id < notice.c.id,
-            its_delivery.c.dispatch_id == earlier.c.dispatch_id,
-            its_delivery.c.subscription == subscription,
-            its_delivery.c.state == "pending",
-        )
-        return self._fetch(
-            select(deliveries)
-            .filter_by(subscription=subscription)
-            .where(deliveries.c.next_try_at.is_not(None), deliveries.c.id.not_in(other_than))
-            .where(~is_held_up)
-            .order_by(deliveries.c.next_try_at, deliveries.c.id)
-            .limit(limit)
-        )
+    def firings_of(self, waiting: Collection[Delivery]) -> dict[str, Firing]:
+        if not waiting:
+            return {}
+        ids = [one.dispatch_id for one in waiting]
+        with self._database.read() as connection:
+            rows = connection.execute(select(firings).where(firings.c.dispatch_id.in_(ids))).all()
+        found = msgspec.convert(rows, list[Firing], from_attributes=True)
+        return {one.dispatch_id: one for one in found}
 
-    def record(
-        self, delivery: Delivery, attempt: Attempt, state: DeliveryState, next_try_at: Micros | None
-    ) -> None:
+    def record(self, outcomes: Sequence[Outcome]) -> None:
+        tried = [
+            msgspec.structs.asdict(one.attempt) | {"delivery": one.delivery.id} for one in outcomes
+        ]
+        changes = [
+            {
+                "delivery": delivery.id,
+                "state": state,
+                "failures": delivery.failures + (state != "delivered"),
+                "next_try_at": next_try_at,
+                "delivered_at": attempt.at + attempt.took if state == "delivered" else None,
+                "error": attempt.error,
+            }
+            for delivery, attempt, state, next_try_at in outcomes
+        ]
+        pending = update(deliveries).filter_by(id=bindparam("delivery"), state="pending")
         with self._database.write() as connection:
-            row = msgspec.structs.asdict(attempt) | {"delivery": delivery.id}
-            connection.execute(insert(attempts), row)
-            connection.execute(
-                update(deliveries).filter_by(id=delivery.id, state="pending"),
-                {
-                    "state": state,
-                    "failures": delivery.failures + (state != "delivered"),
-                    "next_try_at": next_try_at,
-                    "delivered_at": attempt.at + attempt.took if state == "delivered" else None,
-                    "error": attempt.error,
-                },
-            )
+            connection.execute(insert(attempts), tried)
+            connection.execute(pending, changes)
 
     def queue_again(self, ids: Collection[int], now: Micros) -> None:
         with self._database.write() as connection:
@@ -111,6 +110,34 @@ class OutboxRows:
                 found[subscription][state] = count
         return found
 
-    def _fetch(self, query: Select[Any]) -> list[Delivery]:
+    def _fetch(self, query: Select[Any], values: Mapping[str, Any] = {}) -> list[Delivery]:
         with self._database.read() as connection:
-            return [Delivery(**row) for row in connection.execute(query).mappings()]
+            return [Delivery(**row) for row in connection.execute(query, values).mappings()]
+
+
+@cache
+def _next_up() -> Select[Any]:
+    """Made once, as that takes longer than to run it.
+
+    A notice waits for what came before it in its thread, so "resolved" never comes first.
+    In Slack a repeat waits too, as the first message starts the thread.
+    """
+    notice, earlier, its_delivery = firings.alias(), firings.alias(), deliveries.alias()
+    is_held_up = exists().where(
+        notice.c.dispatch_id == deliveries.c.dispatch_id,
+        notice.c.notice.is_not(None) | (deliveries.c.channel == "slack"),
+        (earlier.c.episode == notice.c.episode)
+        | ((notice.c.per == "incident") & (earlier.c.incident == notice.c.incident)),
+        earlier.c.id < notice.c.id,
+        its_delivery.c.dispatch_id == earlier.c.dispatch_id,
+        its_delivery.c.subscription == bindparam("lane"),
+        its_delivery.c.state == "pending",
+    )
+    return (
+        select(deliveries)
+        .filter_by(subscription=bindparam("lane"))
+        .where(deliveries.c.next_try_at.is_not(None), ~is_held_up)
+        .where(deliveries.c.id.not_in(bindparam("other_than", expanding=True)))
+        .order_by(deliveries.c.next_try_at, deliveries.c.id)
+        .limit(bindparam("most", type_=Integer))
+    )
