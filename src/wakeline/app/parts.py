@@ -125,7 +125,7 @@ async def _build(stack: AsyncExitStack, settings: Settings, clock: Clock) -> Par
         peers=peers,
         events=events,
         control=control,
-        readers=stack.enter_context(closing(Threads("readers", 3))),
+        readers=stack.enter_context(closing(Threads("readers", 3, give_way=True))),
         copier=stack.enter_context(closing(Threads("copier", 1))),
         importing=asyncio.Lock(),
         http=http,

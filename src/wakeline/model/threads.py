@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Hashable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack
-from contextvars import copy_context
+from contextvars import ContextVar, copy_context
 from functools import partial
 from typing import ParamSpec, TypeVar
 from weakref import WeakValueDictionary
@@ -14,17 +14,22 @@ T = TypeVar("T")
 
 _THREADS_A_PLACE = 4  # for a quick call, a slow one, and two that have just turned slow
 
+# True in a call whose queries give way to those of ingest, triggers and briefings.
+gives_way: ContextVar[bool] = ContextVar("gives_way", default=False)
+
 
 class Threads:
     """Threads kept for one kind of blocking call, so that no other kind can use them up."""
 
-    def __init__(self, name: str, count: int) -> None:
+    def __init__(self, name: str, count: int, *, give_way: bool = False) -> None:
+        self._give_way = give_way
         self._executor = ThreadPoolExecutor(count, thread_name_prefix=name)
 
     async def run(self, call: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-        loop = asyncio.get_running_loop()
+        loop, context = asyncio.get_running_loop(), copy_context()
+        context.run(gives_way.set, self._give_way)
         return await loop.run_in_executor(
-            self._executor, copy_context().run, partial(call, *args, **kwargs)
+            self._executor, context.run, partial(call, *args, **kwargs)
         )
 
     def close(self) -> None:

@@ -62,13 +62,8 @@ async def read(call: Call, request: ReadRequest) -> Json:
 
     def gather() -> Json:
         [briefing] = parts.briefer.compose([asked])
-        counts = parts.events.reads.count_by_source(selection)
-        events = parts.events.reads.events(
-            selection,
-            "newest_time",
-            request.limit,
-            offset=request.offset,
-            payloads=request.include_payload,
+        events, counts = parts.events.reads.page(
+            selection, request.limit, request.offset, payloads=request.include_payload
         )
         return {
             "payload": briefing.text,

@@ -103,16 +103,11 @@ def pinned(call: Call, request: SearchRequest, skipped: int = 0) -> tuple[Cursor
 
 async def find_events(call: Call, request: SearchRequest, skipped: int = 0) -> Page:
     start, selection = pinned(call, request, skipped)
-    reads = call.parts.events.reads
-
-    def gather() -> Page:
-        events = reads.events(
-            selection,
-            "newest_time",
-            request.limit,
-            offset=start.skipped,
-            payloads=request.include_payload,
-        )
-        return Page(events, reads.count_by_source(selection), start)
-
-    return await call.parts.readers.run(gather)
+    events, counts = await call.parts.readers.run(
+        call.parts.events.reads.page,
+        selection,
+        request.limit,
+        start.skipped,
+        payloads=request.include_payload,
+    )
+    return Page(events, counts, start)

@@ -15,6 +15,8 @@ _ORDERS = {
     "newest_arrival": "position DESC",
     "oldest_arrival": "position",
 }
+_POSITIONS = 2**62  # more than there will be, so that a time and a position make one number
+_MOST_RANKED = 10_000  # kept in memory for each source
 
 
 class ValueCount(NamedTuple):
@@ -57,6 +59,28 @@ class EventReads:
             query.parameters,
         )
         return self.at(Selection(selection.sources), [row[0] for row in rows], payloads=payloads)
+
+    def page(
+        self, selection: Selection, limit: int, offset: int = 0, *, payloads: bool = False
+    ) -> tuple[list[StoredEvent], dict[str, int]]:
+        """The newest by time, and how many each source has in all.
+
+        A filter may have to unpack every payload, so one scan does both.
+        """
+        if not (selection.filters or selection.words) or offset + limit > _MOST_RANKED:
+            events = self.events(selection, "newest_time", limit, offset=offset, payloads=payloads)
+            return events, self.count_by_source(selection)
+        query = Query(selection)
+        rows = self._database.rows(
+            f"""SELECT source, count(*),
+                       max(event_time::HUGEINT * {_POSITIONS} + position, {offset + limit:d})
+                FROM {query.events()} GROUP BY source ORDER BY source""",
+            query.parameters,
+        )
+        ranks = sorted((rank for *_, newest in rows for rank in newest), reverse=True)
+        positions = [rank % _POSITIONS for rank in ranks[offset : offset + limit]]
+        events = self.at(Selection(selection.sources), positions, payloads=payloads)
+        return events, {source: count for source, count, _ in rows}
 
     def at(
         self,

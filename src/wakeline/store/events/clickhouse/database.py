@@ -9,6 +9,7 @@ from clickhouse_connect.driver import Client
 
 from wakeline.model.errors import CannotStart
 from wakeline.model.events import Position
+from wakeline.model.threads import gives_way
 from wakeline.store.events.clickhouse.connection import Address, Busy, Connection, Refused
 from wakeline.store.events.clickhouse.schema import prepare
 from wakeline.store.events.clickhouse.statements import Statement
@@ -34,6 +35,14 @@ _AS_IN_DUCKDB = {
     "max_query_size": 2**24,
     "max_ast_elements": 10**6,
     "max_expanded_ast_elements": 10**7,
+}
+# A query pauses while one with a lower number runs. When the server's memory is full, it ends the
+# query that is furthest beyond its denominator, which is 1 GiB unless set.
+_URGENT = {"priority": 1}
+_GIVING_WAY = {
+    "priority": 2,
+    "memory_overcommit_ratio_denominator": 1,
+    "memory_overcommit_ratio_denominator_for_user": 1,
 }
 # An insert is answered once it is on disk, and is never cut into several parts.
 _WRITING = {"async_insert": 0, "min_insert_block_size_bytes": 2**40}
@@ -115,5 +124,6 @@ class ClickHouseDatabase:
         patience = next((one for one in _PATIENCES if one >= seconds + 1), _PATIENCES[-1])
         # To ClickHouse, no time at all means no limit.
         deadline = {"max_execution_time": max(0.001, round(seconds, 3))}
+        rank = _GIVING_WAY if gives_way.get() else _URGENT
         with self._connection.client(patience) as client:
-            yield client, _AS_IN_DUCKDB | _UNCOMPILED | self._settings | deadline
+            yield client, _AS_IN_DUCKDB | _UNCOMPILED | rank | self._settings | deadline

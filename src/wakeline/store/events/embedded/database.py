@@ -1,6 +1,7 @@
 """The DuckDB file: its format, its connections, and its errors in our words."""
 
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,7 +10,9 @@ from typing import Any
 import duckdb
 
 from wakeline.model.errors import CannotStart, QueryTooCostly, Unavailable
+from wakeline.model.threads import gives_way
 from wakeline.store.events.database import FORMAT_VERSION, QUERY_SECONDS, check_format, literal
+from wakeline.store.events.embedded.precedence import Precedence
 
 # A checkpoint compresses whole row groups while the writer waits, so small ones keep that short.
 _ATTACH = "ATTACH {path} AS store (STORAGE_VERSION 'v2.0.0', ROW_GROUP_SIZE 16384)"
@@ -42,6 +45,7 @@ class EmbeddedDatabase:
         self._memory_limit = memory_limit
         self._local = threading.local()
         self._changed = threading.Condition()
+        self._precedence = Precedence()
         self._users = 0
         self._is_broken = False
         self._is_closed = False
@@ -53,8 +57,19 @@ class EmbeddedDatabase:
     def rows(
         self, sql: str, parameters: Sequence[Any] = (), seconds: float = QUERY_SECONDS
     ) -> list[tuple[Any, ...]]:
+        precedence, began = self._precedence, time.monotonic()
         with self.connection(seconds) as connection:
-            return connection.execute(sql, parameters).fetchall()
+            if gives_way.get():
+                with precedence.read(connection.interrupt, seconds):
+                    return connection.execute(sql, parameters).fetchall()
+            try:
+                with precedence.beside_reads(seconds):
+                    return connection.execute(sql, parameters).fetchall()
+            except duckdb.OutOfMemoryException:
+                if not precedence.had_reads_since(began):
+                    raise
+            with precedence.without_reads():
+                return connection.execute(sql, parameters).fetchall()
 
     @contextmanager
     def connection(self, seconds: float | None = None) -> Iterator[duckdb.DuckDBPyConnection]:
@@ -73,6 +88,8 @@ class EmbeddedDatabase:
         except duckdb.InterruptException:
             raise QueryTooCostly("the query ran out of time; ask for a shorter window") from None
         except duckdb.OutOfMemoryException:
+            if seconds is None:  # the writer, which tries again
+                self._precedence.end_reads()
             raise QueryTooCostly("the query ran out of memory; ask for a shorter window") from None
         except (duckdb.FatalException, duckdb.InternalException, duckdb.ConnectionException) as e:
             self._is_broken = True
