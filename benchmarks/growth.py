@@ -41,7 +41,7 @@ _CONDITIONS = (
 )
 
 
-def _other_triggers(count):
+def other_triggers(count):
     """Four kinds of condition for each region."""
     for number in range(count):
         filters, condition = _CONDITIONS[number % len(_CONDITIONS)]
@@ -62,7 +62,7 @@ def _as_stored(log):
     return Event("logs", None, "log", log["service"], text, labels, numbers, payload)
 
 
-def _fill(data_dir, events, entities):
+def fill(data_dir, events, entities):
     draw, newest = random.Random(4), round(time.time() * SECOND) - 2 * HOUR
     steps = [[_as_stored(rig.request_log(draw, entities)) for _ in range(STEP)] for _ in range(10)]
     with closing(EventStore(DataDir(Path(data_dir)).events)) as store:
@@ -75,9 +75,9 @@ def _measure(events, triggers, entities):
     with tempfile.TemporaryDirectory() as data_dir, rig.elsewhere() as sender:
         with rig.running(data_dir) as server:
             server.call("/api/sources", rig.LOGS)
-        _fill(data_dir, events, entities)
+        fill(data_dir, events, entities)
         with rig.running(data_dir) as server:
-            for trigger in (rig.STALLED, *_other_triggers(triggers - 1)):
+            for trigger in (rig.STALLED, *other_triggers(triggers - 1)):
                 server.call("/api/triggers", trigger)
             subscriber, ports, bodies = rig.Subscriber(server), [server.port], rig.batches(entities)
             for body in bodies[:RECENT_BATCHES]:

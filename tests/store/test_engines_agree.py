@@ -191,6 +191,7 @@ OTHER_CALLS = {
     "charts.averages": (EVENTS, "value", GRID, 1),
     "charts.silences": (SUM, START, GRID, [], 3),
     "reads.events": (EVENTS, "newest_time", 20),
+    "reads.page": (FILTERED.selection, 20, 5),
     "reads.at": (EVENTS, [5, 300, 11]),
     "reads.count_by_source": (replace(EVENTS, words=("NORT",)),),
     "reads.values": (EVENTS, "base", 3),

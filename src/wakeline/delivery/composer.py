@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from wakeline.briefing.compose import Briefer
 from wakeline.briefing.request import Briefing
 from wakeline.catalog.catalog import Catalog
+from wakeline.catalog.entries import Trigger
 from wakeline.delivery.dispatch import briefing_requests, dispatch_body, resolved_body
 from wakeline.delivery.explanations import explain_incidents
 from wakeline.incidents.grouper import GROUPED
@@ -103,7 +104,10 @@ class Composer:
 
     async def _compose(self, series: Series) -> bool:
         """Returns whether more are waiting. Alerts are grouped while briefings are written."""
-        drafts, more = await self._threads.run(series, partial(self._draft, series))
+        trigger = self._catalog().all(Trigger).get(series.trigger)
+        # An incident's one wake must not wait behind the firings of all its members.
+        sources = trigger.spec.sources if trigger and series.per == "firing" else ()
+        drafts, more = await self._threads.run(series, partial(self._draft, series), sources)
         if drafts:
             firings = await self._in_incidents([firing for firing, _ in drafts])
             drafts = [(one, briefing) for one, (_, briefing) in zip(firings, drafts, strict=True)]

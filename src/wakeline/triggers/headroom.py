@@ -11,7 +11,11 @@ from wakeline.triggers.dormancy import Dormancy
 
 
 class Headroom:
-    def __init__(self, slack: Slack, screened: Position, horizon: Micros) -> None:
+    def __init__(
+        self, slack: Slack, screened: Position, horizon: Micros, *, knows_past: bool = True
+    ) -> None:
+        """Unless it `knows_past`, the slack is that of empty windows."""
+        self.knows_past = knows_past
         self.slack = slack
         self.dormancy = Dormancy()
         self.screened = screened  # no event up to here can lead to a wake
@@ -28,6 +32,8 @@ class Headroom:
 
     def absorbs(self, arrivals: Arrivals, pressure: Pressure, lateness: Micros) -> bool:
         """Whether these events need no look now. If they do, the headroom is spent."""
+        if arrivals.entities and not self.knows_past:
+            self.knows_past, self.slack = True, self.slack._replace(since=arrivals.oldest)
         slack, dormancy = self.slack, self.dormancy
         if not dormancy.entities.isdisjoint(arrivals.entities):
             if arrivals.last >= dormancy.until or arrivals.delay > lateness:

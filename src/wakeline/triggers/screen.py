@@ -23,6 +23,7 @@ from wakeline.triggers.pace import Pace
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
+Finding = tuple[Arrivals, Pressure]
 
 
 class Question(NamedTuple):
@@ -32,6 +33,7 @@ class Question(NamedTuple):
     after: Position
     heavy: frozenset[Group]
     dormant: frozenset[Group]
+    knows_past: bool  # if not, the events before them in their windows are weighed too
 
 
 class Mark(NamedTuple):
@@ -53,10 +55,8 @@ class Quiet(Protocol):
     def question(self) -> Question | None:
         """None if it has none any more."""
 
-    def answer(
-        self, question: Question, upto: Mark, found: tuple[Arrivals, Pressure] | None
-    ) -> Backlog | None:
-        """If nothing was found, the look failed."""
+    def answer(self, question: Question, upto: Mark, found: Finding | None) -> Backlog | None:
+        """With no finding, it has to look for itself."""
 
     def confirm(self, claim: Claim, held: list[Held] | None) -> None:
         """What came of its backlog; None if it has to be judged window by window."""
@@ -103,24 +103,50 @@ class Screen:
             for trigger, claim, own_held in zip(backlogs, claims, held, strict=True):
                 trigger.confirm(claim, own_held)
 
-    def _look(self, questions: list[Question], upto: Position) -> list[tuple[Arrivals, Pressure]]:
-        pressure, after = self._events.pressure, min(one.after for one in questions)
-        arrivals, weighed, asleep = Arrivals(), questions, frozenset[Group]()
-        if any(one.dormant for one in questions):
-            arrivals = pressure.arrivals(questions[0].rule, after, upto)
-            weighed = [one for one in questions if not arrivals.entities <= one.dormant]
-            asleep = arrivals.entities.intersection(*(one.dormant for one in weighed))
-        pressures = {}
-        if weighed:
-            awake = arrivals.entities - asleep
-            named = frozenset().union(
-                *(one.heavy & awake if awake else one.heavy for one in weighed)
-            )
-            found = pressure.on([one.rule for one in weighed], after, upto, named, asleep)
-            pressures = dict(zip(map(id, weighed), found, strict=True))
-        return [(arrivals, pressures.get(id(one), NO_PRESSURE)) for one in questions]
+    def _look(self, questions: list[Question], upto: Position) -> list[Finding | None]:
+        after, arrivals = min(one.after for one in questions), Arrivals()
+        if any(one.dormant or not one.knows_past for one in questions):
+            arrivals = self._events.pressure.arrivals(questions[0].rule, after, upto)
+            if not arrivals.entities:
+                return [(arrivals, NO_PRESSURE)] * len(questions)
+        pressures: list[Pressure | None] = [None] * len(questions)
+        together: dict[Micros | None, list[int]] = defaultdict(list)  # by how far back to weigh
+        for nth, one in enumerate(questions):
+            if one.knows_past and one.dormant and arrivals.entities <= one.dormant:
+                pressures[nth] = NO_PRESSURE
+            elif one.knows_past:
+                together[None].append(nth)
+            elif arrivals.delay <= one.rule.lateness:
+                together[one.rule.reach].append(nth)
+        for reach, places in together.items():
+            some = [questions[nth] for nth in places]
+            if reach is None:
+                found = self._weigh_new(some, after, upto, arrivals)
+            else:
+                found = self._weigh_with_past(some, reach, upto, arrivals)
+            for nth, pressure in zip(places, found, strict=True):
+                pressures[nth] = pressure
+        return [None if one is None else (arrivals, one) for one in pressures]
 
-    async def _each(self, kin: Hashable, look: Callable[[], list[T]], count: int) -> list[T | None]:
+    def _weigh_new(
+        self, questions: list[Question], after: Position, upto: Position, arrivals: Arrivals
+    ) -> list[Pressure]:
+        dormant = arrivals.entities.intersection(*(one.dormant for one in questions))
+        awake = arrivals.entities - dormant
+        named = frozenset().union(*(one.heavy & awake if awake else one.heavy for one in questions))
+        return self._events.pressure.on([q.rule for q in questions], after, upto, named, dormant)
+
+    def _weigh_with_past(
+        self, questions: list[Question], reach: Micros, upto: Position, arrivals: Arrivals
+    ) -> list[Pressure]:
+        """As after a start, when each trigger would otherwise read its window for itself."""
+        rules, named = [one.rule for one in questions], [g for q in questions for g in q.heavy]
+        found = self._events.pressure.on(rules, 0, upto, set(named), start=arrivals.oldest - reach)
+        return [one._replace(oldest=arrivals.oldest, delay=arrivals.delay) for one in found]
+
+    async def _each(
+        self, kin: Hashable, look: Callable[[], list[T | None]], count: int
+    ) -> list[T | None]:
         try:
             return [*await self._threads.run(kin, look)]
         except Exception as error:

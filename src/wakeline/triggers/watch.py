@@ -17,7 +17,7 @@ from wakeline.model.workers import to_the_end
 from wakeline.store.control.firings import Message
 from wakeline.store.control.triggers import Step
 from wakeline.store.events.margins import Claim, Held
-from wakeline.store.events.pressure import Arrivals, Pressure
+from wakeline.store.events.measures import weighing
 from wakeline.store.events.rules import Slice
 from wakeline.store.events.windows import Slack
 from wakeline.triggers import messages
@@ -26,7 +26,7 @@ from wakeline.triggers.headroom import Headroom
 from wakeline.triggers.judge import Judge
 from wakeline.triggers.machinery import Duty, Machinery
 from wakeline.triggers.pace import Pace
-from wakeline.triggers.screen import Backlog, Mark, Question
+from wakeline.triggers.screen import Backlog, Finding, Mark, Question
 from wakeline.triggers.thinning import thinned
 from wakeline.triggers.tracker import Changes, Tracker
 
@@ -90,9 +90,9 @@ class Watch(Duty):
             self._headroom = None
 
     def notice(self) -> None:
-        if self._headroom:
+        if room := self._headroom:
             # Those that are likeliest to fire next do not wait for the look of all the others.
-            self._shared.screen.queue((self._kin, bool(self._headroom.slack.heavy)), self)
+            self._shared.screen.queue((self._kin, bool(room.slack.heavy), room.knows_past), self)
         else:
             self.nudge.set()
 
@@ -100,14 +100,16 @@ class Watch(Duty):
         room = self._headroom
         if room and not room.confirmed and self._catalog is self._shared.catalog():
             return Question(
-                self._judge.rule, room.screened, room.slack.heavy, room.dormancy.entities
+                self._judge.rule,
+                room.screened,
+                room.slack.heavy,
+                room.dormancy.entities,
+                room.knows_past,
             )
         self.nudge.set()  # the events for which it was queued are now for it to look at
         return None
 
-    def answer(
-        self, question: Question, upto: Mark, found: tuple[Arrivals, Pressure] | None
-    ) -> Backlog | None:
+    def answer(self, question: Question, upto: Mark, found: Finding | None) -> Backlog | None:
         room, had_backlog = self._headroom, self._has_backlog
         if self._turn.locked() or not room or question != self.question():
             self.nudge.set()  # it is at work, or has been since, and will ask again
@@ -170,7 +172,7 @@ class Watch(Duty):
             now = shared.clock.now()  # the wait for a thread is no downtime
 
             def work() -> tuple[T, Step | None]:
-                tracker, self._tracker = self._tracker or self._load(now), None
+                tracker, self._tracker = self._tracker or self._load(head, now), None
                 before = self.progress
                 if after_backlog:
                     self._judge_backlog(tracker)
@@ -189,7 +191,7 @@ class Watch(Duty):
             self._backlog_stored.set()
         return result
 
-    def _load(self, now: Micros) -> Tracker:
+    def _load(self, head: Position, now: Micros) -> Tracker:
         control, name, policy = self._shared.control, self.trigger.name, self._judge.policy
         saved = control.triggers.progress(name)
         self.progress = replace(
@@ -203,6 +205,10 @@ class Watch(Duty):
             self._grace_until = now + min(self._judge.rule.window, _LONGEST_GRACE)
         tracker = self._judge.new_tracker(now)
         tracker.restore(*control.episodes.in_progress(name), control.triggers.cooling(name))
+        rule, is_near = self._judge.rule, head - self.progress.position <= _EVENTS_A_TICK
+        if is_near and not (policy.is_absence or tracker.entities):
+            slack = Slack(room=weighing(rule, [rule.predicate.threshold])[1])
+            self._headroom = Headroom(slack, self.progress.position, 0, knows_past=False)
         return tracker
 
     def _follow(self, catalog: Catalog, tracker: Tracker) -> None:

@@ -1,6 +1,5 @@
 """How near some new events can bring many conditions to holding, in one query."""
 
-from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
@@ -22,6 +21,7 @@ class Arrivals(NamedTuple):
     entities: frozenset[Group] = frozenset()
     first: Micros = 0
     last: Micros = 0
+    oldest: Micros = 0  # the time of an event
     delay: Micros = 0  # of the latest of them
 
 
@@ -43,14 +43,15 @@ class EventPressure:
     def arrivals(self, rule: Rule, after: Position, upto: Position) -> Arrivals:
         scan = SharedScan(rule, after=after, upto=upto)
         rows = self._database.rows(
-            f"""SELECT min(arrival), max(arrival), max(delay), {rule.groups}
+            f"""SELECT min(arrival), max(arrival), min(event_time), max(delay), {rule.groups}
                 FROM {scan.rows()} GROUP BY {rule.groups}""",
             scan.parameters,
         )
         if not rows:
             return Arrivals()
-        firsts, lasts, delays, *_ = zip(*rows, strict=True)
-        return Arrivals(frozenset(row[3:] for row in rows), min(firsts), max(lasts), max(delays))
+        firsts, lasts, times, delays, *_ = zip(*rows, strict=True)
+        entities = frozenset(row[4:] for row in rows)
+        return Arrivals(entities, min(firsts), max(lasts), min(times), max(delays))
 
     def on(
         self,
@@ -59,44 +60,46 @@ class EventPressure:
         upto: Position,
         named: Collection[Group],
         left_out: Collection[Group] = (),
+        start: Micros | None = None,
     ) -> list[Pressure]:
         """The rules have the same sources and `group_by`."""
-        scan, entity = SharedScan(rules[0], after=after, upto=upto), rules[0].groups
-        weights = ", ".join(f"sum({weight_of(scan, rule)})" for rule in rules)
+        scan, entity = SharedScan(rules[0], after=after, upto=upto, start=start), rules[0].groups
+        weights = ", ".join(f"sum({_weight(scan, rule)})" for rule in rules)
 
         def is_among(groups: Collection[Group]) -> str:
             return f"({entity}) IN (SELECT {entity} FROM {table_of(scan, rules[0], groups)})"
 
         touched = f"if({is_among(named)}, [{entity}], [])" if named else "[]::VARCHAR[]"
         rows = self._database.rows(
-            f"""SELECT (hash({entity}) % {_LOTS})::DOUBLE AS lot, {touched} AS touched,
-                       min(event_time), max(delay), {weights}
-                FROM {scan.rows()} WHERE {f"NOT {is_among(left_out)}" if left_out else "true"}
-                GROUP BY lot, touched""",
+            f"""WITH lots AS (
+                    SELECT (hash({entity}) % {_LOTS})::DOUBLE AS lot, {touched} AS touched,
+                           [{weights}] AS weights, min(event_time) AS oldest, max(delay) AS delay
+                    FROM {scan.rows()} WHERE {f"NOT {is_among(left_out)}" if left_out else "true"}
+                    GROUP BY lot, touched
+                )
+                SELECT nth, min(oldest), max(delay),
+                       list([lot, weight]) FILTER (weight > 0 AND touched = []),
+                       list(list_concat([lot::VARCHAR, weight::VARCHAR], touched))
+                           FILTER (touched != [])
+                FROM (SELECT *, weights[nth + 1] AS weight
+                      FROM (SELECT *, unnest(range({len(rules)})) AS nth FROM lots))
+                WHERE weight IS NOT NULL GROUP BY nth""",
             scan.parameters,
         )
-        if not rows:
-            return [NO_PRESSURE] * len(rules)
-        lots, groups, oldests, delays, *columns = zip(*rows, strict=True)
-
-        def pressure(column: Sequence[float | None]) -> Pressure:
-            counted = {row: weight for row, weight in enumerate(column) if weight is not None}
-            if not counted:
-                return NO_PRESSURE
-            others: dict[float, float] = defaultdict(float)
-            own = {}
-            for row, weight in counted.items():
-                if groups[row]:
-                    own[tuple(groups[row])] = lots[row], weight
-                elif weight:
-                    others[lots[row]] += weight
-            oldest, delay = min(oldests[row] for row in counted), max(delays[r] for r in counted)
-            return Pressure(True, others, own, oldest, delay)
-
-        return list(map(pressure, columns))
+        found = {
+            nth: Pressure(
+                True,
+                dict(lots or ()),
+                {tuple(group): (float(lot), float(weight)) for lot, weight, *group in own or ()},
+                oldest,
+                delay,
+            )
+            for nth, oldest, delay, lots, own in rows
+        }
+        return [found.get(nth, NO_PRESSURE) for nth in range(len(rules))]
 
 
-def weight_of(scan: SharedScan, rule: Rule) -> str:
+def _weight(scan: SharedScan, rule: Rule) -> str:
     is_counted, numbers = scan.counted(rule)
     weight, _ = measures.weighing(rule, [rule.predicate.threshold], numbers.get("value", "1"))
     return f"CASE WHEN {is_counted} THEN {weight} END"

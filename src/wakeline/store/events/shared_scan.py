@@ -34,12 +34,12 @@ class SharedScan(Query):
         return " AND ".join(tests) or "true", numbers
 
     def rows(self) -> str:
-        """A subquery with position, event_time, arrival, delay, the groups, and the fields that
-        have been asked for so far."""
+        """A subquery with position, source, event_time, arrival, delay, the groups, and the fields
+        that have been asked for so far."""
         fields = "".join(
             f", {(self._plain.number if is_number else self._plain.text)(field)} AS f{index}"
             for (field, is_number), index in self._fields.items()
         )
-        return f"""(FROM (SELECT position, event_time, arrival,
+        return f"""(FROM (SELECT position, source, event_time, arrival,
                                  arrival - waited - event_time AS delay, {self._groups} {fields}
                           FROM {self.events()}) WHERE {self._has_groups})"""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
@@ -69,19 +69,16 @@ class EventWindows:
         floor = max(holding.get(group, 0) for group in groups)
         rows = self._judge(rule, events, news, groups, thresholds, floor)
         own = [
-            Sighting(at, tuple(group), bool(held & 1), bool(still & 1), end, newest)
-            for at, held, still, end, newest, group in rows
+            Sighting(row[0], row[5:], row[1] & 1 == 1, row[2] & 1 == 1, row[3], row[4])
+            for row in rows
         ]
         agreed = (0, (1 << len(thresholds)) - 1)  # as most are, so they can be shared
-        others = [
-            [
-                one
-                if row[1] in agreed and row[2] in agreed
-                else replace(one, holds=bool(row[1] & bit), still=bool(row[2] & bit))
-                for one, row in zip(own, rows, strict=True)
-            ]
-            for bit in (1 << index for index in range(1, len(thresholds)))
-        ]
+        others = [list(own) for _ in thresholds[1:]]
+        for nth, row in enumerate(rows if others else ()):
+            if row[1] not in agreed or row[2] not in agreed:
+                for index, other in enumerate(others, 1):
+                    holds, still = (bool(bits >> index & 1) for bits in row[1:3])
+                    other[nth] = replace(own[nth], holds=holds, still=still)
         return Verdict([own, *others], late, slack)
 
     def _news(self, rule: Rule, events: Slice) -> tuple[_News | None, int]:
@@ -139,7 +136,8 @@ class EventWindows:
         groups: list[Group],
         thresholds: Sequence[float],
         floor: Micros,
-    ) -> list[tuple[Micros, int, int, Micros, Micros, list[str]]]:
+    ) -> list[tuple[Any, ...]]:
+        """Rows of the arrival, two bits for each threshold, two windows' ends, and the group."""
         query = query_of(
             rule, start=news.first_end - rule.reach, end=news.last_end, upto=events.upto
         )
@@ -171,7 +169,7 @@ class EventWindows:
                           WHERE {" + ".join(f"{frame}_fresh" for frame in frames)} > 0)
                     GROUP BY {rule.groups}, arrived
                 )
-                SELECT arrived, held_any, held_last, held_end, newest, [{rule.groups}] FROM arrivals
+                SELECT arrived, held_any, held_last, held_end, newest, {rule.groups} FROM arrivals
                 WINDOW past AS (PARTITION BY {rule.groups} ORDER BY arrived)
                 QUALIFY held_any > 0 OR coalesce(lag(held_any) OVER past, 1) > 0
                      OR lag(newest) OVER past
