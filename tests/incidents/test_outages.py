@@ -235,3 +235,18 @@ async def test_trouble_in_staging_does_not_hide_the_same_in_prod_behind_one_trig
     await shop.run(20, payments=KEY_ERROR)
     await shop.reviewed("payments", "payments")
     assert len(await shop.wakes()) == 2
+
+
+@pytest.mark.parametrize("comes_first", [True, False])
+async def test_an_exporters_alert_is_about_the_database_that_its_callers_fail_on(
+    server, comes_first
+):
+    shop = await Shop(server, ("orders", "db.internal")).set_up()
+    steps = [
+        lambda: shop.run(20, db_internal="OperationalError: too many connections"),
+        lambda: shop.alert("TooManyConnections", job="pg", instance="db.internal:9187"),
+    ]
+    for step in reversed(steps) if comes_first else steps:
+        await step()
+    await shop.alert("DiskFilling", job="pg-reports", instance="reports.internal:9187")
+    assert sorted(await shop.origins()) == ["db.internal:8080", "pg-reports"]

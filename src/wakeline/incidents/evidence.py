@@ -41,7 +41,11 @@ def relation(
     )
     if not are_traced and (is_quiet or (age > SAME_SERVICE_WITHIN and not is_confirmed)):
         return None
-    if known.service and known.service == new.service:
+    # An exporter's alert and a client's span have different names for one database.
+    is_alias = {known.evidence, new.evidence} == {"alert", "traces"} and not set(
+        known.aliases
+    ).isdisjoint(new.aliases)
+    if is_alias or (known.service and known.service == new.service):
         return Relation.SAME
     if _is_effect(new, known):
         return Relation.EFFECT

@@ -10,13 +10,9 @@ from wakeline.incidents.evidence import Relation
 from wakeline.incidents.open_incident import OpenIncident
 from wakeline.incidents.placement import Placement, faults_of, origin_of, place
 from wakeline.incidents.review import review
-from wakeline.model.durations import SECOND
 from wakeline.model.incidents import Alert, AlertChange
 from wakeline.model.outlines import Origin
-from wakeline.services.faults import EXPORT_DELAY
 
-# A wake that names a victim, because the origin's spans are seconds away, is of little use.
-LONGEST_HOLD = EXPORT_DELAY + SECOND
 UNTRACED = "the traces could not be read in time, so these alerts may be several outages"
 _DEEPEST = 8
 
@@ -123,7 +119,7 @@ class _Grouping:
         if found is None:
             found = Placement(board.start(alert, origin, at, change.storm), "")
             if faults and faults[0].is_tentative:
-                found.incident.incident.held_until = self._analysis.at + LONGEST_HOLD
+                found.incident.hold(self._analysis.at)
             if is_untraced:
                 self._untraced = found.incident
         one, reason, news = found

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from wakeline.connectors.conventions import PEER
+from wakeline.connectors.conventions import HOST, PEER
 from wakeline.model.events import StoredEvent
+from wakeline.model.service_names import aliases_of
 from wakeline.model.services import ServiceMap
 
 _CALLEES = (PEER, "callee", "dependency", "upstream")
@@ -25,6 +26,7 @@ class Mentions(NamedTuple):
     callees: tuple[str, ...] = ()  # that it failed to call: by a label, an address, or on the map
     words: tuple[str, ...] = ()  # each counts only if a service of that name has an alert
     callers: tuple[str, ...] = ()
+    aliases: tuple[str, ...] = ()  # by which its callers may know the service itself
 
 
 def mentions_in(events: Sequence[StoredEvent], service: str, services: ServiceMap) -> Mentions:
@@ -46,8 +48,14 @@ def mentions_in(events: Sequence[StoredEvent], service: str, services: ServiceMa
     def distinct(names: list[str], *others: str) -> tuple[str, ...]:
         return tuple(one for one in dict.fromkeys(names) if one not in others)[:_MOST_WORDS]
 
+    is_dependency = service not in services.calls
+    hosts = (event.labels.get(HOST, "") for event in events if is_dependency)
+    aliases = [alias for name in (service, *hosts) for alias in aliases_of(name) if is_dependency]
     return Mentions(
-        distinct(callees, service), distinct(words, service, *callers), distinct(callers, service)
+        distinct(callees, service),
+        distinct(words, service, *callers),
+        distinct(callers, service),
+        distinct(aliases),
     )
 
 

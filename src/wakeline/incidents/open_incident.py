@@ -11,7 +11,7 @@ from wakeline.incidents.evidence import (
     relation,
     says_nothing_of_its_own,
 )
-from wakeline.model.durations import Micros
+from wakeline.model.durations import SECOND, Micros
 from wakeline.model.episodes import Note
 from wakeline.model.incidents import Alert, Incident
 from wakeline.model.outlines import Origin
@@ -19,11 +19,13 @@ from wakeline.model.redaction import redact
 from wakeline.model.services import Service
 from wakeline.model.severities import rank
 from wakeline.model.values import one_line
+from wakeline.services.faults import EXPORT_DELAY
 
 _MOST_ORIGINS = 12
 _MOST_SERVICES = 20
 _MOST_VICTIMS = 200
 _TITLE_LENGTH = 140
+_LONGEST_HOLD = 30 * SECOND
 
 
 class OpenIncident:
@@ -41,7 +43,11 @@ class OpenIncident:
     def names(self) -> set[str]:
         """Those by which evidence can lead to it, besides its alerts' services."""
         origins = self.incident.origins
-        return {name for one in origins for name in (one.service, *one.victims, *one.mentions)}
+        return {
+            name
+            for one in origins
+            for name in (one.service, *one.victims, *one.mentions, *one.aliases)
+        }
 
     @property
     def is_holding(self) -> bool:
@@ -123,6 +129,13 @@ class OpenIncident:
         del origins[_MOST_ORIGINS:]
         if origins[0].service != before:
             self.incident.note(Note(at, "origin", f"the trouble leads on to {origins[0].service}"))
+            if self.incident.held_until is not None:
+                self.hold(at)
+
+    def hold(self, at: Micros) -> None:
+        """A wake that names a victim, because the origin's spans are seconds away, is no use."""
+        latest = self.incident.opened_at + _LONGEST_HOLD
+        self.incident.held_until = min(at + EXPORT_DELAY + SECOND, latest)
 
     def retitle(self) -> None:
         origin = self.incident.origin

@@ -40,7 +40,7 @@ def owner_of(origin: Origin, board: Board, at: Micros) -> Placement | None:
     """The incident that the origin is a part of. One that has the very same origin comes first."""
     related = [
         Placement(one, "", (origin, *found))
-        for one in board.about((origin.service, *origin.victims, *origin.mentions))
+        for one in board.about((origin.service, *origin.victims, *origin.mentions, *origin.aliases))
         if (found := one.relation_to(origin, at))
     ]
     return min(related, key=lambda one: one.news[1].value if one.news else 0, default=None)
@@ -48,7 +48,7 @@ def owner_of(origin: Origin, board: Board, at: Micros) -> Placement | None:
 
 def origin_of(clue: Clue, alert: Alert, at: Micros) -> Origin:
     """Where an alert points that no trace explains: to what it failed to call, or to itself."""
-    service, (callees, words, callers) = clue.service, clue.mentions
+    service, (callees, words, callers, aliases) = clue.service, clue.mentions
     example = next(iter(alert.events), None)
     if callees:
         victims = tuple(filter(None, (service.name, *callers)))
@@ -56,7 +56,16 @@ def origin_of(clue: Clue, alert: Alert, at: Micros) -> Origin:
             callees[0], service.env, "failing", "", at, at, victims, example, evidence="text"
         )
     return Origin(
-        service.name, service.env, "unknown", "", at, at, callers, example, mentions=words
+        service.name,
+        service.env,
+        "unknown",
+        "",
+        at,
+        at,
+        callers,
+        example,
+        mentions=words,
+        aliases=aliases,
     )
 
 

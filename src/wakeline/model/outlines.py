@@ -27,6 +27,7 @@ class Origin(msgspec.Struct, frozen=True):
     kind: str = ""  # of the error, such as "KeyError"
     is_slow: bool = False  # a failure can be slow too
     mentions: tuple[str, ...] = ()  # words of its alert's text that may be services
+    aliases: tuple[str, ...] = ()  # its address, host or kind of database
     delay_ms: float = 0  # how much longer than usual its calls take
     version: str = ""  # of the service whose spans are the deepest
     operations: tuple[str, ...] = ()  # of the spans at which the calls end

@@ -17,6 +17,8 @@ _IN_COMPOSE = re.compile(r"([^-_]+)[-_](.+)[-_]\d{1,3}")
 _ENVIRONMENTS = {"production": "prod", "prd": "prod", "stage": "staging", "stg": "staging"}
 _ENVIRONMENTS |= {"development": "dev", "testing": "test"}
 _USUAL_ENVIRONMENTS = {*_ENVIRONMENTS.values(), "qa", "uat", "preprod", "sandbox"}
+_SYSTEM = re.compile(r"(postgres|mysql|mongo|redis|kafka|rabbitmq)(?:ql|db)?(?:[-_]exporter)?$")
+_THIS_MACHINE = ("localhost", "127.0.0.1")
 
 
 class Spelling(NamedTuple):
@@ -66,3 +68,15 @@ def environment(value: str) -> str:
 def environment_of_namespace(namespace: str) -> str:
     """Empty unless it is named like one."""
     return found if (found := environment(namespace)) in _USUAL_ENVIRONMENTS else ""
+
+
+def aliases_of(peer: str) -> tuple[str, ...]:
+    """What an exporter's alert and a client's span may both call a dependency.
+
+    That is its address, its host, or the kind of database that a bare address is marked with.
+    """
+    system, _, address = peer.rpartition("@")
+    host = address.partition(":")[0]
+    kind = _SYSTEM.match(system or address)
+    names = (address, "" if host in _THIS_MACHINE else host, kind[1] if kind else "")
+    return tuple(filter(None, dict.fromkeys(names)))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from wakeline.model.durations import SECOND, Micros
 from wakeline.model.events import Position
 from wakeline.model.outlines import Origin
-from wakeline.model.service_names import environment
+from wakeline.model.service_names import aliases_of, environment
 from wakeline.model.services import Service, ServiceMap
 from wakeline.services.trace import End, Trace
 from wakeline.store.events.traces import SLOW, Operation, Outcomes, Span, Usual
@@ -146,6 +146,7 @@ def _fault(
         evidence="traces",
         kind="" if kind == SLOW else kind,
         is_slow=kind == SLOW or trace.is_slow(end.span),
+        aliases=() if service in of.services.reporting else aliases_of(service),
         delay_ms=round(median(hit.sample.trace.delay(hit.end.span) for hit in hits)),
         version=max(hits, key=lambda hit: _over(hit.end)).end.span.version,
         operations=tuple(sorted(f"{one.key} {one.name}" for one in operations)[:_MOST_OPERATIONS]),
