@@ -27,3 +27,15 @@ async def test_callers_that_were_slow_take_turns_and_no_other_waits_for_them():
             over.set()
         await asyncio.gather(*hanging)
         assert running[-1] == "b"
+
+
+async def test_calls_about_one_source_leave_threads_for_another_however_many_hang():
+    over = threading.Event()
+    with closing(SharedThreads("test", 2, patience=0.001)) as threads:
+        hanging = [asyncio.create_task(threads.run(n, over.wait, ["huge"])) for n in range(20)]
+        try:
+            await asyncio.sleep(0.1)  # many times their patience
+            assert await asyncio.wait_for(threads.run("other", lambda: 7, ["small"]), 10) == 7
+        finally:
+            over.set()
+        assert await asyncio.gather(*hanging) == [True] * 20

@@ -36,32 +36,43 @@ class Threads:
         self._executor.shutdown(cancel_futures=True)
 
 
+class _Lane:
+    """Of the calls that read the same sources."""
+
+    def __init__(self, threads: int) -> None:
+        self.for_quick, self.for_slow = asyncio.Lock(), asyncio.Lock()
+        self.threads = asyncio.Semaphore(threads)
+
+
 class SharedThreads:
     """Threads for many callers, of which the slow cannot keep the others waiting.
 
     A call gives up its place once it has taken `patience` seconds, and runs on. Its caller's next
     one then waits for a place among the slow. Calls that read the same sources take one place at
-    a time, so however many of them wait, a call about another source does not wait behind them.
+    a time, and a few threads, so a call about another source waits behind none of them.
     """
 
     def __init__(self, name: str, places: int, patience: float = 1) -> None:
         self._threads = Threads(name, _THREADS_A_PLACE * places)
         self._for_quick, self._for_slow = asyncio.Semaphore(places), asyncio.Semaphore(places)
+        self._places = places
         self._patience = patience
         self._slow: set[Hashable] = set()
-        self._turns: WeakValueDictionary[Hashable, asyncio.Lock] = WeakValueDictionary()
+        self._lanes: WeakValueDictionary[Hashable, _Lane] = WeakValueDictionary()
 
     async def run(self, caller: Hashable, call: Callable[[], T], sources: Iterable[str] = ()) -> T:
         was_slow = caller in self._slow
-        turn = self._turns.setdefault((frozenset(sources) or caller, was_slow), asyncio.Lock())
+        lane = self._lanes.setdefault(frozenset(sources) or caller, _Lane(self._places + 1))
         async with AsyncExitStack() as stack:
-            async with turn, self._for_slow if was_slow else self._for_quick:
-                work = asyncio.create_task(self._threads.run(call))
-                stack.callback(work.cancel)
-                done, _ = await asyncio.wait([work], timeout=self._patience)
-                (self._slow.discard if done else self._slow.add)(caller)
-                if was_slow:
-                    return await work
+            async with lane.for_slow if was_slow else lane.for_quick:
+                await stack.enter_async_context(lane.threads)
+                async with self._for_slow if was_slow else self._for_quick:
+                    work = asyncio.create_task(self._threads.run(call))
+                    stack.callback(work.cancel)
+                    done, _ = await asyncio.wait([work], timeout=self._patience)
+                    (self._slow.discard if done else self._slow.add)(caller)
+                    if was_slow:
+                        return await work
             return await work
 
     def close(self) -> None:
