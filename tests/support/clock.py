@@ -13,9 +13,21 @@ class ManualClock(Clock):
     def __init__(self, start=START):
         self._now = start
         self._sleepers = {}
+        self._offset = 0
 
     def now(self):
         return self._now
+
+    def offset(self):
+        return self._offset
+
+    def step(self, by):
+        """Set the clock, with no time passing."""
+        self._offset += by
+        self.advance(by)
+        for nudge, until in self._sleepers.items():
+            if until is not None and by < 0:
+                nudge.set()
 
     def advance(self, duration):
         self._now += parse_duration(duration) if isinstance(duration, str) else duration

@@ -8,7 +8,7 @@ async def pruned(server, after):
     parts = server.parts
     await eventually(lambda: not parts.control.firings.series_to_compose())
     server.clock.advance(after)
-    await prune_history(parts.control.history, parts.evaluator, parts.settings, server.clock.now())
+    await prune_history(parts.control.history, parts.evaluator, parts.settings, parts.running_time)
     return (await server.get("/api/usage"))["history"]
 
 

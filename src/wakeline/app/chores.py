@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 
+from wakeline.ingest.sole_writer import SoleWriter
 from wakeline.model.clock import Clock
 from wakeline.model.durations import MINUTE, SECOND, Micros
 from wakeline.model.errors import Unavailable
@@ -13,6 +14,7 @@ from wakeline.model.workers import Workers
 from wakeline.operations.context import Parts
 from wakeline.operations.self_watch import watch_self
 from wakeline.upkeep.history import prune_history
+from wakeline.upkeep.set_back import SetBack
 
 Chores = Mapping[str, tuple[Micros, Job]]  # each with the time between two runs
 
@@ -22,6 +24,7 @@ async def running_chores(parts: Parts) -> AsyncIterator[None]:
     flushes = {"source health": parts.health.flush, "key use": parts.keyring.flush}
     own: Chores = {
         **{name: (5 * SECOND, flush) for name, flush in flushes.items()},
+        "running time": (5 * SECOND, parts.running_time.save),
         "storage": (5 * SECOND, partial(_look_at_storage, parts)),
         "memory": (10 * SECOND, partial(asyncio.to_thread, parts.events.release_memory)),
         "failed deliveries": (5 * SECOND, parts.failed_deliveries.refresh),
@@ -33,8 +36,16 @@ async def running_chores(parts: Parts) -> AsyncIterator[None]:
         "retention": (MINUTE, parts.expiry.expire),
         "history": (10 * MINUTE, partial(_prune, parts)),
     }
-    await _keep(parts.chores, parts.clock, own)
-    await _keep(parts.shared_chores, parts.clock, shared)
+    loops: dict[str, Job] = {}
+    if isinstance(writer := parts.writer, SoleWriter):
+        set_back = SetBack(
+            parts.clock, writer, parts.control, parts.keeper, parts.peers, parts.running_time
+        )
+        await set_back.check()
+        loops["clock"] = partial(set_back.run, partial(parts.chores.recovered, "clock"))
+    await parts.running_time.save()
+    await _keep(parts.chores, _repeated(parts.chores, parts.clock, own) | loops)
+    await _keep(parts.shared_chores, _repeated(parts.shared_chores, parts.clock, shared))
     try:
         yield
     finally:
@@ -45,7 +56,11 @@ async def running_chores(parts: Parts) -> AsyncIterator[None]:
                 await flush()
 
 
-async def _keep(workers: Workers, clock: Clock, chores: Chores) -> None:
+async def _keep(workers: Workers, jobs: Mapping[str, Job]) -> None:
+    await workers.keep({name: (name, job) for name, job in jobs.items()})
+
+
+def _repeated(workers: Workers, clock: Clock, chores: Chores) -> dict[str, Job]:
     async def repeat(name: str, every: Micros, chore: Job) -> None:
         pause = min(every, 5 * SECOND)  # soon after a start or a failure
         while True:
@@ -54,7 +69,7 @@ async def _keep(workers: Workers, clock: Clock, chores: Chores) -> None:
             workers.recovered(name)
             pause = every
 
-    await workers.keep({name: (name, partial(repeat, name, *one)) for name, one in chores.items()})
+    return {name: partial(repeat, name, *one) for name, one in chores.items()}
 
 
 async def _look_at_storage(parts: Parts) -> None:
@@ -66,4 +81,4 @@ async def _look_at_storage(parts: Parts) -> None:
 
 
 async def _prune(parts: Parts) -> None:
-    await prune_history(parts.control.history, parts.evaluator, parts.settings, parts.writer.now())
+    await prune_history(parts.control.history, parts.evaluator, parts.settings, parts.running_time)

@@ -41,7 +41,7 @@ from wakeline.model.errors import CannotStart
 from wakeline.model.peers import Peers
 from wakeline.model.settings import NEEDS_CLUSTER_EXTRA, Settings
 from wakeline.model.threads import Threads
-from wakeline.model.workers import Workers
+from wakeline.model.workers import Workers, cancel_and_wait
 from wakeline.net.client import Http
 from wakeline.operations.context import Parts
 from wakeline.operations.running_totals import keep_running_totals
@@ -51,8 +51,11 @@ from wakeline.services.learner import Learner
 from wakeline.store.data_dir import DataDir
 from wakeline.triggers.evaluator import Evaluator
 from wakeline.upkeep.expiry import Expiry
+from wakeline.upkeep.probe import LANE, Probe, ProbeChannel, with_probe
+from wakeline.upkeep.running_time import RunningTime
 from wakeline.upkeep.storage import Storage
 from wakeline.upkeep.stores import Opener, embedded_stores
+from wakeline.upkeep.watchdog import Watchdog
 
 
 @asynccontextmanager
@@ -76,10 +79,11 @@ async def _build(stack: AsyncExitStack, settings: Settings, clock: Clock) -> Par
     data_dir = DataDir(settings.data_dir)
     stack.enter_context(data_dir.locked())
     stores = await stack.enter_async_context(_opener(settings)(data_dir, settings, clock))
-    control, events, gauge, writer, health, peers = stores
+    control, events, gauge, writer, health, peers, loss = stores
     http = Http(clock, allow_link_local=settings.allow_link_local)
     stack.push_async_callback(http.aclose)
     storage = Storage(gauge, control.sizes, clock)
+    running_time = RunningTime(clock, control.marks)
     briefer = stack.enter_context(closing(Briefer(events)))
     keeper: CatalogKeeper = CatalogKeeper(
         control.catalog,
@@ -110,13 +114,27 @@ async def _build(stack: AsyncExitStack, settings: Settings, clock: Clock) -> Par
     )
     channels: dict[str, Channel] = {
         "webhook": WebhookChannel(http, clock),
+        LANE.channel: ProbeChannel(),
         "agent": WakeChannel(runner, catalog, clock),
         "report": ReportChannel(control.runs, catalog, http),
         **slack_channels(Poster(settings, catalog, control.slack_threads, http, clock), catalog),
     }
     outbox = Outbox(control, channels, clock, peers)
-    composer = Composer(control, briefer, catalog, services, clock, peers, outbox.notice)
+    outbox.own_lanes[LANE.name] = LANE
+    composer = Composer(
+        control, briefer, lambda: with_probe(catalog()), services, clock, peers, outbox.notice
+    )
     evaluator = Evaluator(clock, writer, events, control, services, peers, composer.notice)
+    grouper = Grouper(
+        clock,
+        writer,
+        (events, control),
+        services,
+        peers,
+        evaluator.change_episodes,
+        composer.notice,
+    )
+    probe = Probe(clock, writer, events, control, catalog, evaluator, grouper, composer)
     return Parts(
         settings=settings,
         clock=clock,
@@ -132,7 +150,9 @@ async def _build(stack: AsyncExitStack, settings: Settings, clock: Clock) -> Par
         keeper=keeper,
         keyring=Keyring(control.keys, settings.root_token, clock, peers),
         storage=storage,
-        expiry=Expiry(writer, events.log, control, health, storage, lambda: keeper.current),
+        loss=loss,
+        running_time=running_time,
+        expiry=Expiry(writer, events.log, control, health, storage, running_time, catalog),
         writer=writer,
         intake=stack.enter_context(closing(Intake(clock, settings.queue_bytes))),
         health=health,
@@ -140,15 +160,7 @@ async def _build(stack: AsyncExitStack, settings: Settings, clock: Clock) -> Par
         services=services,
         learner=learner,
         evaluator=evaluator,
-        grouper=Grouper(
-            clock,
-            writer,
-            (events, control),
-            services,
-            peers,
-            evaluator.change_episodes,
-            composer.notice,
-        ),
+        grouper=grouper,
         briefer=briefer,
         composer=composer,
         outbox=outbox,
@@ -156,6 +168,7 @@ async def _build(stack: AsyncExitStack, settings: Settings, clock: Clock) -> Par
         publisher=publisher,
         providers=providers,
         runner=runner,
+        watchdog=Watchdog(probe, http, settings.heartbeat_url),
         running_totals=Workers("metrics", clock, peers),
         chores=Workers("chore", clock, Peers()),
         shared_chores=Workers("chore", clock, peers),
@@ -199,6 +212,7 @@ async def _start(stack: AsyncExitStack, parts: Parts) -> None:
     await keep_running_totals(parts)
     parts.peers.reporters[FAILURES] = partial(own_failures, parts)
     stack.enter_context(parts.peers.at_work())
+    stack.push_async_callback(cancel_and_wait, asyncio.create_task(parts.watchdog.run()))
 
 
 def _investigator(parts: Parts) -> Investigator:

@@ -12,7 +12,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from wakeline.api.app import build_api
 from wakeline.api.local_only import LocalOnly
-from wakeline.app.bounded_http import BoundedHttp
+from wakeline.app.bounded_http import IDLE_SECONDS, BoundedHttp
 from wakeline.app.console_gate import ConsoleGate
 from wakeline.app.mcp_gate import McpGate
 from wakeline.app.parts import running_parts
@@ -34,8 +34,6 @@ API_ROOTS = (
 )
 _READ_NO_EVENTS = ("ingest", "v1", "health", "metrics", "static")
 _STOP_SECONDS = 10
-# Longer than a load balancer's idle time, so that it never sends into a closing connection.
-_KEEP_ALIVE_SECONDS = 75
 
 
 @dataclass(frozen=True)
@@ -136,7 +134,7 @@ async def _answering(app: ASGIApp, listener: socket.socket) -> AsyncIterator[Non
         access_log=False,
         proxy_headers=False,
         server_header=False,
-        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        timeout_keep_alive=IDLE_SECONDS,
         timeout_graceful_shutdown=_STOP_SECONDS,
     )
     server = _Uvicorn(config)

@@ -6,6 +6,7 @@ the two opens the catalog, and the next start finishes the move.
 
 import secrets
 from contextlib import suppress
+from pathlib import Path
 
 from wakeline.catalog.vault import Vault
 from wakeline.model.access import SERVER
@@ -16,9 +17,20 @@ from wakeline.store.control.audit import Change
 from wakeline.store.control.catalog import CatalogRows, Outdated
 from wakeline.store.data_dir import DataDir
 
+WAY_TO_THE_KEY = (
+    f"put the file back (a backup holds it as `{SECRET_KEY_FILE}`), or set WAKELINE_SECRET_KEY "
+    "to the key that was used"
+)
+
 
 def open_vault(rows: CatalogRows, data_dir: DataDir, settings: Settings, now: Micros) -> Vault:
     """Of the key in force. What the old key encrypted is encrypted with it first."""
+    path = data_dir.path / SECRET_KEY_FILE
+    has_key = settings.secret_key or settings.old_secret_key or _has_text(path)
+    if not has_key and rows.load():
+        raise CannotStart(
+            f"{path} is missing or empty, and no new key could open the catalog; {WAY_TO_THE_KEY}"
+        )
     vault = Vault(settings.secret_key or data_dir.secret(SECRET_KEY_FILE))
     is_moving = not settings.secret_key and (data_dir.path / OLD_SECRET_KEY_FILE).exists()
     old_key = data_dir.secret(OLD_SECRET_KEY_FILE) if is_moving else settings.old_secret_key
@@ -27,6 +39,10 @@ def open_vault(rows: CatalogRows, data_dir: DataDir, settings: Settings, now: Mi
     if is_moving:
         data_dir.forget_secret(OLD_SECRET_KEY_FILE)
     return vault
+
+
+def _has_text(path: Path) -> bool:
+    return path.exists() and bool(path.read_bytes().strip())
 
 
 def _reseal(rows: CatalogRows, old: Vault, new: Vault, now: Micros) -> None:

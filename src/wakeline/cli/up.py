@@ -109,6 +109,7 @@ def settings_from_environment(
         agents=agent_settings(),
         slack_bot_token=variable("SLACK_BOT_TOKEN", BotToken, None),
         slack_api_url=variable("SLACK_API_URL", HttpUrl, Settings.slack_api_url),
+        heartbeat_url=variable("HEARTBEAT_URL", HttpUrl, None),
         public_url=variable("PUBLIC_URL", HttpUrl, None),
     )
 

@@ -9,6 +9,7 @@ from wakeline.briefing.wording import safe
 from wakeline.catalog.catalog import Entries
 from wakeline.catalog.entries import Trigger
 from wakeline.model.durations import MINUTE, format_duration, parse_duration
+from wakeline.model.errors import Damaged
 from wakeline.model.firings import Firing
 from wakeline.model.outlines import Member
 from wakeline.model.runs import run_id_of
@@ -35,7 +36,10 @@ class Dispatch(msgspec.Struct):
 
 
 def read_dispatch(firing: Firing) -> Dispatch:
-    return msgspec.json.decode(firing.body or b"{}", type=Dispatch)
+    try:
+        return msgspec.json.decode(firing.body or b"{}", type=Dispatch)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        raise Damaged("the control store", f"{firing.dispatch_id} cannot be read") from None
 
 
 def briefing_requests(

@@ -49,6 +49,7 @@ class Outbox:
     ) -> None:
         self.workers = Workers("subscription", clock, peers)
         self.channels = channels
+        self.own_lanes: dict[str, Subscription] = {}  # beside those of the catalog
         self._control = control
         self._clock = clock
         self._nudges: dict[str, asyncio.Event] = defaultdict(asyncio.Event)
@@ -58,12 +59,12 @@ class Outbox:
     def check_subscriber(self, url: str) -> str:
         scheme = url.strip().partition("://")[0].lower()
         channel = self.channels.get("webhook" if scheme in ("http", "https") else scheme)
-        if channel is None or scheme == "webhook":
+        if channel is None or scheme in ("webhook", "probe"):
             raise Invalid(SUBSCRIBABLE)
         return channel.check(url)
 
     async def follow(self, catalog: Catalog) -> None:
-        subscriptions = catalog.lanes
+        subscriptions = {**catalog.lanes, **self.own_lanes}
         await self.workers.keep(
             {name: (one, partial(self._run_lane, one)) for name, one in subscriptions.items()}
         )

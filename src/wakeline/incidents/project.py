@@ -70,6 +70,7 @@ class ProjectIncidents:
     async def run(self) -> None:
         async with self._turn:
             self._board = None  # another node may have grouped since the last run
+            self._reviewed_at = min(self._reviewed_at, self._shared.writer.now())
         while True:
             async with self._turn:
                 await self._catch_up()

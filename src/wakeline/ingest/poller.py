@@ -67,7 +67,8 @@ class Poller:
     async def run(self) -> None:
         clock, health = self._shared.clock, self._health
         self._checkpoint = None  # another node may have polled since the last run
-        if not health.backing_off or self._source.updated_at >= (health.last_poll_at or 0):
+        last = health.last_poll_at or 0
+        if not health.backing_off or not self._source.updated_at < last <= clock.now():
             health.next_try_at = clock.now()
         while True:
             await clock.wait(self.nudge, health.next_try_at)

@@ -54,5 +54,6 @@ class RecentIdentities:
     def _of(self, source: str, now: Micros) -> OrderedDict[Identity, Micros]:
         if source not in self._by_source:
             stored = self._log.identities(source, since=now - HORIZON, limit=MOST_REMEMBERED)
-            self._by_source[source] = OrderedDict(stored)
+            # After the clock was set back, an arrival that lies ahead would hold off reminders.
+            self._by_source[source] = OrderedDict((one, min(at, now)) for one, at in stored)
         return self._by_source[source]

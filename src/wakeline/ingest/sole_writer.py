@@ -7,18 +7,19 @@ from collections.abc import Callable, Sequence
 
 from wakeline.ingest.repeats import RecentIdentities
 from wakeline.ingest.writer import FULL, Request, Writer
-from wakeline.model.clock import Clock
+from wakeline.model.clock import STEP, Clock
 from wakeline.model.durations import Micros
 from wakeline.model.errors import QueryTooCostly, Unavailable
 from wakeline.model.events import Event, Position
 from wakeline.model.workers import to_the_end
-from wakeline.store.events.log import Doomed, EventLog, SourceTotal
+from wakeline.store.events.embedded.log import EmbeddedLog
+from wakeline.store.events.log import Doomed, SourceTotal
 
 _OUT_OF_MEMORY_TRIES = 5
 
 
 class SoleWriter(Writer):
-    def __init__(self, events: EventLog, clock: Clock, is_full: Callable[[], bool]) -> None:
+    def __init__(self, events: EmbeddedLog, clock: Clock, is_full: Callable[[], bool]) -> None:
         super().__init__(clock)
         self._log = events
         self._is_full = is_full
@@ -27,7 +28,22 @@ class SoleWriter(Writer):
         self._in_doubt = False
         self._is_committing = False
         self._next: Position = 1
+        self.latest: Micros = 0  # of the times that it has told
         self._adopt(*self._survey())
+
+    def now(self) -> Micros:
+        """It goes back with a step of the clock, after which `upkeep.set_back` moves the rest."""
+        now = self._clock.now()
+        self.latest = max(self.latest, now)
+        return self._arrival if now < self._arrival <= now + STEP else now
+
+    async def move_back(self, now: Micros, by: Micros) -> None:
+        """Its memory of arrivals after `now`, and unless `by` is 0, the events themselves."""
+        async with self._turn:
+            self._in_doubt, self._arrival = True, now
+            if by:
+                await self._thread.run(self._log.move_back, now, by)
+            await self._resolve_doubt()
 
     def horizon(self) -> Micros:
         return self._arrival if self._is_committing else self.now()
@@ -75,7 +91,8 @@ class SoleWriter(Writer):
                 total.events += count
                 total.last_position, total.last_arrival = position, self._arrival
                 touched.add(source)
-        self.head = position
+        if touched:  # the positions of a failed commit are skipped, and no head
+            self.head = position
         self._announce(touched)
         return counts
 

@@ -8,11 +8,16 @@ from wakeline.model.durations import SECOND, Micros
 
 # The loop's timers ignore suspend and clock changes, so a long wait looks at the time again.
 _LONGEST_NAP_SECONDS = 30
+STEP = 30 * SECOND  # a smaller change of the clock is waited out
 
 
 class Clock:
     def now(self) -> Micros:
         return time.time_ns() // 1000
+
+    def offset(self) -> Micros:
+        """From a clock that is never set. It changes when this one steps, or the machine sleeps."""
+        return self.now() - time.monotonic_ns() // 1000
 
     async def wait(self, nudge: asyncio.Event, until: Micros | None = None) -> None:
         """Return once `nudge` is set or the time `until` has come, and clear `nudge`.

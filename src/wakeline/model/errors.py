@@ -51,6 +51,18 @@ class QueryTooCostly(Unavailable):
     code = "query_too_costly"
 
 
+DOCTOR = "stop the server, and run `wakeline doctor` for what was lost and the way back"
+
+
+class Damaged(Unavailable):
+    """Stored data cannot be read back."""
+
+    code = "damaged"
+
+    def __init__(self, what: str, why: object) -> None:
+        super().__init__(f"{what} is damaged ({why}); {DOCTOR}")
+
+
 class CannotStart(WakelineError):
     code = "cannot_start"
 

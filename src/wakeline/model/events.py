@@ -17,6 +17,8 @@ MAX_TEXT_LENGTH = 2000
 # A span is exported at its end. One that took longer than this is timed by its end, or it would
 # be outside every trigger's window before it arrived.
 LONG_SPAN_MS = 60_000
+# The source, trigger, project and lane of the watchdog's probes. No user can give this name.
+PROBE = "~watchdog"
 
 Position = int  # the order of arrival; never reused
 Identity = int  # a 64-bit hash of what makes an item the same item

@@ -4,6 +4,7 @@ A single machine has none, so here it holds every duty and answers its own quest
 `cluster` does the same among several nodes.
 """
 
+import asyncio
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -20,9 +21,17 @@ def duty(role: str, name: str) -> str:
     return f"{role} {name}"
 
 
+def _is_cancelled() -> bool:
+    return bool((task := asyncio.current_task()) and task.cancelling())
+
+
 class Peers:
     def __init__(self) -> None:
         self._is_at_work = False
+        self._jobs: set[asyncio.Future[None]] = set()
+        self._suspended: set[asyncio.Future[None]] = set()
+        self._may_work = asyncio.Event()
+        self._may_work.set()
         self.failures: dict[str, str] = {}
         self.refreshers: list[Job] = []  # take over what another node has changed
         self.heirs: list[Job] = []  # take over what a node has left undone
@@ -43,13 +52,39 @@ class Peers:
 
     async def hold(self, duty: str, job: Job) -> None:
         """Run `job` on one node at a time. It starts afresh whenever the duty comes here."""
-        await job()
+        while True:
+            while not self._may_work.is_set():
+                await self._may_work.wait()
+            self._jobs.add(task := asyncio.ensure_future(job()))
+            try:
+                await task
+            except asyncio.CancelledError:
+                if task not in self._suspended or _is_cancelled():
+                    raise
+            finally:
+                is_over = task not in self._suspended or _is_cancelled()
+                self._jobs.discard(task)
+                self._suspended.discard(task)
+            if is_over:
+                return
+
+    def suspend(self) -> list[asyncio.Future[None]]:
+        """Stop one machine's duties until `resume`. Returns the jobs that are ending."""
+        self._may_work.clear()
+        for task in self._jobs - self._suspended:
+            task.cancel()
+        self._suspended |= self._jobs
+        return list(self._jobs)
+
+    def resume(self) -> None:
+        self._may_work.set()
 
     def holds(self, duty: str) -> bool:
         return True
 
     async def ask(self, duty: str, question: str, /, **arguments: Any) -> Any:
         """The answer of the node that holds the duty. It is JSON; arguments may be bytes too."""
+        await self._may_work.wait()
         return await self.answers[question](**arguments)
 
     def tell(self, topic: str, news: str = EVERYTHING) -> None:

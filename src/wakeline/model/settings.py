@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from wakeline.model.durations import DAY, Micros
-from wakeline.model.secrets import embedded_secrets
+from wakeline.model.secrets import embedded_secrets, endpoint_secrets
 
 MIB = 2**20
 # Files in the data directory.
@@ -58,10 +58,12 @@ class Settings:
     slack_bot_token: str | None = field(default=None, repr=False)
     slack_api_url: str = "https://slack.com/api/"
     public_url: str | None = None  # where people open the console
+    heartbeat_url: str | None = field(default=None, repr=False)
 
     def secrets(self) -> list[str]:
         own = (self.root_token, self.secret_key, self.old_secret_key, self.slack_bot_token)
         return [
             *filter(None, own),
+            *(endpoint_secrets(self.heartbeat_url) if self.heartbeat_url else ()),
             *embedded_secrets([*self.agents.providers, self.events_url, self.control_url]),
         ]

@@ -35,12 +35,15 @@ from wakeline.model.workers import Workers
 from wakeline.net.client import Http
 from wakeline.services.atlas import Atlas
 from wakeline.services.learner import Learner
+from wakeline.store.control.marks import Loss
 from wakeline.store.control.store import ControlStore
 from wakeline.store.data_dir import DataDir
 from wakeline.store.events.store import EventStore
 from wakeline.triggers.evaluator import Evaluator
 from wakeline.upkeep.expiry import Expiry
+from wakeline.upkeep.running_time import RunningTime
 from wakeline.upkeep.storage import Storage
+from wakeline.upkeep.watchdog import Watchdog
 
 T = TypeVar("T")
 Json = dict[str, Any]
@@ -62,6 +65,8 @@ class Parts:
     keeper: CatalogKeeper
     keyring: Keyring
     storage: Storage
+    loss: Loss | None
+    running_time: RunningTime
     expiry: Expiry
     writer: Writer
     intake: Intake
@@ -78,6 +83,7 @@ class Parts:
     publisher: Publisher
     providers: Providers
     runner: Runner
+    watchdog: Watchdog
     running_totals: Workers
     chores: Workers  # of this node
     shared_chores: Workers  # done by one node for all

@@ -6,14 +6,17 @@ from collections.abc import Iterator
 from wakeline import __version__
 from wakeline.catalog.entries import Source
 from wakeline.catalog.upgrades import upgrade_notices
-from wakeline.model.durations import MINUTE, SECOND, format_duration
+from wakeline.model.durations import DAY, MINUTE, SECOND, format_duration
 from wakeline.model.errors import Unavailable
+from wakeline.model.events import PROBE
 from wakeline.model.values import counted
 from wakeline.operations.context import Call, Json, Parts
 from wakeline.store.control.history import LOGS
+from wakeline.upkeep.lost_events import describe
 from wakeline.upkeep.storage import WARN_DAYS_AHEAD
 
 _DEGRADED_AT_PERCENT = 90
+_LOSS_SHOWN_FOR = DAY
 FAILURES = "failures"
 AGENT_ROLES = ("model provider", "built-in agent")
 Failure = tuple[str, str, str]  # the role and name of what fails, and why
@@ -27,7 +30,7 @@ async def health(parts: Parts, *, with_deliveries: bool = True) -> Json:
     if (failed := parts.failed_deliveries.total) and with_deliveries:
         count = counted(failed, "delivery", "deliveries")
         troubles.append(f"{count} failed for good; see `wakeline deliveries`")
-    is_down = usage.full or parts.writer.failure
+    is_down = usage.full or parts.writer.failure or parts.watchdog.is_failing
     shown = {
         "status": "down" if is_down else "degraded" if troubles else "ok",
         "failed_deliveries": failed,
@@ -54,7 +57,7 @@ async def usage(call: Call) -> Json:
     used = parts.storage.usage()
     deliveries = await asyncio.to_thread(parts.control.outbox.counts)
     declared = call.catalog.all(Source)
-    totals = sorted(parts.writer.totals.items())
+    totals = sorted(item for item in parts.writer.totals.items() if item[0] != PROBE)
     return {
         "data_dir": str(parts.data_dir.path),
         "db_bytes": used.db_bytes,
@@ -102,16 +105,21 @@ def storage_trouble(parts: Parts, *, named: bool = True) -> str | None:
         return "storage is full, so ingest is paused"
     if parts.writer.failure:
         return parts.writer.failure if named else "events cannot be stored"
+    if damage := parts.control.damage or parts.events.damage:
+        return damage if named else "a store is damaged"
     if usage.pct_used >= _DEGRADED_AT_PERCENT:
         return f"storage is {usage.pct_used:.0f}% full"
     if (days := parts.storage.days_left()) is not None and days <= WARN_DAYS_AHEAD:
         return f"storage will be full in {days:g} days; set a retention on sources, or add room"
+    if parts.loss and parts.clock.now() < parts.loss.found_at + _LOSS_SHOWN_FOR:
+        return describe(parts.loss) if named else "the event store has lost events"
     return None
 
 
 def _troubles(parts: Parts, named: bool) -> Iterator[str]:
     if trouble := storage_trouble(parts, named=named):
         yield trouble
+    # Only on a cluster, whose arrival times never go back.
     if (behind := parts.writer.now() - parts.clock.now()) > MINUTE:
         yield (
             f"the clock is {format_duration(behind // MINUTE * MINUTE)} behind the last event's "
@@ -126,6 +134,7 @@ def own_failures(parts: Parts) -> list[Failure]:
     workers = (*(pool.workers for pool in pools), parts.chores, parts.shared_chores)
     failing = [(one.role, one.failures) for one in workers]
     failing += [("trigger", parts.composer.failures), ("node", parts.peers.failures)]
+    failing.append(("check", parts.watchdog.failures))
     failing += zip(AGENT_ROLES, (parts.providers.failures, parts.runner.failures), strict=True)
     return [(role, name, why) for role, reasons in failing for name, why in reasons.items()]
 

@@ -59,7 +59,7 @@ class Atlas:
         for gone in {*self._known, *self._built} - projects:
             self._known.pop(gone, None)
             self._built.pop(gone, None)
-        is_due = now >= self._stored_at + _STORE_TIMES_EVERY
+        is_due = abs(now - self._stored_at) >= _STORE_TIMES_EVERY
         changed = {
             project: known
             for project, known in self._known.items()

@@ -58,7 +58,8 @@ class DataDir:
         self.path = path
         self.events = path / "events.duckdb"
         self.control = path / "control.sqlite"
-        self._logs = (Path(f"{self.events}.wal"), Path(f"{self.control}-wal"))
+        self.events_log, self.control_log = Path(f"{self.events}.wal"), Path(f"{self.control}-wal")
+        self._logs = (self.events_log, self.control_log)
         self._scratch = path / "tmp"
         try:
             path.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -114,16 +115,16 @@ class DataDir:
                 yield DataDir(path)
                 for file in sorted(path.iterdir(), reverse=True):  # the control store last
                     if file.is_file() and file.name != "lock":
-                        _sync(file)
+                        sync(file)
                         file.replace(self.path / file.name)
-                _sync(self.path)
+                sync(self.path)
 
     def secret(self, name: str) -> str:
         """The random secret kept in the file `name`, made on first use for its owner alone."""
         path = self.path / name
         if not path.exists():
             self.save_secret(name, secrets.token_urlsafe(32))
-        if not (secret := path.read_text().strip()):
+        if not (secret := path.read_text(errors="replace").strip()):
             raise CannotStart(f"{path} is empty; delete it to have a new one made")
         return secret
 
@@ -131,13 +132,13 @@ class DataDir:
         draft = (self.path / name).with_suffix(".new")
         with open(draft, "w", opener=lambda p, flags: os.open(p, flags, 0o600)) as file:
             file.write(secret + "\n")
-        _sync(draft)
+        sync(draft)
         draft.replace(self.path / name)
-        _sync(self.path)
+        sync(self.path)
 
     def forget_secret(self, name: str) -> None:
         (self.path / name).unlink()
-        _sync(self.path)
+        sync(self.path)
 
     def usage(self, settings: Settings, reusable: int) -> Usage:
         """`reusable` is the free space inside the files, which hardly shrink."""
@@ -147,7 +148,7 @@ class DataDir:
         return Usage.of(settings, db_bytes, wal_bytes, reusable, disk.total, disk.free)
 
 
-def _sync(path: Path) -> None:
+def sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

@@ -57,7 +57,7 @@ class Evaluator:
         self.duties: dict[str, Duty] = {}
         self._catalog = Catalog()
         self._by_source: dict[str, list[Duty]] = {}
-        threads = SharedThreads("triggers", 4)
+        self.threads = threads = SharedThreads("triggers", 4)
         self._shared = Machinery(
             clock=clock,
             writer=writer,

@@ -21,9 +21,12 @@ class Schedule(Duty):
         await self._begin_era()
         every = parse_duration(self.trigger.spec.condition.every or "")
         last = (await self._in_thread(lambda: shared.control.triggers.cooling(name))).get(name)
-        self.due = self.trigger.created_at + _FIRST_FIRING if last is None else last + every
+        first = min(self.trigger.created_at, shared.clock.now()) + _FIRST_FIRING
+        self.due = first if last is None else last + every
         while not self.trigger.spec.paused:
             shared.on_judged(name)
+            # The clock may have been set back.
+            self.due = min(self.due, shared.clock.now() + max(every, _FIRST_FIRING))
             await shared.clock.wait(self.nudge, self.due)
             if (now := shared.clock.now()) >= self.due:
                 # On time, it keeps its beat. After downtime it fires once and starts a new one.

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from wakeline.catalog.catalog import Catalog
 from wakeline.catalog.entries import Trigger
+from wakeline.model.clock import STEP
 from wakeline.model.durations import MINUTE, SECOND, Micros
 from wakeline.model.errors import QueryTooCostly, Unavailable
 from wakeline.model.events import Position
@@ -50,6 +51,7 @@ class Watch(Duty):
         self._steps_a_skip = _STEPS_A_SKIP
         self._save_at: Micros | None = None
         self._grace_until: Micros = 0
+        self._clock_offset = shared.clock.offset()
         self._headroom: Headroom | None = None  # with some, it leaves new events to the screen
         self._backlog_stored = asyncio.Event()
         self._kin = (trigger.spec.project, *trigger.spec.sources), self._judge.rule.group_by
@@ -67,6 +69,7 @@ class Watch(Duty):
         shared, pace = self._shared, Pace()
         async with self._turn:
             self._tracker = self._save_at = None  # another node may have judged since the last run
+            self._grace_until = 0
             await self._begin_era()
         try:
             while not self.trigger.spec.paused:
@@ -304,6 +307,10 @@ class Watch(Duty):
 
     def _look_for_absence(self, tracker: Tracker, head: Position, horizon: Micros) -> None:
         since, until = self.progress.clock, horizon - 1
+        offset, before = self._shared.clock.offset(), self._clock_offset
+        self._clock_offset = offset
+        if offset - before > STEP:  # nothing could report in the time that the clock skipped
+            self._grace_until = horizon + min(self._judge.rule.window, _LONGEST_GRACE)
         if until < max(since + 1, self._grace_until):
             return
         sightings = self._judge.judge_absence(tracker, since, until, head, self.trigger.began_at)

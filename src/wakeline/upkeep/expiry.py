@@ -12,6 +12,7 @@ from wakeline.model.durations import Micros, parse_duration
 from wakeline.store.control.store import ControlStore
 from wakeline.store.events.log import Doomed, EventLog
 from wakeline.triggers.rules import rule_of
+from wakeline.upkeep.running_time import RunningTime
 from wakeline.upkeep.storage import Storage
 
 # Ingest frees the space of fewer by itself, at the store's next checkpoint.
@@ -26,6 +27,7 @@ class Expiry:
         control: ControlStore,
         health: HealthBoard,
         storage: Storage,
+        running_time: RunningTime,
         catalog: Callable[[], Catalog],
     ) -> None:
         self._writer = writer
@@ -33,6 +35,7 @@ class Expiry:
         self._control = control
         self._health = health
         self._storage = storage
+        self._running_time = running_time
         self._catalog = catalog
         self._pauses = 0
         self._unreclaimed = 0
@@ -55,7 +58,8 @@ class Expiry:
         for name, source in sources.items():
             if not source.retention or self._pauses:
                 continue
-            doomed = await asyncio.to_thread(self._past_retention, catalog, source)
+            before = self._running_time.ago(parse_duration(source.retention))
+            doomed = await asyncio.to_thread(self._no_longer_needed, catalog, name, before)
             for stretch in await asyncio.to_thread(self._events.stretches, doomed):
                 if self._pauses or self._catalog() is not catalog:
                     break
@@ -86,16 +90,14 @@ class Expiry:
         self._unreclaimed = 0
         await self._storage.measure()
 
-    def _past_retention(self, catalog: Catalog, source: Source | DeletedSource) -> Doomed:
+    def _no_longer_needed(self, catalog: Catalog, source: str, before: Micros) -> Doomed:
         """It goes by saved positions, as those are where a crash would resume."""
-        assert source.retention
         now, head = self._writer.now(), self._writer.head
-        before = now - parse_duration(source.retention)
-        for trigger in catalog.triggers_using(source.name):
-            if source.name in trigger.spec.sources and not trigger.spec.paused:
+        for trigger in catalog.triggers_using(source):
+            if source in trigger.spec.sources and not trigger.spec.paused:
                 before = min(before, self._needed_since(catalog, trigger, now))
-        checkpoint = self._control.sources.checkpoint(source.name)
-        return Doomed(source.name, head, before, checkpoint.position if checkpoint else None)
+        checkpoint = self._control.sources.checkpoint(source)
+        return Doomed(source, head, before, checkpoint.position if checkpoint else None)
 
     def _needed_since(self, catalog: Catalog, trigger: Trigger, now: Micros) -> Micros:
         """The earliest arrival of an event that can be in a window still to be judged."""

@@ -8,11 +8,16 @@ from wakeline.ingest.health import HealthBoard
 from wakeline.ingest.sole_writer import SoleWriter
 from wakeline.ingest.writer import Writer
 from wakeline.model.clock import Clock
+from wakeline.model.errors import DOCTOR, CannotStart
 from wakeline.model.peers import Peers
 from wakeline.model.settings import Settings
+from wakeline.store.control.marks import Loss
+from wakeline.store.control.sqlite import SqliteDatabase
 from wakeline.store.control.store import ControlStore
 from wakeline.store.data_dir import DataDir
+from wakeline.store.events.embedded.log import EmbeddedLog
 from wakeline.store.events.store import EventStore
+from wakeline.upkeep.lost_events import skip_lost_events
 from wakeline.upkeep.storage import DiskGauge, Gauge
 
 
@@ -23,6 +28,7 @@ class Stores(NamedTuple):
     writer: Writer
     health: HealthBoard
     peers: Peers
+    loss: Loss | None = None  # the last that a start has found
 
 
 Opener = Callable[[DataDir, Settings, Clock], AbstractAsyncContextManager[Stores]]
@@ -31,20 +37,36 @@ Opener = Callable[[DataDir, Settings, Clock], AbstractAsyncContextManager[Stores
 def open_control(data_dir: DataDir, settings: Settings) -> ControlStore:
     """For a look before the server starts."""
     if not settings.control_url:
-        return ControlStore(data_dir.control)
+        return ControlStore(_control_file(data_dir))
     from wakeline.store.control.postgres import PostgresDatabase  # it would slow every start
 
     return ControlStore(PostgresDatabase(settings.control_url, "start"))
+
+
+def _control_file(data_dir: DataDir) -> SqliteDatabase:
+    """It is made before the event store, so it cannot be new beside one."""
+    return SqliteDatabase(data_dir.control, is_expected=data_dir.events.exists())
+
+
+def _event_file(data_dir: DataDir, settings: Settings) -> EventStore:
+    if data_dir.events_log.exists() and not data_dir.events.exists():
+        raise CannotStart(f"{data_dir.events} is missing, though its log is there; {DOCTOR}")
+    return EventStore(data_dir.events, f"{settings.memory_limit}B")
 
 
 @asynccontextmanager
 async def embedded_stores(
     data_dir: DataDir, settings: Settings, clock: Clock
 ) -> AsyncIterator[Stores]:
+    database = _control_file(data_dir)
     with (
-        closing(ControlStore(data_dir.control)) as control,
-        closing(EventStore(data_dir.events, f"{settings.memory_limit}B")) as events,
+        closing(ControlStore(database)) as control,
+        closing(_event_file(data_dir, settings)) as events,
     ):
+        assert isinstance(events.log, EmbeddedLog)
+        loss = skip_lost_events(control.marks, events.log, clock.now())
         gauge = DiskGauge(data_dir, settings, events.log)
         async with SoleWriter(events.log, clock, lambda: gauge.usage().full).running() as writer:
-            yield Stores(control, events, gauge, writer, HealthBoard(control.sources), Peers())
+            database.head = lambda: writer.head
+            health = HealthBoard(control.sources)
+            yield Stores(control, events, gauge, writer, health, Peers(), loss)

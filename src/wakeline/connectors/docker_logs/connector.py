@@ -12,6 +12,7 @@ from wakeline.connectors.conventions import SERVICE
 from wakeline.connectors.docker_logs.engine import Container, Engine, Host
 from wakeline.connectors.docker_logs.frames import Line
 from wakeline.connectors.log_lines import FIRST_LOOK_BACK, LINE_LABELS, LineConfig, LineReader
+from wakeline.model.durations import MINUTE
 from wakeline.model.errors import RemoteError
 from wakeline.model.events import identity_of
 from wakeline.model.labels import Pattern
@@ -19,6 +20,7 @@ from wakeline.model.spec import InvalidSpec, choices
 from wakeline.net.client import Http
 
 _REMOVED = (404, 409)
+_FAR_AHEAD = 5 * MINUTE
 _START = "start"
 
 
@@ -59,6 +61,10 @@ class DockerLogs(PollConnector[DockerLogsConfig]):
         engine, began = Engine(self.config.host, poll.http), poll.clock.now()
         containers = self._chosen(await engine.containers())
         before = poll.cursor or {_START: (began - FIRST_LOOK_BACK) * 1000}
+        # After the clock was set back, no line would be as late as such a cursor.
+        ahead = (began + _FAR_AHEAD) * 1000
+        recent = (began - max(FIRST_LOOK_BACK, 2 * poll.interval)) * 1000
+        before = {name: recent if since > ahead else since for name, since in before.items()}
         cursor = {_START: before[_START]}
         cursor |= {one.id: before.get(one.id, before[_START]) for one in containers}
         failure = None

@@ -32,7 +32,7 @@ class Progress(msgspec.Struct, omit_defaults=True):
     mark: Micros | None = None  # the start of a reading that saw the whole list
 
     def recheck_is_due(self, now: Micros) -> bool:
-        return self.rested_from is None or now >= self.rested_from + RECHECK_AFTER
+        return self.rested_from is None or not 0 <= now - self.rested_from < RECHECK_AFTER
 
     def reached_the_end(self, reading: Reading, now: Micros) -> Micros | None:
         """Notes a reading of the whole list, and gives the time before which to forget.

@@ -22,6 +22,7 @@ class Database(ABC):
     """No error of a driver leaves it."""
 
     _engine: Engine
+    damage: str | None = None  # the last that a call has met
 
     @abstractmethod
     def read(self) -> AbstractContextManager[Connection]: ...

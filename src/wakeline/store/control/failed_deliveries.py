@@ -5,6 +5,7 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, and_, func, literal, select, update
 
 from wakeline.model.durations import Micros
+from wakeline.model.events import PROBE
 from wakeline.model.firings import Recipient
 from wakeline.store.control.database import Database, insert_into
 from wakeline.store.control.removals import fail_for_the_removed, hold_off_removals
@@ -95,6 +96,7 @@ class FailedDeliveryRows:
 def _test(among: Among) -> ColumnElement[bool]:
     # The test of `error` lets the index of failures be used.
     tests = [deliveries.c.error.is_not(None), deliveries.c.state == "failed"]
+    tests.append(deliveries.c.subscription != PROBE)
     if among.subscription:
         tests.append(deliveries.c.subscription == among.subscription)
     if among.upto is not None:

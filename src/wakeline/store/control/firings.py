@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import msgspec
-from sqlalchemy import Connection, Select, bindparam, func, insert, select, update
+from sqlalchemy import Connection, Select, bindparam, delete, func, insert, select, update
 
 from wakeline.model.durations import Micros
+from wakeline.model.events import PROBE
 from wakeline.model.firings import Firing, Recipient
 from wakeline.model.triggers import Per
 from wakeline.store.control.database import Database
@@ -15,7 +16,7 @@ from wakeline.store.control.removals import fail_for_the_removed, hold_off_remov
 from wakeline.store.control.schema import deliveries, firings
 
 Message = tuple[Firing, Sequence[Recipient]]
-_is_firing = firings.c.notice.is_(None)
+_is_firing = firings.c.notice.is_(None) & (firings.c.trigger != PROBE)
 
 
 class Series(NamedTuple):
@@ -58,6 +59,15 @@ class FiringRows:
         with self._database.write() as connection:
             hold_off_removals(connection)
             queue(connection, messages)
+
+    def remove_probe(self, dispatch_id: str) -> None:
+        with self._database.write() as connection:
+            connection.execute(delete(firings).filter_by(trigger=PROBE, dispatch_id=dispatch_id))
+
+    def remove_probes_before(self, time: Micros) -> None:
+        old = delete(firings).filter_by(trigger=PROBE).where(firings.c.fired_at < time)
+        with self._database.write() as connection:
+            connection.execute(old)
 
     def get(self, dispatch_id: str) -> Firing | None:
         found = self._fetch(select(firings).filter_by(dispatch_id=dispatch_id))

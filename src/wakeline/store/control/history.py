@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import (
     Column,
     ColumnElement,
+    FromClause,
     Table,
     delete,
     exists,
@@ -17,6 +18,7 @@ from sqlalchemy import (
 )
 
 from wakeline.model.durations import Micros
+from wakeline.model.events import PROBE
 from wakeline.store.control.database import Database, insert_into
 from wakeline.store.control.schema import (
     alerts,
@@ -135,7 +137,9 @@ class HistoryRows:
             return dict(connection.execute(query).all())
 
     def counts(self) -> dict[str, int]:
-        tables = {name: log.table for name, log in _LOGS.items()} | {"cooldowns": cooldowns}
+        tables: dict[str, FromClause] = {name: log.table for name, log in _LOGS.items()}
+        tables["firings"] = select(firings.c.trigger).where(firings.c.trigger != PROBE).subquery()
+        tables["cooldowns"] = cooldowns
         with self._database.read() as connection:
             return {
                 name: connection.scalar(select(func.count()).select_from(table)) or 0

@@ -9,6 +9,7 @@ import msgspec
 from sqlalchemy import Integer, Select, bindparam, exists, func, insert, select, update
 
 from wakeline.model.durations import Micros
+from wakeline.model.events import PROBE
 from wakeline.model.firings import Attempt, Delivery, DeliveryState, Firing
 from wakeline.store.control.database import Database
 from wakeline.store.control.removals import fail_for_the_removed, hold_off_removals
@@ -108,6 +109,7 @@ class OutboxRows:
                 select(*columns, func.count()).group_by(*columns)
             ):
                 found[subscription][state] = count
+        found.pop(PROBE, None)
         return found
 
     def _fetch(self, query: Select[Any], values: Mapping[str, Any] = {}) -> list[Delivery]:

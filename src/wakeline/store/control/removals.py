@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from sqlalchemy import Connection, func, select, update
 
+from wakeline.model.events import PROBE
 from wakeline.model.firings import AGENT_CHANNELS
 from wakeline.store.control.database import in_chunks
 from wakeline.store.control.schema import catalog, deliveries
@@ -38,7 +39,7 @@ def fail_pending(connection: Connection, kind: str, name: str) -> None:
 
 def fail_for_the_removed(connection: Connection, lanes: Iterable[str]) -> None:
     """One may have been removed since it was chosen, and then nothing would ever send to it."""
-    owners = set(map(_owner, set(lanes)))
+    owners = set(map(_owner, set(lanes) - {PROBE}))
     for names in in_chunks([name for _, name in owners]):
         declared = select(catalog.c.kind, catalog.c.name).where(catalog.c.name.in_(names))
         owners -= {(kind, name) for kind, name in connection.execute(declared)}

@@ -1,5 +1,6 @@
 """The control store in a SQLite file, for one machine."""
 
+import json
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator
@@ -7,15 +8,26 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, create_engine, event, text
+import msgspec
+from sqlalchemy import URL, Connection, create_engine, event, inspect, text
 from sqlalchemy.exc import DatabaseError, OperationalError
 
-from wakeline.model.errors import CannotStart, Unavailable
+from wakeline.model.errors import DOCTOR, CannotStart, Damaged, Unavailable
+from wakeline.model.events import Position
 from wakeline.store.control.database import Database, T
+from wakeline.store.control.marks import note_head
+
+_UNREADABLE = (json.JSONDecodeError, UnicodeDecodeError, msgspec.DecodeError)
 
 
 class SqliteDatabase(Database):
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, is_expected: bool = False) -> None:
+        """`is_expected` refuses to make a blank store, which would look healthy and wake nobody."""
+        self.head: Callable[[], Position] = lambda: 0
+        self._noted_head: Position = 0
+        # Before it is opened, as SQLite deletes the log of an empty file.
+        if is_expected and not (path.exists() and path.stat().st_size):
+            raise _lost(path)
         self._engine = create_engine(
             URL.create("sqlite", database=str(path)), max_overflow=-1, hide_parameters=True
         )
@@ -25,6 +37,8 @@ class SqliteDatabase(Database):
         self._writing = threading.Lock()
         try:
             with self.write() as connection:
+                if is_expected and not inspect(connection).has_table("alembic_version"):
+                    raise _lost(path)
                 self._bring_up_to_date(connection, str(path))
         except (DatabaseError, sqlite3.DatabaseError, Unavailable) as error:
             self.close()
@@ -38,13 +52,24 @@ class SqliteDatabase(Database):
         try:
             with self._engine.begin() as connection:
                 yield connection
-        except OperationalError as error:
-            raise Unavailable(f"the control store failed: {error.orig}") from error
+        except (DatabaseError, *_UNREADABLE) as error:
+            if why := _sign_of_damage(error):
+                damaged = Damaged("the control store", why)
+                self.damage = str(damaged)
+                raise damaged from error
+            if isinstance(error, OperationalError):
+                raise Unavailable(f"the control store failed: {error.orig}") from error
+            raise
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
-        with self._writing, self.read() as connection:
-            yield connection
+        """It also notes the events' head, so no row cites a position beyond the noted one."""
+        with self._writing:
+            with self.read() as connection:
+                yield connection
+                if (head := self.head()) > self._noted_head:
+                    note_head(connection, head)
+            self._noted_head = head
 
     def copy_to(self, path: Path, at_that_moment: Callable[[], T]) -> T:
         with self.read() as connection:
@@ -58,6 +83,20 @@ class SqliteDatabase(Database):
             except sqlite3.OperationalError as error:
                 raise Unavailable(f"the control store cannot be copied: {error}") from error
         return noted
+
+
+def _lost(path: Path) -> CannotStart:
+    return CannotStart(f"{path} is missing or empty, though events are stored beside it; {DOCTOR}")
+
+
+def _sign_of_damage(error: Exception) -> str | None:
+    """In words that quote none of the data."""
+    if not isinstance(error, DatabaseError):
+        return "a row cannot be read"
+    # Text that is not UTF-8 is the one failure that has no code of SQLite's.
+    if isinstance(error, OperationalError) and not hasattr(error.orig, "sqlite_errorcode"):
+        return "a row cannot be read"
+    return str(error.orig) if type(error.orig) is sqlite3.DatabaseError else None
 
 
 def _configure(connection: sqlite3.Connection, _: object) -> None:

@@ -12,6 +12,7 @@ from wakeline.store.control.firings import FiringRows
 from wakeline.store.control.history import HistoryRows
 from wakeline.store.control.incidents import IncidentRows
 from wakeline.store.control.keys import KeyRows
+from wakeline.store.control.marks import MarkRows
 from wakeline.store.control.outbox import OutboxRows
 from wakeline.store.control.run_queue import RunQueue
 from wakeline.store.control.runs import RunRows
@@ -21,6 +22,7 @@ from wakeline.store.control.sizes import SizeRows
 from wakeline.store.control.slack import SlackThreads
 from wakeline.store.control.sources import SourceRows
 from wakeline.store.control.sqlite import SqliteDatabase
+from wakeline.store.control.times import TimeRows
 from wakeline.store.control.triggers import TriggerRows
 from wakeline.store.control.troubles import TroubleRows
 
@@ -33,6 +35,8 @@ class ControlStore:
         self.catalog = CatalogRows(self._database)
         self.history = HistoryRows(self._database)
         self.sizes = SizeRows(self._database)
+        self.marks = MarkRows(self._database)
+        self.times = TimeRows(self._database)
         self.keys = KeyRows(self._database)
         self.sessions = SessionRows(self._database)
         self.sources = SourceRows(self._database)
@@ -48,6 +52,10 @@ class ControlStore:
         self.troubles = TroubleRows(self._database)
         self.runs = RunRows(self._database)
         self.run_queue = RunQueue(self._database)
+
+    @property
+    def damage(self) -> str | None:
+        return self._database.damage
 
     def close(self) -> None:
         self._database.close()

@@ -50,6 +50,10 @@ class EventStore:
         self.signals = EventSignals(self._database)
         self.probes = EventProbes(self._database)
 
+    @property
+    def damage(self) -> str | None:
+        return self._database.damage if isinstance(self._database, EmbeddedDatabase) else None
+
     def release_memory(self) -> None:
         self._database.release_memory()
 

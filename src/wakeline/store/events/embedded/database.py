@@ -9,7 +9,7 @@ from typing import Any
 
 import duckdb
 
-from wakeline.model.errors import CannotStart, QueryTooCostly, Unavailable
+from wakeline.model.errors import DOCTOR, CannotStart, Damaged, QueryTooCostly, Unavailable
 from wakeline.model.threads import gives_way
 from wakeline.store.events.database import FORMAT_VERSION, QUERY_SECONDS, check_format, literal
 from wakeline.store.events.embedded.precedence import Precedence
@@ -49,10 +49,11 @@ class EmbeddedDatabase:
         self._users = 0
         self._is_broken = False
         self._is_closed = False
+        self.damage: str | None = None  # the last that a query has met
         try:
             self._root = self._open()
-        except duckdb.Error as error:
-            raise CannotStart(f"cannot open {path}: {error}") from None
+        except (duckdb.Error, UnicodeDecodeError) as error:
+            raise CannotStart(f"cannot open {path}: {error}; {DOCTOR}") from None
 
     def rows(
         self, sql: str, parameters: Sequence[Any] = (), seconds: float = QUERY_SECONDS
@@ -108,6 +109,10 @@ class EmbeddedDatabase:
         reason = str(error)
         for directory in (self.path.resolve().parent, self.path.absolute().parent):
             reason = reason.replace(f"{directory}/", "")
+        if "Corrupt database file" in reason:  # it has no class of its own
+            damaged = Damaged("the event store", reason)
+            self.damage = str(damaged)
+            return damaged
         return Unavailable(f"the event store {what}: {reason}")
 
     def release_memory(self) -> None:

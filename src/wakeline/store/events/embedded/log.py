@@ -99,6 +99,16 @@ class EmbeddedLog(EventLog):
                 [upto],
             )
 
+    def move_back(self, now: Micros, by: Micros) -> None:
+        """The events that arrived after `now`. One that has its sender's own time keeps that."""
+        with self._database.connection() as connection:
+            connection.execute(
+                """UPDATE events SET arrival = arrival - $2, event_time =
+                       if(event_time > $1, event_time - $2, least(event_time, arrival - $2))
+                   WHERE arrival > $1""",
+                [now, by],
+            )
+
     def reclaim(self) -> None:
         with self._database.connection() as connection:
             connection.execute(f"SET max_vacuum_tasks = {_MERGES_TO_RECLAIM}")
