@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from wakeline.briefing import vocabulary
-from wakeline.briefing.deadline import Deadline
 from wakeline.briefing.detectors.labels import FEWEST, dimensions, standing_out
 from wakeline.briefing.detectors.traces import of_origin
 from wakeline.briefing.evidence import Evidence, Kind
@@ -14,6 +13,7 @@ from wakeline.briefing.reading.related import Link, Notes, links, notes
 from wakeline.briefing.reading.timeline import Timeline, firing_events, subject_of
 from wakeline.briefing.request import BriefingRequest
 from wakeline.briefing.survey import Survey
+from wakeline.model.deadline import Deadline
 from wakeline.model.outlines import Origin, Outline
 from wakeline.model.selection import Selection
 from wakeline.store.events.reads import Changes

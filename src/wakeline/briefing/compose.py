@@ -7,13 +7,13 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 
 from wakeline.briefing.analysis import analyse
-from wakeline.briefing.deadline import Deadline
-from wakeline.briefing.reading.timeline import Timeline, service_timelines, timelines
+from wakeline.briefing.reading.timeline import Timeline, service_timelines
 from wakeline.briefing.rendering.alerts import fired_alerts
 from wakeline.briefing.rendering.page import Contents, lay_out
 from wakeline.briefing.request import Briefing, BriefingRequest
+from wakeline.briefing.sharing import SharedTimelines, Surveyor
 from wakeline.briefing.survey import Survey
-from wakeline.briefing.surveyor import Surveyor
+from wakeline.model.deadline import Deadline
 from wakeline.model.errors import QueryTooCostly, Unavailable
 from wakeline.store.events.store import EventStore
 
@@ -37,6 +37,7 @@ class Briefer:
         self._surveys = ThreadPoolExecutor(_SURVEYS_AT_ONCE, "surveys")
         self._readings = ThreadPoolExecutor(2 * _SURVEYS_AT_ONCE, "readings")
         self._surveyor = Surveyor(store, self._readings)
+        self._timelines = SharedTimelines(store)
         self._seconds = seconds
         self._closed = threading.Event()
 
@@ -67,7 +68,7 @@ class Briefer:
                 self._analyse(survey, batch, gathered)
                 self._follow_causes(batch, gathered)
             else:
-                gathered = [*map(Contents, timelines(self._store, batch, self._deadline()))]
+                gathered = [*map(Contents, self._timelines.of(batch, survey, self._deadline()))]
                 self._analyse(survey, batch, gathered)
             fired = [contents.timeline or Timeline() for contents in gathered]
             alerts = fired_alerts(self._store, batch, fired, self._deadline())

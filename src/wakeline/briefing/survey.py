@@ -18,6 +18,7 @@ from wakeline.model.services import ServiceMap
 
 _MAX_SYMPTOMS = 300
 _MAX_PROBES = 3
+_GRACE = 2  # seconds in which to finish with what was found, after a check ran out of time
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +44,7 @@ def survey_of(readings: Readings) -> Survey:
         with _check(name, survey):
             found += detect(readings)
     if survey.skipped:
-        readings.deadline = readings.deadline.extended()
+        readings.deadline = readings.deadline.at_least(_GRACE)
     found = [one for one in found if one.is_event or one.score > WEAKEST]
     symptoms = sorted((one for one in found if not one.is_event), key=lambda one: -one.score)
     if left_out := len(symptoms[_MAX_SYMPTOMS:]):
@@ -94,7 +95,7 @@ def _probe(symptoms: list[Weighed], readings: Readings) -> list[Evidence]:
     probed: dict[str, list[Evidence]] = {}
     for one in symptoms:
         symptom = one.evidence
-        if len(probed) == _MAX_PROBES or one.weight < max(POSSIBLE, symptoms[0].weight / 3):
+        if len(probed) == _MAX_PROBES or one.weight < max(POSSIBLE, symptoms[0].weight / 2):
             break
         is_open = symptom.entity not in probed and not (one.follows or symptom.until)
         if symptom.kind is Kind.LABEL:

@@ -14,6 +14,9 @@ class Deadline:
         self._called_off = called_off or threading.Event()
         self._end = time.monotonic() + seconds
 
+    def at_least(self, seconds: float) -> "Deadline":
+        return Deadline(max(seconds, self._end - time.monotonic()), self._called_off)
+
     def left(self) -> float:
         """Seconds for the next query; whole ones, as each new limit costs the store a statement."""
         seconds = self._end - time.monotonic()

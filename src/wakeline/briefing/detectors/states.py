@@ -22,6 +22,7 @@ from wakeline.store.events.states import Held
 
 _SMALL = 5_000  # events; in a larger source only fields with a telling name are followed
 _MAX_FIELDS = 8
+_MANY = 10  # errors, whose newest may show what only a few instances run
 _USUAL = 0.9  # the share of the earlier events that makes a value the usual one
 _BROKE, _MOVED, _RECOVERED = 1.5, 0.6, 0.2
 _SIDE_BY_SIDE = 10  # times the gap between events, by which a new version must come later
@@ -70,7 +71,7 @@ def _selection(source: Surveyed, fields: list[str], readings: Readings) -> Selec
     own = [one for one in readings.patterns if one.source == source.name]
     positions: dict[str, list[Position]] = defaultdict(list)
     for pattern in sorted(own, key=lambda one: -one.events):
-        if not positions[pattern.entity] or (pattern.severity and pattern.events > FEW):
+        if not positions[pattern.entity] or (pattern.severity and pattern.events > _MANY):
             first = [] if positions[pattern.entity] else [pattern.first_position]
             positions[pattern.entity] += [*first, pattern.newest[0]]
     in_payload = any(name in source.undeclared for name in fields)
@@ -82,7 +83,9 @@ def _selection(source: Surveyed, fields: list[str], readings: Readings) -> Selec
             seen[event.key, name].add(as_text(values[name]))
     keys = sorted({key for (key, _), values in seen.items() if len(values) > 1})
     among = Filter(field="key_value", op="in", value=keys) if keys else None
-    return replace(selection, filters=(among,)) if among else None
+    scope = readings.scope
+    start = max(source.start, scope.since - 2 * MIN_BEFORE * scope.grid.width)
+    return replace(selection, start=start, filters=(among,)) if among else None
 
 
 def _successions(versions: list[Held]) -> list[tuple[Held, Held]]:

@@ -7,11 +7,12 @@ from dataclasses import replace
 from functools import cache, cached_property
 
 from wakeline.briefing import vocabulary
-from wakeline.briefing.deadline import Deadline
 from wakeline.briefing.reading.numbers import MAX_SERIES, numbers_of
 from wakeline.briefing.reading.patterns import Pattern, mine
 from wakeline.briefing.reading.scope import MAX_SHAPES, MIN_BEFORE, Scope, outcome_labels
+from wakeline.briefing.wording import safe
 from wakeline.connectors.conventions import SERVICE
+from wakeline.model.deadline import Deadline
 from wakeline.model.durations import SECOND, Micros
 from wakeline.model.events import Position, StoredEvent
 from wakeline.model.filters import Filter
@@ -181,6 +182,9 @@ class Readings:
             seconds=self._left(),
         )
         self._note("series", total - len(series))
+        for name, one_in in self.numbers.one_in.items():
+            events = scope.sources[name].events
+            self._note(f"events' numbers in {safe(name)}", events - events // one_in)
         return series
 
     def _note(self, what: str, count: int) -> None:

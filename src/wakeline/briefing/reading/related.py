@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 
 from wakeline.briefing import vocabulary
-from wakeline.briefing.deadline import Deadline
 from wakeline.briefing.evidence import Kind
 from wakeline.briefing.ranking.suspects import Focus, Ranking
 from wakeline.briefing.reading.scope import BUSY, Scope, outcome_labels
 from wakeline.briefing.reading.timeline import Entry, Timeline, fold
 from wakeline.briefing.request import BriefingRequest
+from wakeline.model.deadline import Deadline
 from wakeline.model.durations import DAY
 from wakeline.model.runs import FINDINGS_SOURCE
 from wakeline.model.selection import Selection

@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Any
 
 from wakeline.briefing import vocabulary
-from wakeline.briefing.deadline import Deadline
 from wakeline.connectors.conventions import FIRING, SERIES
+from wakeline.model.deadline import Deadline
 from wakeline.model.durations import SECOND, Micros
 from wakeline.model.events import StoredEvent
 from wakeline.model.paths import leaves

@@ -6,13 +6,13 @@ from enum import Enum, auto
 from typing import Any
 
 from wakeline.briefing import vocabulary
-from wakeline.briefing.deadline import Deadline
 from wakeline.briefing.reading.scope import outcome_labels
 from wakeline.briefing.reading.severity import Severity, severity_of
 from wakeline.briefing.request import BriefingRequest
 from wakeline.briefing.wording import SEPARATOR, offset, safe, safe_value, utc
 from wakeline.connectors.conventions import METRIC, PARENT_SPAN_ID, PEER, SPAN_ID, STATUS, TRACE_ID
 from wakeline.connectors.stack_traces import is_frame
+from wakeline.model.deadline import Deadline
 from wakeline.model.durations import Micros, parse_duration
 from wakeline.model.events import Position, StoredEvent
 from wakeline.model.filters import equal_to

@@ -5,12 +5,12 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from wakeline.briefing.deadline import Deadline
 from wakeline.briefing.reading.timeline import Timeline
 from wakeline.briefing.rendering.sections import Section, size_of
 from wakeline.briefing.request import BriefingRequest
 from wakeline.briefing.wording import SEPARATOR, offset, safe
 from wakeline.connectors.conventions import ALERTNAME, SEVERITY
+from wakeline.model.deadline import Deadline
 from wakeline.model.events import Position, StoredEvent
 from wakeline.model.outlines import Member
 from wakeline.model.paths import leaves

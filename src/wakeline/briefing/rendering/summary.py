@@ -6,8 +6,10 @@ from wakeline.briefing.ranking.suspects import Suspect, Verdict
 from wakeline.briefing.rendering.suspects import described
 from wakeline.briefing.request import BriefingRequest
 from wakeline.briefing.wording import lapse, listed, offset, quoted, safe, shortened, utc
+from wakeline.model.durations import MINUTE
 
 _HEADLINE, _QUOTE = 120, 140
+_AT_ONCE, _NEARLY_ALL = 2 * MINUTE, 0.9
 
 
 def summarise(request: BriefingRequest, analysis: Analysis | None) -> dict[str, str]:
@@ -31,13 +33,23 @@ def summarise(request: BriefingRequest, analysis: Analysis | None) -> dict[str, 
 
 
 def _headline(cause: Suspect) -> str:
-    parts = [one.title for one in cause.symptoms[:1]]
-    parts += [one.title for one in cause.evidence if one.kind is Kind.LABEL and not one.is_symptom][
-        :1
-    ]
-    if event := cause.set_off_by:
+    label, event = _circumstances(cause)
+    parts = [one.title for one in (*cause.symptoms[:1], label) if one]
+    if event:
         parts.append(f"after {event.title}" if parts else event.title)
     return shortened(f"{safe(cause.entity)}: {' '.join(parts)}", _HEADLINE)
+
+
+def _circumstances(cause: Suspect) -> tuple[Evidence | None, Evidence | None]:
+    """The label value and the event that belong in one line. Of two, a loose one is left out."""
+    labels = (one for one in cause.evidence if one.kind is Kind.LABEL and not one.is_symptom)
+    label, event = next(labels, None), cause.set_off_by
+    if label and event:
+        if (cause.onset or event.onset) - event.onset > _AT_ONCE:
+            return label, None
+        if label.details["after"] < _NEARLY_ALL:
+            return None, event
+    return label, event
 
 
 def _what_broke(request: BriefingRequest, cause: Suspect | None) -> str:
@@ -59,11 +71,10 @@ def _when(instant: int, request: BriefingRequest) -> str:
 
 
 def _cause(cause: Suspect) -> str:
+    label, event = _circumstances(cause)
     parts = [safe(cause.entity), *map(_symptom, cause.symptoms[:1])]
-    parts += [one.title for one in cause.evidence if one.kind is Kind.LABEL and not one.is_symptom][
-        :1
-    ]
-    event = cause.set_off_by or (None if cause.symptoms else cause.evidence[0])
+    parts += [label.title] if label else []
+    event = event or (None if cause.symptoms else cause.evidence[0])
     if event and event.is_event:
         is_quoted = event.example and "was" not in event.details
         what = quoted(event.example.text, _QUOTE) if event.example and is_quoted else event.title

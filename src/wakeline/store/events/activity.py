@@ -14,11 +14,12 @@ from wakeline.store.events.fragments import (
     among,
     bucket_of,
     events_of,
-    is_span,
     only,
     pooled_shape,
+    spans_of,
     stored_value,
     tone_of,
+    without_spans,
 )
 from wakeline.store.events.sql import Query
 
@@ -148,20 +149,19 @@ def _lines(query: Query, selections: Sequence[Selection], shaping: Shaping) -> s
     exact = only(selections, lambda name: name not in shaping.pooled)
     parts = [
         f"""SELECT {same}, {outcome} AS outcome, key, {_SITE} AS site, shape, NULL::UBIGINT AS pool
-            FROM {events_of(query, exact)} WHERE NOT {is_span(query, shaping.with_spans)}"""
+            FROM {without_spans(query, exact, shaping.with_spans)}"""
     ]
     if shaping.with_spans:
         # Unpacking the labels would cost five times as much as all the rest.
-        spans = events_of(query, only(selections, shaping.with_spans.__contains__))
+        spans = spans_of(query, selections, shaping.with_spans)
         varied = among(query, "source", shaping.pooled)
         parts.append(
             f"""SELECT {same}, if(contains(text, ' ERROR'), 'error', 'ok'), key, '',
                        if({varied}, NULL, shape), NULL::UBIGINT
-                FROM {spans} WHERE event_type = 'span'"""
+                FROM {spans}"""
         )
     for name in sorted(shaping.pooled):
-        events = events_of(query, only(selections, name.__eq__))
-        events = f"(FROM {events} WHERE NOT {is_span(query, shaping.with_spans)})"
+        events = without_spans(query, only(selections, name.__eq__), shaping.with_spans)
         keys = f"""SELECT key FROM {events} GROUP BY key HAVING count(*) > 2
                    ORDER BY count(*) DESC, key LIMIT {_KEYS_KEPT}"""
         pool = f"""CASE WHEN shape NOT IN ({_notable(query, events, shaping)})

@@ -78,8 +78,21 @@ def among(query: Query, expression: str, values: Collection[str]) -> str:
     return f"{expression} IN ({', '.join(map(query.bind, sorted(values)))})" if values else "false"
 
 
-def is_span(query: Query, sources: Collection[str]) -> str:
-    return f"(event_type = 'span' AND {among(query, 'source', sources)})" if sources else "false"
+def without_spans(query: Query, selections: Sequence[Selection], sources: Collection[str]) -> str:
+    """The events, less the spans of those sources.
+
+    Each test is of one column, so that the engine skips the spans' other columns.
+    """
+    others = events_of(query, only(selections, lambda name: name not in sources))
+    if not sources:
+        return others
+    own = events_of(query, only(selections, sources.__contains__))
+    return f"(FROM {others} UNION ALL FROM {own} WHERE event_type != 'span')"
+
+
+def spans_of(query: Query, selections: Sequence[Selection], sources: Collection[str]) -> str:
+    events = events_of(query, only(selections, sources.__contains__))
+    return f"(FROM {events} WHERE event_type = 'span')"
 
 
 def tone_of(query: Query, regexes: Sequence[str]) -> str:

@@ -8,7 +8,7 @@ from wakeline.model.durations import Micros
 from wakeline.model.events import Position
 from wakeline.model.selection import Selection
 from wakeline.store.events.database import Database
-from wakeline.store.events.fragments import Grid, bucket_of, events_of, is_span, only
+from wakeline.store.events.fragments import Grid, among, bucket_of, only, spans_of, without_spans
 from wakeline.store.events.sql import Query
 
 _TAIL = 0.95
@@ -212,18 +212,21 @@ class EventSeries:
         ]
 
 
-def _values(query: Query, numbers: Numbers) -> str:
-    """One row for each number of each event."""
-    columns = "source, key, event_type, event_time, position"
-    events = events_of(query, numbers.selections)
+def _thinned(query: Query, events: str, numbers: Numbers) -> str:
     if numbers.keyless:
-        keyless = f"source IN ({', '.join(map(query.bind, numbers.keyless))})"
+        keyless = among(query, "source", numbers.keyless)
         events = f"(SELECT * REPLACE (if({keyless}, source, key) AS key) FROM {events})"
     for name, one_in in numbers.one_in.items():
         events = f"(FROM {events} WHERE source != {query.bind(name)} OR {_LOT} % {one_in:d} = 0)"
+    return events
+
+
+def _values(query: Query, numbers: Numbers) -> str:
+    """One row for each number of each event."""
+    columns = "source, key, event_type, event_time, position"
+    events = _thinned(query, without_spans(query, numbers.selections, numbers.with_spans), numbers)
     each = "unnest(map_keys(numbers)) AS name, unnest(map_values(numbers)) AS value"
-    spans = is_span(query, numbers.with_spans)
-    values = f"SELECT {columns}, labels, {each} FROM {events} WHERE NOT {spans}"
+    values = f"SELECT {columns}, labels, {each} FROM {events}"
     split = "''"
     by_series = f"list_contains({query.bind(list(numbers.by_series))}::VARCHAR[], source)"
     derived = f"{by_series} AND name != 'value' AND labels['metric'] IS NOT NULL"
@@ -240,7 +243,8 @@ def _values(query: Query, numbers: Numbers) -> str:
         f"SELECT {columns}, {split} AS split, name, value FROM ({values}) WHERE NOT ({derived})"
     ]
     if numbers.with_spans:
-        parts.append(f"SELECT {columns}, '' AS split, {each} FROM {events} WHERE {spans}")
+        spans = _thinned(query, spans_of(query, numbers.selections, numbers.with_spans), numbers)
+        parts.append(f"SELECT {columns}, '' AS split, {each} FROM {spans}")
     for selection in numbers.selections:
         for source in selection.sources:
             if fields := numbers.from_payload.get(source.name):

@@ -1,21 +1,27 @@
-"""One survey serves every firing and read of the same moment and sources."""
+"""Firings and reads of the same moment and sources share their survey, and their timelines."""
 
 import threading
 from collections import deque
+from collections.abc import Sequence
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple, TypeVar
 
-from wakeline.briefing.deadline import Deadline
 from wakeline.briefing.reading.readings import Readings
 from wakeline.briefing.reading.scope import BUSY, scope_of, with_variety
+from wakeline.briefing.reading.timeline import Timeline, firing_events, subject_of, timelines
 from wakeline.briefing.request import BriefingRequest
 from wakeline.briefing.survey import Survey, survey_of
-from wakeline.model.durations import SECOND
+from wakeline.model.deadline import Deadline
+from wakeline.model.durations import SECOND, Micros
 from wakeline.model.selection import Selection
 from wakeline.services.tracing import Tracer
 from wakeline.store.events.store import EventStore
 
+T = TypeVar("T")
+
 _KEPT = 4
+_AFTER_WAITING = 4  # seconds for one's own queries, if another's turn out not to serve
 _SAME_MOMENT = 3 * SECOND
 _NEGLIGIBLE = 0.01  # of a busy source's events
 
@@ -48,7 +54,8 @@ class Surveyor:
             earlier = next((one for one in reversed(self._recent) if one.is_like(asked)), None)
             if not earlier:
                 self._recent.append(asked)
-        shared = earlier.survey.result() if earlier and not earlier.survey.exception() else None
+        shared = _result(earlier.survey) if earlier else None
+        deadline = deadline.at_least(_AFTER_WAITING) if earlier else deadline
         if (
             earlier
             and shared
@@ -105,6 +112,56 @@ class Surveyor:
                 selection, survey.scope.grid, deadline.left()
             )
         )
+
+
+class _Folded(NamedTuple):
+    question: object
+    at: Micros
+    survey: Future[Survey]
+    timelines: Future[list[Timeline]]
+
+
+class SharedTimelines:
+    """Triggers that watch the same events fire for the same entities at once."""
+
+    def __init__(self, store: EventStore) -> None:
+        self._store = store
+        self._lock = threading.Lock()
+        self._recent: deque[_Folded] = deque(maxlen=_KEPT)
+
+    def of(
+        self, batch: Sequence[BriefingRequest], survey: Future[Survey], deadline: Deadline
+    ) -> list[Timeline]:
+        first = batch[0]
+        if not first.cause:
+            return timelines(self._store, batch, deadline)
+        question = (
+            {source.name for source in first.sources},
+            (first.window, first.budget, [*first.selector], firing_events(first.cause.trigger)),
+            [*map(subject_of, batch)],
+        )
+        own = _Folded(question, first.at, survey, Future())
+        with self._lock:
+            alike = (one for one in self._recent if one.question == question)
+            earlier = next((one for one in alike if abs(one.at - own.at) <= _SAME_MOMENT), None)
+            if not earlier:
+                self._recent.append(own)
+        # Only a busy moment has one survey for several requests.
+        if earlier:
+            shared = _result(survey) and _result(survey) is _result(earlier.survey)
+            if shared and (found := _result(earlier.timelines)):
+                return found
+            deadline = deadline.at_least(_AFTER_WAITING)
+        try:
+            own.timelines.set_result(timelines(self._store, batch, deadline))
+        except Exception as error:
+            own.timelines.set_exception(error)
+        return own.timelines.result()
+
+
+def _result(future: Future[T]) -> T | None:
+    """Waits for it. Whoever began it reports its failure."""
+    return None if future.exception() else future.result()
 
 
 def _asked(request: BriefingRequest) -> _Asked:
