@@ -121,3 +121,12 @@ def test_customers_that_all_fell_silent_are_one_suspect(stage, logs):
     briefing = stage.brief()
     assert len(briefing.data["suspects"]) == 1 and briefing.data["verdict"] != "likely"
     assert "3 other entities changed in the same way" in briefing.text
+
+
+def test_calls_to_a_bare_address_are_laid_on_the_service_that_is_down(stage, logs):
+    for time in range(-200, 0, 20):
+        logs(time, "ledger", "restarting failed container", "WARN")
+    for time in range(-180, 0):
+        logs(time, "web", "rpc error: dial tcp 10.0.3.7:7070: connection refused")
+    stage.alert()
+    assert suspects(stage.brief())[0] == "ledger"

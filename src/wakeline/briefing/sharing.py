@@ -148,8 +148,8 @@ class SharedTimelines:
                 self._recent.append(own)
         # Only a busy moment has one survey for several requests.
         if earlier:
-            shared = _result(survey) and _result(survey) is _result(earlier.survey)
-            if shared and (found := _result(earlier.timelines)):
+            found = _result(earlier.timelines)
+            if found and (shared := _result(survey)) and shared is _result(earlier.survey):
                 return found
             deadline = deadline.at_least(_AFTER_WAITING)
         try:

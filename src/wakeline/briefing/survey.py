@@ -17,7 +17,7 @@ from wakeline.model.errors import QueryTooCostly, Unavailable
 from wakeline.model.services import ServiceMap
 
 _MAX_SYMPTOMS = 300
-_MAX_PROBES = 3
+_MAX_PROBES, _PROBED = 3, (Kind.ORIGIN, Kind.LABEL)
 _GRACE = 2  # seconds in which to finish with what was found, after a check ran out of time
 
 log = logging.getLogger(__name__)
@@ -53,12 +53,18 @@ def survey_of(readings: Readings) -> Survey:
     _fetch_examples(found, readings)
     found = told_once(found, readings.scope)
     survey.events = [one for one in found if one.is_event]
+    calls: list[tuple[str, str]] = []
     if found:
         with _check("calls between services", survey):
             survey.services = readings.service_map()
-            known = [(one, other) for one, own in survey.services.calls.items() for other in own]
-            survey.calls = CallGraph([*known, *(edge[1:3] for edge in readings.edges)])
-    survey.symptoms = weigh([one for one in found if one.is_symptom], survey.calls)
+            calls += [(one, other) for one, own in survey.services.calls.items() for other in own]
+            calls += [(edge.caller, edge.callee) for edge in readings.edges]
+    survey.calls = CallGraph(calls)
+    # An error that names a service shows a call, though not that there are no others.
+    named = [
+        (one.entity, name) for one in found for name in one.blames if name in survey.service_names
+    ]
+    survey.symptoms = weigh([one for one in found if one.is_symptom], CallGraph(calls + named))
     with _check("label values behind a symptom", survey):
         survey.details = _probe(survey.symptoms, readings)
     survey.unexamined = dict(sorted(readings.unexamined.items()))
@@ -92,14 +98,15 @@ def _fetch_examples(found: list[Evidence], readings: Readings) -> None:
 
 def _probe(symptoms: list[Weighed], readings: Readings) -> list[Evidence]:
     """Looks for a label behind the weightiest symptom of the first few entities."""
-    probed: dict[str, list[Evidence]] = {}
-    for one in symptoms:
-        symptom = one.evidence
-        if len(probed) == _MAX_PROBES or one.weight < max(POSSIBLE, symptoms[0].weight / 2):
-            break
-        is_open = symptom.entity not in probed and not (one.follows or symptom.until)
-        if symptom.kind is Kind.LABEL:
-            probed[symptom.entity] = []
-        elif is_open and (symptom.marking or symptom.kind is Kind.ORIGIN):
-            probed[symptom.entity] = labels.behind(symptom, readings)
-    return [label for own in probed.values() for label in own]
+    least = max(POSSIBLE, symptoms[0].weight / 2) if symptoms else 0
+    leading = dict.fromkeys(one.evidence.entity for one in symptoms if one.weight >= least)
+    found = []
+    for entity in [*leading][:_MAX_PROBES]:
+        own = (
+            one.evidence for one in symptoms if one.evidence.entity == entity and not one.follows
+        )
+        lasting = (one for one in own if not one.until)
+        first = next((one for one in lasting if one.marking or one.kind in _PROBED), None)
+        if first and first.kind is not Kind.LABEL:
+            found += labels.behind(first, readings)
+    return found

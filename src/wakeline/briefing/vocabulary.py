@@ -103,11 +103,13 @@ _CUSTOMER = re.compile(
 _SUCCESSES = _any_word(r"ok|good|success\w*|succeeded|passed")
 _RATE = _any_word(r"rate|ratio|share|pct|percent|percentage")
 # What a caller writes when the trouble is in what it called.
+_UNREACHABLE = re.compile(
+    r"(?i)refused|unreachable|no route to|no such host|unavailable|connect(?:ion)? ?(?:error|fail)"
+    r"|(?:failed|unable|could not|cannot)(?: to)? (?:connect|reach|establish)"
+)
 _RELAYED = re.compile(
-    r"(?i)refused|reset by peer|unreachable|no route to|timed?[ _-]?out|deadline ?exceeded"
-    r"|unavailable|bad gateway|upstream|no such host|connect(?:ion)? ?(?:error|fail)|remote ?error"
-    r"|(?:failed|unable|could not|cannot)(?: to)? (?:connect|reach|establish)|server ?error"
-    r"|(?:http|status|code|returned)\W{1,3}5\d\d\b"
+    rf"{_UNREACHABLE.pattern}|reset by peer|timed?[ _-]?out|deadline ?exceeded|bad gateway|upstream"
+    r"|(?:remote|server) ?error|(?:http|status|code|returned)\W{1,3}5\d\d\b"
 )
 
 
@@ -148,6 +150,11 @@ def sounds_like_a_change(text: str) -> bool:
 def is_relayed(text: str) -> bool:
     """Whether an error says that a call to something else failed."""
     return bool(_RELAYED.search(text))
+
+
+def is_unreachable(text: str) -> bool:
+    """Whether an error says that nothing answered."""
+    return bool(_UNREACHABLE.search(text))
 
 
 def is_customer(name: str) -> bool:

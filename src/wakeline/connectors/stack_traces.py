@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from wakeline.model.values import as_text
+from wakeline.model.values import as_text, one_line
 
 _LONGEST_LINE, _MOST_LINES = 1_000, 600
 
@@ -68,7 +68,7 @@ class Thrown(NamedTuple):
 
 def thrown_in(text: str) -> Thrown | None:
     """Of several stack traces, the first."""
-    lines = [line[:_LONGEST_LINE].rstrip() for line in text.splitlines() if line.strip()]
+    lines = [one_line(line.rstrip(), _LONGEST_LINE) for line in text.splitlines() if line.strip()]
     if len(lines) > _MOST_LINES:
         lines = lines[: _MOST_LINES // 2] + lines[-_MOST_LINES // 2 :]
     return _innermost_last(lines) or _innermost_first(lines)

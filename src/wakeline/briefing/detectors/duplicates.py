@@ -82,7 +82,7 @@ def _says_it(fuller: Evidence, one: Evidence, scope: Scope) -> bool:
     if fuller.source != one.source:
         return False
     if fuller.kind is Kind.LABEL and one.kind is Kind.SHIFT:
-        return one.role is not Role.SLOW and one.role is not Role.STRAINED and is_at_once
+        return one.role not in (Role.SLOW, Role.STRAINED)
     # A new state makes a new line and ends an old one. One beside the usual is a request's outcome.
     if fuller.kind is Kind.STATE and not fuller.marking:
         return is_at_once and (is_same_event or one.kind is Kind.GONE_PATTERN)

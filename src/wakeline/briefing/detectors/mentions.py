@@ -11,11 +11,12 @@ from wakeline.briefing.reading.readings import Readings
 from wakeline.briefing.reading.severity import Severity
 from wakeline.briefing.wording import listed
 
-_CHARACTERS = 600
+_CHARACTERS, _LONGEST_WORD = 600, 10
 _TOKEN = re.compile(r"(?<![\w.-])(\w++(?:[.-]\w++)*+)(?:(?::|', port=|\", port )(\d{2,5})\b)?")
 # A service called `search` or `order` is also an everyday word, so it must stand as a callee does.
 _AS_A_CALLEE = re.compile(
-    r"(?i)(?://|\b(?:to|from|calling|call|reach|service|upstream|host|peer|backend)[ :='\"]{1,3})$"
+    r"(?i)(?://|\b(?:to|from|calling|call|reach|lookup|dial"
+    r"|service|upstream|host|peer|backend)[ :='\"]{1,3})$"
 )
 _AS_A_SUBJECT = re.compile(
     r"(?i)['\"]? (?:service |is )?(?:unavailable|unreachable|down|returned|timed out)"
@@ -53,7 +54,8 @@ class Mentions:
         is_called = bool(
             port or _AS_A_CALLEE.search(text, max(0, found.start() - 12), found.start())
         )
-        if host.isalpha() and not (is_called or _AS_A_SUBJECT.match(text, found.end())):
+        is_a_word = host.isalpha() and len(host) <= _LONGEST_WORD
+        if is_a_word and not (is_called or _AS_A_SUBJECT.match(text, found.end())):
             return None
         if host.isdigit():
             return None
@@ -86,6 +88,7 @@ def named_entities(failures: list[Evidence]) -> list[Evidence]:
                 first.onset,
                 first.until,
                 title=first.title if first.thrown else "calls to it fail",
+                is_mild=name[0].isdigit() and not others,
                 topic=f"named {name}",
                 positions=[first.blames[name]],
                 thrown=first.thrown,

@@ -9,7 +9,7 @@ from wakeline.store.events.series import Subtotal
 LEAST_BEFORE = 3  # buckets
 _LEAST_GROWTH = 1.2
 _WORTH_TELLING, _SURE = 4.0, 10.0  # nats
-_CONFINED = 0.4  # how much of a value's rise the rest may share, on a log scale
+_CONFINED = 0.6  # how much of a value's rise the rest may share, on a log scale
 
 
 class Rise(NamedTuple):

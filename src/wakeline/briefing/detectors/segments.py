@@ -20,6 +20,7 @@ from wakeline.store.events.series import Quotient, Subtotal
 
 _MAX_ENTITIES, _MAX_QUOTIENTS = 3, 2
 _CLOSER = 3.0  # nats by which two values must fit better than one
+_PLAIN = 0.6  # the least score when the whole has surely risen
 _NO_COUNTS = (Meaning.LATENCY, Meaning.SATURATION)
 
 
@@ -88,12 +89,11 @@ def _of_source(name: str, quotient: Quotient, readings: Readings) -> Iterator[Ev
             filters += equal_to({best.subtotal.field or "": best.subtotal.value})
             fields = [one for one in fields if one != best.subtotal.field]
         whole = overall[key]
-        if whole and whole.is_sure and not (chosen and chosen[0].is_sure) and quotient.whole:
-            yield _evidence([], whole, name, _measure(quotient, invert), is_share, readings)
-        if chosen:
-            yield _evidence(
-                chosen, chosen[-1], name, _measure(quotient, invert), is_share, readings
-            )
+        is_whole_sure = bool(whole and whole.is_sure and quotient.whole)
+        if rise := chosen[-1] if chosen else whole if is_whole_sure else None:
+            found = _evidence(chosen, rise, name, _measure(quotient, invert), is_share, readings)
+            found.score = max(found.score, _PLAIN * is_whole_sure)
+            yield found
 
 
 def _measure(quotient: Quotient, invert: bool) -> str:

@@ -77,7 +77,7 @@ def _is_named(cause: Evidence, effect: Evidence, _: CallGraph) -> bool:
 
 def _strains_it(cause: Evidence, effect: Evidence, _: CallGraph) -> bool:
     is_own = cause.role is Role.STRAINED and cause.entity == effect.entity
-    return is_own and cause.score >= max(weights.STRAINED, weights.ENOUGH * effect.score)
+    return is_own and cause.score >= max(weights.PLAIN, weights.ENOUGH * effect.score)
 
 
 def _is_called(cause: Evidence, effect: Evidence, calls: CallGraph) -> bool:
@@ -113,11 +113,37 @@ def _failed_first(cause: Evidence, effect: Evidence, calls: CallGraph) -> bool:
 
 
 def is_relayed(failure: Evidence) -> bool:
+    return vocabulary.is_relayed(_error(failure))
+
+
+def _error(failure: Evidence) -> str:
     text = failure.example.text if failure.example else ""
-    return vocabulary.is_relayed(failure.thrown.title if failure.thrown else text)
+    return failure.thrown.title if failure.thrown else text
 
 
-_RULES = (_overloads, _ends_its_calls, _is_named, _strains_it, _is_called, _failed_first)
+def _may_be_unreachable(cause: Evidence, effect: Evidence, calls: CallGraph) -> bool:
+    """A call failed, to nothing that has a name, while an entity was down on its own account."""
+    is_to_an_address = effect.kind is Kind.NAMED and effect.entity[0].isdigit()
+    is_nameless = effect.is_logged and not effect.blames
+    if not (is_to_an_address or (is_nameless and vocabulary.is_unreachable(_error(effect)))):
+        return False
+    is_above = effect.entity in calls.below(cause.entity)
+    if is_above or cause.entity in (effect.entity, *effect.victims):
+        return False
+    is_down = cause.role is Role.FAILING and cause.kind is not Kind.NAMED and not is_relayed(cause)
+    throughout = cause.onset <= effect.onset + _SOON and not (cause.until and not effect.until)
+    return is_down and throughout and cause.score >= weights.PLAIN
+
+
+_RULES = (
+    _overloads,
+    _ends_its_calls,
+    _is_named,
+    _strains_it,
+    _is_called,
+    _failed_first,
+    _may_be_unreachable,
+)
 
 
 def _discount_shared(weighed: list[Weighed]) -> None:

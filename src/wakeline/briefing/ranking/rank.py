@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from dataclasses import replace
 
+from wakeline.briefing import vocabulary
 from wakeline.briefing.evidence import WEAKEST, Evidence, Kind, Role
 from wakeline.briefing.ranking import weights
 from wakeline.briefing.ranking.blame import add_events
@@ -180,6 +181,9 @@ def _add_details(suspects: dict[str, Suspect], details: list[Evidence], focus: F
             earlier = sum(other.role is Role.DETAIL for other in suspect.evidence)
             suspect.evidence.insert(1 + earlier, one)
             told.add((one.entity, one.topic))
+            # A customer whose requests fail has failing rows too, which are no second cause.
+            if (other := suspects.get(one.topic)) and vocabulary.is_customer(one.details["field"]):
+                other.score, other.follows = other.score * weights.EXPLAINED, suspect.entity
             if one in focus.labels:
                 suspect.score = max(suspect.score, weights.LIKELY)
 

@@ -4,7 +4,7 @@
 EXPLAINED = 0.35  # what is left of a symptom that another accounts for
 INHERITED = 0.5  # how much of it that other gains
 ENOUGH = 0.3  # how large a cause must be, against its effect
-STRAINED = 0.5  # the least strain that accounts for an entity's own slowness
+PLAIN = 0.5  # the least score of a cause that no call ties to its effect
 OVER = 0.5  # a symptom that has ended, while a plain one goes on
 
 # Against the entity that fired.

@@ -84,7 +84,11 @@ class Surveyed:
     def is_metrics(self) -> bool:
         """Whether it holds nothing but readings, whose lines are not worth comparing."""
         plain = bool(self.numbers) and all(map(vocabulary.is_plain_number, self.numbers))
-        has_readings = self.names_series or (plain and self.names_metrics)
+        counts_failures = len(self.numbers) > 1 and any(
+            vocabulary.meaning_of(name) is vocabulary.Meaning.FAILURES for name in self.numbers
+        )
+        is_totals = counts_failures and not any(map(vocabulary.is_outcome, self.labels))
+        has_readings = self.names_series or (plain and self.names_metrics) or is_totals
         return has_readings and not any(map(vocabulary.is_severity, self.labels))
 
     @property

@@ -8,9 +8,9 @@ from wakeline.connectors.conventions import level_of
 from wakeline.connectors.stack_traces import is_frame, thrown_in
 
 _START = 120  # characters in which a line gives its level
+_LEVEL_FIELD = re.compile(r'(?i)\b(?:level|lvl|severity)"?[=:] ?"?(\w+)')
 _LEVEL = re.compile(
-    r"(?i:\b(?:level|lvl|severity)\"?[=:] ?\"?(\w+))"
-    r"|\b(DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|SEVERE|CRITICAL|FATAL|PANIC)\b"
+    r"\b(DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|SEVERE|CRITICAL|FATAL|PANIC)\b"
     r"|^[^A-Za-z]*(?:[TZ][^A-Za-z]*)*+(?i:(debug|info|notice|warn|warning|error|crit|fatal|normal))\b"
     r"|^([IWEF])\d{4} \d\d:"  # glog and klog
 )
@@ -53,7 +53,7 @@ def _level(outcome: str, event_type: str, text: str) -> str | None:
         return "info"
     if event_type.lower() not in _NO_LEVELS and (level := level_of(event_type)):
         return level
-    if found := _LEVEL.search(text, 0, _START):
+    if found := _LEVEL.search(text, 0, _START) or _LEVEL_FIELD.search(text):
         word = found[found.lastindex or 0]
         return "info" if word.lower() == "normal" else level_of(_LETTERS.get(word, word))
     return None
