@@ -67,7 +67,6 @@ _MEANINGS = {
         r"requests|rps|qps|throughput|calls|hits|count|total|bytes|packets|reads|writes|ops|rate"
     ),
 }
-_WAITING = _any_word(r"outbound|outgoing|egress|upstream|downstream|dependency|external")
 _UNITS = {1: _any_word(r"s|secs?|seconds"), 1_000: _any_word(r"ms|millis|milliseconds")}
 _OF_THE_LINE = _any_word(
     r"logger|module|class|function|file|message|msg|text|exception|error|reason"
@@ -171,11 +170,6 @@ def is_rate(name: str) -> bool:
 
 def is_quantity(name: str) -> bool:
     return not (words(name).endswith(("status", "code")) or is_identifier(name))
-
-
-def is_waiting(name: str) -> bool:
-    """Whether a latency of this name is time spent in other services."""
-    return bool(_WAITING.search(words(name)))
 
 
 def units_per_second(name: str) -> int | None:

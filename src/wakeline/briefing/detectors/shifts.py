@@ -21,7 +21,7 @@ from wakeline.store.events.series import Crossing, Series
 
 _MAX_SHIFTS = 150
 _FEW_LABELS, _MAX_LABELS = 2, 4
-_WAITING = 0.5  # time spent in other services says less of this one
+_ALONE = 0.5  # for one of several latencies of an entity, if no other bears it out
 _ONLY_THE_TAIL = 0.8
 _FULL = 98  # percent
 
@@ -54,6 +54,7 @@ def detect(readings: Readings) -> list[Evidence]:
             earlier[metric.name, track.statistic].append(track.scaled[: track.first])
     habits = {name: Habit(peers) for name, peers in earlier.items()}
     shifts = [shift for metric in metrics if (shift := _strongest(metric, habits))]
+    shifts = _borne_out(shifts, metrics)
     # The series of one metric that moved the same way are one change.
     together: dict[tuple[object, ...], list[_Shift]] = defaultdict(list)
     for shift in sorted(shifts, key=lambda shift: -shift.score):
@@ -67,10 +68,29 @@ def detect(readings: Readings) -> list[Evidence]:
     return [evidence for evidence, _ in found]
 
 
+def _borne_out(shifts: list[_Shift], metrics: list[Metric]) -> list[_Shift]:
+    """An entity that has really turned slow shows it in more than one of its latencies."""
+    reported: dict[tuple[str, str], set[str]] = defaultdict(set)
+    moved: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for metric in (one for one in metrics if one.meaning is Meaning.LATENCY):
+        reported[_kind_of_event(metric)].add(metric.name)
+    for metric in (one.metric for one in shifts if one.metric.meaning is Meaning.LATENCY):
+        moved[metric.series.name[:2]].add(metric.name)
+    return [
+        one._replace(score=one.score * _ALONE)
+        if moved[one.metric.series.name[:2]] == {one.metric.name}
+        and len(reported[_kind_of_event(one.metric)]) > 2
+        else one
+        for one in shifts
+    ]
+
+
+def _kind_of_event(metric: Metric) -> tuple[str, str]:
+    return metric.series.name.source, metric.series.name.event_type
+
+
 def _strongest(metric: Metric, habits: dict[tuple[str, str], Habit]) -> _Shift | None:
     worse, better, _ = _WEIGHTS[metric.meaning]
-    if metric.meaning is Meaning.LATENCY and vocabulary.is_waiting(metric.name):
-        worse *= _WAITING
     best = None
     for track in metric.tracks:
         if step := find_step(track.scaled, track.first, habits[metric.name, track.statistic]):
