@@ -142,3 +142,19 @@ async def test_the_events_of_other_sources_are_passed_in_one_step(server, monkey
     await server.send([{}] * 300, "logs")
     await server.spike("web")
     assert (await server.fired(), len(looks)) == (["web"], 1)
+
+
+async def test_after_a_start_the_past_counts_and_only_who_may_fire_reads_it(server, monkeypatch):
+    await server.webhook()
+    for count in (3, 30, 40):
+        condition = {"aggregate": "count", "predicate": f">= {count}", "window": "5m"}
+        await server.trigger(f"over_{count}", condition=condition)
+    await server.send([{"service": "web"}] * 2)
+    await server.after("10s")
+    await server.restart()
+    windows, looks = server.parts.events.windows, []
+    monkeypatch.setattr(
+        windows, "judge", lambda *a, real=windows.judge: looks.append(a) or real(*a)
+    )
+    await server.send({"service": "web"})
+    assert ([one["trigger"] for one in await server.firings()], len(looks)) == (["over_3"], 1)

@@ -63,7 +63,7 @@ class Learner:
         self._catalog = catalog
         self._events = events
         self._writer = writer
-        self._thread = Threads("learner", 1)
+        self._thread = Threads("learner", 1, give_way=True)
         self._progress: defaultdict[str, _Progress] = defaultdict(_Progress)
 
     async def learn_and_store(self) -> None:

@@ -15,7 +15,8 @@ class Headroom:
         self, slack: Slack, screened: Position, horizon: Micros, *, knows_past: bool = True
     ) -> None:
         """Unless it `knows_past`, the slack is that of empty windows."""
-        self.knows_past = knows_past
+        self.asks_for_past = False
+        self._knows_past = knows_past
         self.slack = slack
         self.dormancy = Dormancy()
         self.screened = screened  # no event up to here can lead to a wake
@@ -30,10 +31,22 @@ class Headroom:
         if not dormancy.entities <= self.slack.heavy:
             self.slack = self.slack._replace(heavy=self.slack.heavy | dormancy.entities)
 
+    def needs_past(self, pressure: Pressure) -> bool:
+        """Whether it has to ask about these events again, with those before them.
+
+        That takes longer, so a trigger that they may fire by themselves does not wait for it.
+        """
+        if self._knows_past or self.asks_for_past or not pressure.counts:
+            return False
+        weights = [*pressure.weights.values(), *(weight for _, weight in pressure.touched.values())]
+        self.asks_for_past = max(weights, default=0) < self.slack.room
+        return self.asks_for_past
+
     def absorbs(self, arrivals: Arrivals, pressure: Pressure, lateness: Micros) -> bool:
         """Whether these events need no look now. If they do, the headroom is spent."""
-        if arrivals.entities and not self.knows_past:
-            self.knows_past, self.slack = True, self.slack._replace(since=arrivals.oldest)
+        if self.asks_for_past and arrivals.entities:
+            self._knows_past, self.asks_for_past = True, False
+            self.slack = self.slack._replace(since=arrivals.oldest)
         slack, dormancy = self.slack, self.dormancy
         if not dormancy.entities.isdisjoint(arrivals.entities):
             if arrivals.last >= dormancy.until or arrivals.delay > lateness:

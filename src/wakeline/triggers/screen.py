@@ -33,7 +33,7 @@ class Question(NamedTuple):
     after: Position
     heavy: frozenset[Group]
     dormant: frozenset[Group]
-    knows_past: bool  # if not, the events before them in their windows are weighed too
+    with_past: bool  # the events before them in their windows are to be weighed too
 
 
 class Mark(NamedTuple):
@@ -105,16 +105,16 @@ class Screen:
 
     def _look(self, questions: list[Question], upto: Position) -> list[Finding | None]:
         after, arrivals = min(one.after for one in questions), Arrivals()
-        if any(one.dormant or not one.knows_past for one in questions):
+        if any(one.dormant or one.with_past for one in questions):
             arrivals = self._events.pressure.arrivals(questions[0].rule, after, upto)
             if not arrivals.entities:
                 return [(arrivals, NO_PRESSURE)] * len(questions)
         pressures: list[Pressure | None] = [None] * len(questions)
         together: dict[Micros | None, list[int]] = defaultdict(list)  # by how far back to weigh
         for nth, one in enumerate(questions):
-            if one.knows_past and one.dormant and arrivals.entities <= one.dormant:
+            if not one.with_past and one.dormant and arrivals.entities <= one.dormant:
                 pressures[nth] = NO_PRESSURE
-            elif one.knows_past:
+            elif not one.with_past:
                 together[None].append(nth)
             elif arrivals.delay <= one.rule.lateness:
                 together[one.rule.reach].append(nth)

@@ -95,7 +95,7 @@ class Watch(Duty):
     def notice(self) -> None:
         if room := self._headroom:
             # Those that are likeliest to fire next do not wait for the look of all the others.
-            self._shared.screen.queue((self._kin, bool(room.slack.heavy), room.knows_past), self)
+            self._shared.screen.queue((self._kin, bool(room.slack.heavy), room.asks_for_past), self)
         else:
             self.nudge.set()
 
@@ -107,7 +107,7 @@ class Watch(Duty):
                 room.screened,
                 room.slack.heavy,
                 room.dormancy.entities,
-                room.knows_past,
+                room.asks_for_past,
             )
         self.nudge.set()  # the events for which it was queued are now for it to look at
         return None
@@ -116,6 +116,9 @@ class Watch(Duty):
         room, had_backlog = self._headroom, self._has_backlog
         if self._turn.locked() or not room or question != self.question():
             self.nudge.set()  # it is at work, or has been since, and will ask again
+            return None
+        if found and room.needs_past(found[1]):
+            self.notice()
             return None
         if not (found and room.absorbs(*found, self._judge.rule.lateness)):
             self._headroom = None
