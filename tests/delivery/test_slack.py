@@ -265,13 +265,13 @@ async def test_subscriptions_are_checked_and_exported(server, slack):
     ]
 
 
-async def test_channels_that_hang_hold_up_nothing_else(server, slack):
+async def test_channels_that_hang_hold_up_nothing_else(server, slack, monkeypatch):
+    monkeypatch.setattr("wakeline.delivery.slack.bot._SECONDS", 600)
     slack.script(HANG)
     channels = [{"trigger": "spike", "url": f"{CHANNEL}{n}"} for n in range(24)]
     await server.apply(yaml.safe_dump({"subscriptions": channels}))
     await server.spike("web")
-    # All are in flight at once, which is more than there are threads, and before any times out.
-    await slack.received(len(channels), seconds=8)
+    await slack.received(len(channels))  # more than there are threads
     webhook = await server.subscriber()
     await server.spike("cart")
     await webhook.received(1)
