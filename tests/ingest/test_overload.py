@@ -2,12 +2,16 @@
 
 import asyncio
 import dataclasses
+import itertools
+import json
 
 import pytest
 
 from tests.support.server import eventually
+from wakeline.ingest.room import Room
 from wakeline.model.errors import QueryTooCostly, Unavailable
 from wakeline.model.settings import MIB
+from wakeline.store.events.embedded import log as embedded_log
 
 
 async def status_of(server, body):
@@ -39,6 +43,41 @@ async def test_a_queue_full_of_large_bodies_still_takes_an_alert(start_server):
     assert await status_of(server, {"log": "x" * 100_000}) == 202
     health = await server.health()
     assert (health["events_total"], health["problems"]["refused_busy"]["count"]) == (2, 1)
+
+
+async def test_large_bodies_of_all_sources_take_turns_and_an_alert_does_not_wait():
+    room = Room(64 * MIB)
+    first, second, alert = (room.claim(name, is_bulk=False, is_alerts=True) for name in "abc")
+    with second, alert:
+        with first:
+            for claim, size in ((first, 23 * MIB), (second, 3 * MIB), (alert, MIB)):
+                claim.grow(size)
+            await first.turn()
+            waiting = asyncio.create_task(second.turn())
+            await asyncio.wait_for(alert.turn(), 30)
+            await asyncio.sleep(0)
+            assert not waiting.done()
+        await asyncio.wait_for(waiting, 30)
+
+
+async def test_a_body_that_is_inserted_in_parts_is_stored_whole_or_not_at_all(
+    start_server, monkeypatch
+):
+    server = await start_server(events_url=None, control_url=None)
+    await server.webhook()
+    body = [{"service": f"\N{FIRE} {n}"} for n in range(1001)]
+    table, calls = embedded_log._table, itertools.count()
+
+    def failing_once(*arguments):
+        if next(calls) == 1:
+            raise Unavailable("no space left")
+        return table(*arguments)
+
+    monkeypatch.setattr(embedded_log, "_CHARACTERS_AN_INSERT", 8000)
+    monkeypatch.setattr(embedded_log, "_table", failing_once)
+    assert [await status_of(server, body) for _ in range(2)] == [503, 202]
+    lines = (await server.http.get("/api/events/export")).text.splitlines()
+    assert [json.loads(line)["payload"] for line in lines] == body
 
 
 async def test_a_nearly_full_disk_pauses_ingest_until_there_is_room(server, monkeypatch):

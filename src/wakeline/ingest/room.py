@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import defaultdict, deque
+from collections.abc import Callable, Collection
 
 from wakeline.model.errors import Unavailable
 from wakeline.model.settings import MIB
@@ -10,13 +11,18 @@ _SMALL = 64 * 1024  # most alerts are under this size, and some of their senders
 _LARGE_ALERT = 2 * MIB  # with a stack trace, a whole group of alerts, or a push's commits
 # Of one source, this much is read and written at a time. It is all that another source waits for.
 _AT_WORK = 2 * MIB
+# While it is read and stored, a body takes ten times its size or more. So of all
+# sources' large bodies, only this much is at work at a time, or a larger one alone.
+_ALL_AT_WORK = 16 * MIB
+_LARGE = 256 * 1024
 
 
 class Room:
     def __init__(self, capacity: int) -> None:
         self.capacity = capacity
         self.used = 0
-        self._lanes: defaultdict[str, _Lane] = defaultdict(_Lane)
+        self.large = _Lane(_fits_with_all)
+        self._lanes: defaultdict[str, _Lane] = defaultdict(lambda: _Lane(_fits_with_own))
 
     def claim(self, source: str, *, is_bulk: bool, is_alerts: bool = False) -> "Claim":
         """`is_bulk` is for logs and traces, which can flood in requests of any size.
@@ -44,6 +50,7 @@ class Claim:
     def __exit__(self, *_: object) -> None:
         self._room.used -= self.size
         self._lane.leave(self)
+        self._room.large.leave(self)
 
     @property
     def is_bulk(self) -> bool:
@@ -62,12 +69,24 @@ class Claim:
         """Wait, as bytes, until the source's earlier requests are nearly stored."""
         if self.size > min(_SMALL, self._largest_alert):
             await self._lane.enter(self)
+        if self.size > max(_LARGE, self._largest_alert):
+            await self._room.large.enter(self)
+
+
+def _fits_with_own(at_work: Collection[Claim], size: int, _: Claim) -> bool:
+    """Two of any size, so that one is read while the other is written."""
+    return size < _AT_WORK or len(at_work) < 2
+
+
+def _fits_with_all(at_work: Collection[Claim], size: int, claim: Claim) -> bool:
+    return not at_work or size + claim.size <= _ALL_AT_WORK
 
 
 class _Lane:
-    """One source's requests, in their order of arrival."""
+    """Requests in their order of arrival. `fits` is given those at work, and their size."""
 
-    def __init__(self) -> None:
+    def __init__(self, fits: Callable[[Collection[Claim], int, Claim], bool]) -> None:
+        self._fits = fits
         self._waiting: deque[tuple[Claim, asyncio.Future[None]]] = deque()
         self._at_work: set[Claim] = set()
         self._bytes = 0
@@ -85,8 +104,7 @@ class _Lane:
             self._admit()
 
     def _admit(self) -> None:
-        # Two of any size, so that one is read while the other is written.
-        while self._waiting and (self._bytes < _AT_WORK or len(self._at_work) < 2):
+        while self._waiting and self._fits(self._at_work, self._bytes, self._waiting[0][0]):
             claim, admitted = self._waiting.popleft()
             if not admitted.cancelled():
                 self._at_work.add(claim)

@@ -102,24 +102,26 @@ class Writer(ABC):
                 await self._clock.wait(self._nudge)
                 continue
             await self._pace()
-            batch, size, kind = [], 0, self._waiting[0].even_if_full
-            while (
-                self._waiting and size < EVENTS_A_COMMIT and self._waiting[0].even_if_full == kind
-            ):
-                batch.append(self._waiting.popleft())
-                size += len(batch[-1].events)
-            try:
-                outcomes = await self._commit(batch)
-            except Exception as error:
-                reason = self._fail(error)
-                outcomes = [Unavailable(reason) for _ in batch]
-            for request, outcome in zip(batch, outcomes, strict=True):
-                if request.stored.cancelled():
-                    continue
-                if isinstance(outcome, int):
-                    request.stored.set_result(outcome)
-                else:
-                    request.stored.set_exception(outcome)
+            await self._store_a_batch()
+
+    async def _store_a_batch(self) -> None:
+        """In a call of its own, so that its events are freed before the next body is read."""
+        batch, size, kind = [], 0, self._waiting[0].even_if_full
+        while self._waiting and size < EVENTS_A_COMMIT and self._waiting[0].even_if_full == kind:
+            batch.append(self._waiting.popleft())
+            size += len(batch[-1].events)
+        try:
+            outcomes = await self._commit(batch)
+        except Exception as error:
+            reason = self._fail(error)
+            outcomes = [Unavailable(reason) for _ in batch]
+        for request, outcome in zip(batch, outcomes, strict=True):
+            if request.stored.cancelled():
+                continue
+            if isinstance(outcome, int):
+                request.stored.set_result(outcome)
+            else:
+                request.stored.set_exception(outcome)
 
     async def _pace(self) -> None:  # noqa: B027
         """Wait before the next batch is taken, if the store does better with fewer."""

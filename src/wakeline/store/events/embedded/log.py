@@ -1,6 +1,6 @@
 """Changing the events in the DuckDB file. One thread alone may call the methods that write."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import msgspec
 from arro3.core import Array, DataType, Table
@@ -11,7 +11,7 @@ from wakeline.store.events.embedded.database import MERGES_A_CHECKPOINT, Embedde
 from wakeline.store.events.log import SHAPE, Doomed, EventLog
 from wakeline.store.events.stretches import within
 
-_TEXT, _INTEGER = DataType.large_string(), DataType.int64()
+_TEXT, _BYTES, _INTEGER = DataType.large_string(), DataType.large_binary(), DataType.int64()
 _encode, _encode_lines = msgspec.json.encode, msgspec.json.Encoder().encode_lines
 _INSERT = """
 INSERT INTO events SELECT
@@ -39,6 +39,7 @@ FROM (SELECT unnest(string_split($1::VARCHAR, chr(10))) AS line,
 _PREPARE = "PREPARE append_few AS " + _INSERT.format(shape=SHAPE, batch=_FROM_JSON)
 # Up to both of these, planning the insert would cost more than running it.
 _FEW_EVENTS, _FEW_CHARACTERS = 1000, 256 * 1024
+_CHARACTERS_AN_INSERT = 4 * 2**20
 _MERGES_TO_RECLAIM = 100
 
 
@@ -63,26 +64,18 @@ class EmbeddedLog(EventLog):
             connection.execute(f"EXECUTE append_few('{lines}', {numbers})")
 
     def _append_many(self, events: Sequence[Event], first: Position, arrival: Micros) -> None:
-        batch = Table.from_pydict(  # noqa: F841 - DuckDB finds it by its name
-            {
-                "position": Array(list(range(first, first + len(events))), _INTEGER),
-                "source": Array([event.source for event in events], _TEXT),
-                "event_time": Array([event.event_time for event in events], _INTEGER),
-                "arrival": Array([event.arrival for event in events], _INTEGER),
-                "waited": Array([event.waited for event in events], _INTEGER),
-                "event_type": Array([event.event_type for event in events], _TEXT),
-                "key": Array([event.key for event in events], _TEXT),
-                "text": Array([event.text for event in events], _TEXT),
-                "labels": Array([_encode(event.labels).decode() for event in events], _TEXT),
-                "numbers": Array([_encode(event.numbers).decode() for event in events], _TEXT),
-                "identity": Array([event.identity for event in events], _INTEGER),
-                "mapping": Array([event.mapping for event in events], _INTEGER),
-                "payload": Array([event.payload for event in events], _TEXT),
-            }
-        )
+        insert = _INSERT.format(shape=SHAPE, batch=_FROM_ARROW.format(arrival=arrival))
         with self._database.connection() as connection:
-            source = _FROM_ARROW.format(arrival=arrival)
-            connection.execute(_INSERT.format(shape=SHAPE, batch=source))
+            connection.begin()
+            try:
+                for start, end in _parts(events):
+                    batch = _table(events[start:end], first + start)
+                    connection.execute(insert)
+                    del batch  # which DuckDB has found by its name
+            except BaseException:
+                connection.rollback()
+                raise
+            connection.commit()
 
     def delete(self, doomed: Doomed, stretch: range) -> int:
         self.retire(doomed.upto)
@@ -130,3 +123,34 @@ class EmbeddedLog(EventLog):
             "SELECT greatest(last_deleted_position, (SELECT max(position) FROM events)) FROM format"
         )
         return int(last)
+
+
+def _parts(events: Sequence[Event]) -> Iterator[tuple[int, int]]:
+    """Where each starts and ends. An insert copies its events several times."""
+    start = size = 0
+    for end, event in enumerate(events, 1):
+        size += len(event.payload)
+        if size >= _CHARACTERS_AN_INSERT or end == len(events):
+            yield start, end
+            start, size = end, 0
+
+
+def _table(events: Sequence[Event], first: Position) -> Table:
+    """Long texts go as bytes, as a string that is asked for its UTF-8 keeps a copy of it."""
+    return Table.from_pydict(
+        {
+            "position": Array(list(range(first, first + len(events))), _INTEGER),
+            "source": Array([event.source for event in events], _TEXT),
+            "event_time": Array([event.event_time for event in events], _INTEGER),
+            "arrival": Array([event.arrival for event in events], _INTEGER),
+            "waited": Array([event.waited for event in events], _INTEGER),
+            "event_type": Array([event.event_type for event in events], _TEXT),
+            "key": Array([event.key for event in events], _TEXT),
+            "text": Array([event.text.encode() for event in events], _BYTES).cast(_TEXT),
+            "labels": Array([_encode(event.labels).decode() for event in events], _TEXT),
+            "numbers": Array([_encode(event.numbers).decode() for event in events], _TEXT),
+            "identity": Array([event.identity for event in events], _INTEGER),
+            "mapping": Array([event.mapping for event in events], _INTEGER),
+            "payload": Array([event.payload.encode() for event in events], _BYTES).cast(_TEXT),
+        }
+    )
