@@ -1,4 +1,4 @@
-"""Mixed load through kills, a full disk and a Postgres restart, and then the ledger."""
+"""Mixed load through kills, a full disk and other mishaps, and then the ledger."""
 
 import argparse
 import asyncio
@@ -42,12 +42,15 @@ async def soak(home, seconds, calm, kills, seed, default_windows):
         load = Load(ledger, victim.urls, token, postgres.dsn(), seed, window)
         stack.push_async_callback(load.close)
         stack.push_async_callback(process.close)
+        stack.callback(victim.slack.close)
         stack.callback(process.kill)
         await victim.start()
         await process.apply(load.catalog())
         async with asyncio.TaskGroup() as group:
             group.create_task(load.run())
-            await inflict(victim, postgres, random.Random(seed), seconds * (1 - calm), kills)
+            async with victim.hanging_slack():
+                dice = random.Random(seed)
+                await inflict(victim, load, postgres, dice, seconds * (1 - calm), kills)
             memory = await _memory_by_stretch(victim, seconds * calm)
             load.end()
         held, faults = await _settled(ledger, load, process)

@@ -42,6 +42,7 @@ class Load:
         self._by_incident = MockServer(partial(self._receive, "by incident", 0.25))
         ledger.accepted = {"steady": set(), "flaky": set()}
         self._ending = False
+        self.in_flight = 0
         with psycopg.connect(dsn) as connection:
             connection.execute(_TABLE)
 
@@ -125,6 +126,7 @@ class Load:
         """Whether it was acknowledged."""
         if not (urls := self._urls()):
             return False
+        self.in_flight += 1
         try:
             reply = await self._http.post(random.choice(urls) + path, json=body)
         except httpx.TimeoutException:
@@ -132,6 +134,8 @@ class Load:
             return False
         except httpx.TransportError:
             return False
+        finally:
+            self.in_flight -= 1
         self.statuses[reply.status_code] += 1
         if not reply.is_success and reply.status_code != 503:
             self.ledger.surprises.append(f"{path}: {reply.status_code} {reply.text[:200]}")
