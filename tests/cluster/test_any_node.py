@@ -149,3 +149,10 @@ async def test_any_key_wakes_an_agent_once_and_its_history_is_pruned(start_nodes
         return not any(history["rows"].values()) and history["pruned"]
 
     assert (await eventually(pruned))["runs"] == 1
+
+
+async def test_each_node_gets_its_probe_through_and_leaves_no_event(start_nodes):
+    nodes = await start_nodes()
+    await asyncio.gather(*(node.parts.watchdog._probe.run() for node in nodes))
+    assert nodes[0].parts.events.log.totals() == {}
+    assert [(await node.get("/health"))["status"] for node in nodes] == ["ok", "ok"]

@@ -8,7 +8,8 @@ import pytest
 
 from tests.support.server import eventually
 from wakeline.cli.main import main
-from wakeline.model.errors import CannotStart
+from wakeline.model.errors import CannotStart, Damaged
+from wakeline.store.events.store import EventStore
 
 
 @pytest.fixture
@@ -90,6 +91,10 @@ async def test_a_flipped_bit_in_the_events_costs_only_its_row_group(crashed, doc
     await crashed.send([{"service": secrets.token_hex(200)} for _ in range(1000)])
     await crashed.stop()
     damaged = flip(crashed.files / "events.duckdb", lambda data: len(data) - 200_000)
+    with closing(EventStore(crashed.files / "events.duckdb")) as events:
+        with pytest.raises(Damaged, match="wakeline doctor"):
+            list(events.copies.as_stored(20_000, crashed.files.with_name("part")))
+        assert events.damage
     code, said = await doctor()
     assert code == 1 and "some blocks cannot be read" in said
     assert "16,384 events can be read" in (await doctor("--repair"))[1]

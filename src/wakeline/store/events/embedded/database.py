@@ -31,6 +31,7 @@ COMMIT;
 """
 _MEMORY = """SELECT sum(memory_usage_bytes) FILTER (tag = 'BASE_TABLE'), sum(memory_usage_bytes)
              FROM duckdb_memory()"""
+_CORRUPT = "Corrupt database file"  # this error has no class of its own
 CACHE_KEPT = 8 * 2**20
 _LULL_SECONDS = 2  # how long to wait for a moment with no query
 
@@ -95,7 +96,9 @@ class EmbeddedDatabase:
         except (duckdb.FatalException, duckdb.InternalException, duckdb.ConnectionException) as e:
             self._is_broken = True
             raise self._failure("has to be reopened", e) from e
-        except duckdb.OperationalError as error:
+        except duckdb.Error as error:
+            if not (isinstance(error, duckdb.OperationalError) or _CORRUPT in str(error)):
+                raise
             if "invalidated" in str(error):
                 self._is_broken = True
             raise self._failure("failed", error) from error
@@ -109,7 +112,7 @@ class EmbeddedDatabase:
         reason = str(error)
         for directory in (self.path.resolve().parent, self.path.absolute().parent):
             reason = reason.replace(f"{directory}/", "")
-        if "Corrupt database file" in reason:  # it has no class of its own
+        if _CORRUPT in reason:
             damaged = Damaged("the event store", reason)
             self.damage = str(damaged)
             return damaged
