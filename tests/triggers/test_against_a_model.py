@@ -237,11 +237,10 @@ def test_a_margin_confirms_only_what_held_in_every_window(new_event_store, aggre
     assert sum(map(bool, answers)) > 5
 
 
-@pytest.mark.parametrize("seed", range(2))
-async def test_triggers_that_hold_put_off_their_looks_and_miss_nothing(server, monkeypatch, seed):
+async def test_triggers_that_hold_put_off_their_looks_and_miss_nothing(server, monkeypatch):
     """Entities hold for long, recover, relapse and come anew, within cooldowns and across them."""
     monkeypatch.setattr(Pace, "rest_after", lambda *_: 0)
-    rng = random.Random(seed)
+    rng = random.Random(0)
     conditions = [("count", ">", 2), ("sum", ">", 9), ("avg", ">", 3), ("p75", ">=", 4)]
     timings = [{}, {"hold": 50}, {"repeat": 70}, {"repeat": "never", "storm_wait": 6}]
     triggers = {

@@ -142,6 +142,7 @@ class Watch(Duty):
         if room and is_same and not self._turn.locked():
             room.confirmed = None if held is None else (held,)
             self._headroom = None if held is None else room
+            self._save_at = self._shared.clock.now()  # a reader may be waiting for it
         self.nudge.set()
 
     async def catch_up(self) -> None:
