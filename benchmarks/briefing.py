@@ -4,6 +4,9 @@
 
 The events are request logs of 50 services, with as many again in the window before. One tenant's
 requests to one service turn slow after a deploy, so every step of the search has work to do.
+
+Then the CPU that one firing and ten at once take, with 1,800,000 spans of 200 services. One fails
+in one zone, just after a new version.
 """
 
 import json
@@ -13,13 +16,16 @@ import statistics
 import sys
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import replace
 from multiprocessing import get_context
 from pathlib import Path
 
 from wakeline.briefing.compose import Briefer
 from wakeline.briefing.request import BriefingRequest, Cause
+from wakeline.connectors.base import ConnectorConfig
+from wakeline.connectors.otlp.connector import Otlp
 from wakeline.model.durations import MINUTE, SECOND
 from wakeline.model.events import Event
 from wakeline.model.labels import Label
@@ -28,6 +34,7 @@ from wakeline.model.triggers import TriggerSpec
 from wakeline.store.events.store import EventStore
 
 NOW, WINDOW, BATCH = 1_800_000_000 * SECOND, 15 * MINUTE, 20_000
+SPANS_A_SECOND = 1000
 SERVICE = Label(name="service", field="service", primary=True)
 SOURCES = (
     SourceView(
@@ -93,6 +100,55 @@ def brief(path: Path) -> tuple[float, float]:
     return statistics.median(took), peak / (2**20 if sys.platform == "darwin" else 2**10)
 
 
+def trace(draw: random.Random, moment: int) -> list[Event]:
+    leaf, zone = draw.randrange(180), draw.choice(["a", "b", "c"])
+    is_bad = leaf == 117 and zone == "b" and moment > NOW - 260 * SECOND
+    took = (5 + leaf % 30) * draw.lognormvariate(0, 0.3) * (8 if is_bad else 1)
+    status = "error" if is_bad or draw.random() < 0.002 else "ok"
+    ids, spans = {"trace_id": f"{draw.getrandbits(128):032x}"}, []
+    text = f"GET ({took:.1f}ms)" + " ERROR" * (status == "error")
+    for service in ("front", f"middle-{leaf % 19}", f"leaf-{leaf}"):
+        version = "2.0" if service == "leaf-117" and moment > NOW - 5 * MINUTE else "1.9"
+        ids["span_id"] = f"{draw.getrandbits(64):016x}"
+        labels = {
+            "service": service,
+            "version": version,
+            "operation": "GET",
+            "status": status,
+            **ids,
+        }
+        payload = json.dumps({**labels, "attributes": {"zone": zone}})
+        spans.append(
+            Event("otlp", moment, "span", service, text, labels, {"duration_ms": took}, payload)
+        )
+        ids["parent_span_id"] = ids["span_id"]
+    return spans
+
+
+def fill_with_spans(path: Path) -> None:
+    draw, position = random.Random(1), 1
+    with closing(EventStore(path)) as store:
+        for start in range(NOW - 2 * WINDOW, NOW, 15 * SECOND):
+            moments = range(start, start + 15 * SECOND, 3 * SECOND // SPANS_A_SECOND)
+            spans = [span for moment in moments for span in trace(draw, moment)]
+            store.log.append(sorted(spans, key=lambda span: span.key), position, NOW)
+            position += len(spans)
+
+
+def brief_at_once(path: Path, triggers: int) -> float:
+    """Seconds of CPU."""
+    with closing(EventStore(path)) as store, ThreadPoolExecutor(3) as threads:
+        sources = (Otlp("otlp", ConnectorConfig()).view(), *SOURCES)
+        cause, upto = Cause(TRIGGER, "front", 3000, NOW), store.log.last_position()
+        request = BriefingRequest(sources, {"key_value": "front"}, NOW, WINDOW, upto, cause=cause)
+        batches = [[replace(request, at=NOW + 1000 * number)] for number in range(triggers)]
+        began = time.process_time()
+        for [briefing] in threads.map(Briefer(store).compose, batches):
+            if briefing.headline != "leaf-117: failing for zone=b after deploy 2.0":
+                raise AssertionError(f"the briefing missed the cause:\n{briefing.text}")
+        return time.process_time() - began
+
+
 def measure() -> dict[str, float]:
     figures = {}
     # Each step gets a fresh process, so that filling the store does not count as memory.
@@ -104,6 +160,11 @@ def measure() -> dict[str, float]:
             seconds, megabytes = fresh.submit(brief, path).result()
             figures[f"briefing of {events:,} events, ms"] = 1000 * seconds
             figures[f"briefing of {events:,} events, peak MB"] = megabytes
+        path = Path(directory, "spans.duckdb")
+        fresh.submit(fill_with_spans, path).result()
+        for triggers in (1, 10):
+            seconds = fresh.submit(brief_at_once, path, triggers).result()
+            figures[f"{triggers} at once on 1,800,000 spans, CPU s"] = seconds
     return figures
 
 

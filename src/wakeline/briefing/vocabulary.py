@@ -146,11 +146,13 @@ def sounds_like_a_change(text: str) -> bool:
     return bool(re.search(_CHANGES, text.lower()))
 
 
+@lru_cache(maxsize=512)
 def is_relayed(text: str) -> bool:
     """Whether an error says that a call to something else failed."""
     return bool(_RELAYED.search(text))
 
 
+@lru_cache(maxsize=512)
 def is_unreachable(text: str) -> bool:
     """Whether an error says that nothing answered."""
     return bool(_UNREACHABLE.search(text))
