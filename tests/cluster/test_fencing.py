@@ -12,6 +12,7 @@ from tests.support.clickhouse import fresh_database
 from tests.support.mock_http import HANG
 from tests.support.server import eventually
 from wakeline.cluster.leases import under
+from wakeline.model.durations import DAY
 from wakeline.model.errors import CannotStart, Unavailable
 from wakeline.model.events import Event
 from wakeline.store.control import triggers
@@ -158,3 +159,16 @@ async def test_unsubscribing_while_a_firing_is_uncommitted_fails_its_delivery(
     await leaving
     [firing] = await node.firings()
     assert (firing["pending"], firing["error"]) == (0, "the subscription was removed")
+
+
+async def test_a_node_whose_clock_has_just_stepped_forward_stamps_no_event(
+    start_server, new_cluster, clock, monkeypatch
+):
+    node = await start_server(**new_cluster())
+    await node.webhook()
+    writer, before = node.parts.writer, clock.now()
+    time = writer._rows.time()
+    monkeypatch.setattr(writer._rows, "time", lambda: time - timedelta(days=1))
+    clock.step(DAY)
+    assert (await node.http.post("/ingest/hook", json={})).status_code == 503
+    assert sql(node, "SELECT arrival FROM sequence")[0][0] <= before

@@ -1,5 +1,3 @@
-import asyncio
-
 import pytest
 
 from tests.support.mock_http import Reply
@@ -101,14 +99,15 @@ async def test_no_step_expires_fresh_events_and_old_ones_still_expire(server, re
     assert await server.events() == []
 
 
-async def test_a_retry_does_not_wait_for_the_time_that_the_clock_had(server):
+async def test_retries_outlast_a_step_forward_and_do_not_wait_after_one_back(server):
     await server.webhook()
     await server.trigger()
-    subscriber = await server.subscriber(Reply(503), Reply())
-    server.clock.step(DAY)
+    subscriber = await server.subscriber(Reply(503), Reply(503), Reply())
+    lane, outbox = subscriber.subscription["subscription_id"], server.parts.control.outbox
     await server.spike("cart")
-    lane = subscriber.subscription["subscription_id"]
-    await eventually(lambda: asyncio.to_thread(server.parts.control.outbox.latest, lane))
+    await eventually(lambda: outbox.latest(lane))
+    server.clock.step(DAY)
+    await eventually(lambda: outbox.latest(lane).failures == 2)
     await set_back(server, DAY)
     server.clock.advance("5s")
-    await subscriber.received(2)
+    await subscriber.received(3)

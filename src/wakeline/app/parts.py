@@ -119,7 +119,7 @@ async def _build(stack: AsyncExitStack, settings: Settings, clock: Clock) -> Par
         "report": ReportChannel(control.runs, catalog, http),
         **slack_channels(Poster(settings, catalog, control.slack_threads, http, clock), catalog),
     }
-    outbox = Outbox(control, channels, clock, peers)
+    outbox = Outbox(control, channels, clock, running_time.ago, peers)
     outbox.own_lanes[LANE.name] = LANE
     composer = Composer(
         control, briefer, lambda: with_probe(catalog()), services, clock, peers, outbox.notice

@@ -10,7 +10,7 @@ from wakeline.cluster.batches import Batches, Undecided
 from wakeline.cluster.loops import Routine, repeating
 from wakeline.ingest.repeats import HORIZON, MOST_REMEMBERED
 from wakeline.ingest.writer import EVENTS_A_COMMIT, FULL, Request, Writer
-from wakeline.model.clock import Clock
+from wakeline.model.clock import STEP, Clock
 from wakeline.model.durations import Micros
 from wakeline.model.errors import Unavailable
 from wakeline.model.events import Event, Position
@@ -183,6 +183,8 @@ class SharedWriter(Writer):
             return [Unavailable(FULL) for _ in batch]
         if not any(request.events for request in batch):
             return [0] * len(batch)
+        if self._clock.offset() - self._checked_offset > STEP:  # it has just stepped forward
+            await self._threads.run(self._check_clock)
         now = time.monotonic()
         owed = min(max(self._next_commit, now - _BURST_SECONDS), now)
         self._next_commit = owed + _COMMIT_EVERY_SECONDS
@@ -224,8 +226,10 @@ class SharedWriter(Writer):
 
     def _check_clock(self) -> None:
         """Arrival times never go back, so one fast clock would make all later events late."""
+        offset = self._clock.offset()
         if datetime.now(UTC) - self._rows.time() > _MOST_AHEAD:
             raise Unavailable("this node's clock is over 30 s ahead of Postgres' clock; set it")
+        self._checked_offset = offset
 
     async def _forget_old_ids(self) -> None:
         for source in list(self.stored_since_start):

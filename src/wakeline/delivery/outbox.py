@@ -4,7 +4,7 @@ import asyncio
 import logging
 import random
 from collections import defaultdict, deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -45,8 +45,15 @@ class _Lane:
 
 class Outbox:
     def __init__(
-        self, control: ControlStore, channels: Mapping[str, Channel], clock: Clock, peers: Peers
+        self,
+        control: ControlStore,
+        channels: Mapping[str, Channel],
+        clock: Clock,
+        ago: Callable[[Micros], Micros],
+        peers: Peers,
     ) -> None:
+        """`ago` turns an age into a time, without what the clock has skipped."""
+        self._ago = ago
         self.workers = Workers("subscription", clock, peers)
         self.channels = channels
         self.own_lanes: dict[str, Subscription] = {}  # beside those of the catalog
@@ -154,7 +161,7 @@ class Outbox:
         except Exception as error:
             failure, now = _as_remote(error), self._clock.now()
             attempt = Attempt(began, now - began, failure.status, "", str(failure))
-            if failure.transient and now < delivery.queued_at + RETRY_FOR:
+            if failure.transient and delivery.queued_at > self._ago(RETRY_FOR):
                 state, next_try_at = "pending", now + _wait(delivery.failures + 1, failure)
             else:
                 state = "failed"
