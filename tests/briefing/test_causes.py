@@ -149,3 +149,28 @@ def test_a_callee_with_a_slow_tail_accounts_for_a_caller_that_calls_it_many_time
     stage.alert()
     first, second = stage.brief().data["suspects"]
     assert (first["entity"], second["follows"]) == ("ledger", "ledger")
+
+
+def test_an_environment_that_both_name_ties_no_deploy_to_an_alert(stage):
+    stage.noise(300)
+    stage.add("deploys", -60, "mail", "mail v3", env="prod")
+    stage.add("deploys", -60, "web", "web v8")
+    stage.alert(env="prod")
+    assert suspects(stage.brief())[0] == "web"
+
+
+def test_the_logger_of_an_error_is_no_label_at_fault(stage):
+    for time in range(-1800, 0, 2):
+        is_bad = time > -100 and time % 4
+        stage.add(
+            "logs", time, "web", "ERROR boom" if is_bad else "ok", logger="db" if is_bad else "http"
+        )
+    assert [change["kind"] for change in changes(stage.read())] == ["new_pattern"]
+
+
+def test_more_traffic_elsewhere_is_no_rival_to_a_slow_service(stage):
+    stage.gauge("mail", "requests", 10, 500)
+    stage.gauge("ledger", "latency_ms", 100, 300)
+    stage.alert()
+    briefing = stage.brief()
+    assert (suspects(briefing)[0], briefing.data["verdict"]) == ("ledger", "likely")
