@@ -61,6 +61,8 @@ def detect(readings: Readings) -> list[Evidence]:
         together[*shift.metric.series.name[:2], shift.metric.name, shift.step.effect > 0].append(
             shift
         )
+    if left_out := max(0, len(together) - _MAX_SHIFTS):
+        readings.unexamined["smaller shifts"] = left_out
     found = [_describe(alike, readings) for alike in [*together.values()][:_MAX_SHIFTS]]
     positions = readings.crossings([asked for _, asked in found])
     for (evidence, _), position in zip(found, positions, strict=True):
