@@ -84,7 +84,12 @@ class Screen:
         while triggers := self._waiting.pop(kin, None):
             began = time.monotonic()
             if asked := {one: question for one in triggers if (question := one.question())}:
-                await self._serve(kin, asked)
+                try:
+                    await self._serve(kin, asked)
+                except Exception:  # or these triggers would wait for an answer for ever
+                    log.exception("cannot screen new events")
+                    for trigger, question in asked.items():
+                        trigger.answer(question, Mark(question.after, 0), None)
             await asyncio.sleep(self._paces[kin].rest_after(began, time.monotonic()))
         del self._tasks[kin]
 

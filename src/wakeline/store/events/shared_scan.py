@@ -5,6 +5,8 @@ from dataclasses import replace
 from wakeline.store.events.rules import Rule, numbers_of
 from wakeline.store.events.sql import Query
 
+_NEVER_TIMELY = 2**62  # the delay of imported history
+
 
 class SharedScan(Query):
     """Gives each field a column, as the engine would look it up again for every rule."""
@@ -41,5 +43,6 @@ class SharedScan(Query):
             for (field, is_number), index in self._fields.items()
         )
         return f"""(FROM (SELECT position, source, event_time, arrival,
-                                 arrival - waited - event_time AS delay, {self._groups} {fields}
+                                 coalesce(arrival - waited - event_time, {_NEVER_TIMELY}) AS delay,
+                                 {self._groups} {fields}
                           FROM {self.events()}) WHERE {self._has_groups})"""
