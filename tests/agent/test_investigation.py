@@ -179,7 +179,7 @@ async def test_a_citation_holds_only_if_the_model_was_shown_it_and_may_read_it(s
     [
         (conclude("e404"), "Unsupported: A bad deploy", "finding"),
         (conclude(evidence=[], inconclusive=True), "Inconclusive: A bad deploy", "inconclusive"),
-        (Turn(f"It is the disk\x1b[2J, {KEY}"), "Unsupported: It is the disk [2J, •••", "finding"),
+        (Turn(f"It is the disk\x1b[2J, {KEY}"), "Unsupported: It is the disk, •••", "finding"),
     ],
 )
 async def test_a_finding_without_evidence_says_so_first(server, reply, start, outcome):
@@ -223,7 +223,7 @@ async def test_an_event_cannot_make_the_agent_change_or_send_anything(server, ki
 
     [run] = await ended_runs(server)
     assert model.tools() == {
-        *("list_incidents", "get_incident", "why"),
+        *("list_incidents", "get_incident", "why", "services"),
         *("read", "search", "get_events", "stats", "catalog_list", "catalog_describe"),
         *("source_fields", "list_firings", "get_firing", "list_findings", "get_skill", "conclude"),
     }

@@ -14,7 +14,7 @@ async def key_for(server, *scopes, **more):
 def addresses(method):
     names = {"name": "hook", "project": "Default", "connector": "webhook"}
     return [
-        route.path.format_map(dict.fromkeys(route.param_convertors, "x") | names)
+        route.path_format.format_map(dict.fromkeys(route.param_convertors, "x") | names)
         for route in ROUTES
         if method in route.methods and route.path not in ("/login", "/logout")
     ]
@@ -134,6 +134,7 @@ async def test_a_read_key_can_look_and_change_nothing(secured, open_tab):
     # A read key may subscribe and backtest, and the skill `hook` is not there to change.
     allowed = [f"/triggers/hook{tail}" for tail in ("", "/unsubscribe", "/backtest")]
     allowed += [f"/projects/Default{tail}" for tail in ("", "/unsubscribe", "/skills/hook")]
+    allowed.append("/projects/Default/backtest")
     for path in set(addresses("POST")) - set(allowed):
         assert (await tab.http.post(path, data=data)).status_code == 403, path
     for path in ("/settings/keys", "/settings/export", "/settings/model"):
@@ -166,6 +167,6 @@ async def test_a_project_key_sees_only_its_project(secured, open_tab):
     await secured.send({"note": "again"}, "own")
     await secured.judged()
     assert "elsewhere" not in await tab.open("/incidents")
-    assert "Opened" in await tab.follow("unknown") and not tab.has("a", "Why?")
+    assert "Opened" in await tab.follow("ours (count > 0 over 1m)") and not tab.has("a", "Why?")
     for path in ("/sources/hook", "/triggers/spike", "/projects/Default/activity"):
         await tab.open(path, 403)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from wakeline.connectors.memory import Memory
+from wakeline.connectors.conventions import MEMORY
 from wakeline.model.durations import Micros
 from wakeline.model.events import Position
 from wakeline.model.outlines import Outline
@@ -44,7 +44,7 @@ class BriefingRequest:
         return tuple(
             source
             for source in self.sources
-            if source.name == FINDINGS_SOURCE or source.source_type == Memory.source_type
+            if source.name == FINDINGS_SOURCE or source.source_type == MEMORY
         )
 
     @property

@@ -31,6 +31,7 @@ FIRING = "firing"  # 1 or 0
 # Values of STATUS for an alert.
 IS_FIRING, IS_RESOLVED = "firing", "resolved"
 
+MEMORY = "agent_memory"  # the type of a source of remembered facts
 UNKNOWN = "unknown"  # the key, when nothing names an entity
 
 ENTITY_LABELS = (SERVICE, ENV, VERSION, HOST)

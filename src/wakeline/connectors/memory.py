@@ -6,6 +6,7 @@ from pydantic import Field
 
 from wakeline.connectors.base import ConnectorConfig, Push, PushConnector, Record
 from wakeline.connectors.bodies import each_posted_item
+from wakeline.connectors.conventions import MEMORY
 from wakeline.model.documents import Document
 from wakeline.model.problems import Problems
 from wakeline.model.values import as_text
@@ -18,7 +19,7 @@ class MemoryConfig(ConnectorConfig):
 class Memory(PushConnector[MemoryConfig]):
     title = "Agent memory"
     description = "Stores what an agent asks to `remember`, on the timeline of the entity it names."
-    source_type = "agent_memory"
+    source_type = MEMORY
     config_model = MemoryConfig
     setup = 'Call the MCP tool `remember`, or post {"key": "db", "content": "..."} to {ingest_url}.'
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from msgspec.structs import replace
 
+from wakeline.connectors.conventions import UNKNOWN
 from wakeline.incidents.evidence import (
     QUIET_FOR,
     Relation,
@@ -145,7 +146,8 @@ class OpenIncident:
             title = f"{origin.service}: {what}"
         elif own:
             worst = max(own, key=lambda alert: rank(alert.severity))
-            title = f"{worst.service.name or worst.key}: {worst.says or worst.name}"
+            name = "" if worst.key == UNKNOWN else worst.service.name or worst.key
+            title = ": ".join(filter(None, (name, worst.says or worst.name)))
         else:
             return
         self.incident.title = one_line(redact(title), _TITLE_LENGTH)
