@@ -92,6 +92,10 @@ class Announcer:
         told = [one for one in entities if one.told]
         if told:
             self._agenda.add(at + LOOK_AGAIN, "silences", "")
+        if not hush.silences:  # then one can only have ended
+            told = [one for one in told if one.told == "silenced" or one.alerts]
+        if not told:
+            return []
         holding = [one for one in told if one.until > at]
         changed = [
             entity
