@@ -40,11 +40,12 @@ class Board:
         self.taken: Collection[str] = ()  # the ids of the episodes at hand that name an incident
         self._by_episode: defaultdict[str, dict[str, list[Alert]]] = defaultdict(dict)
         self._by_name: defaultdict[str, dict[str, None]] = defaultdict(dict)
+        self._by_path: defaultdict[str, set[str]] = defaultdict(set)
         self._names: defaultdict[str, set[str]] = defaultdict(set)  # by incident
         for alert in alerts:
             self._list(self.open[alert.incident], alert)
         for one in self.open.values():
-            self._index(one, one.names)
+            self._index_origins(one)
 
     def take_outcome(self) -> Outcome:
         outcome, self.outcome = self.outcome, Outcome()
@@ -60,9 +61,13 @@ class Board:
     def first_of(self, episode: str) -> Alert | None:
         return next((alerts[0] for alerts in self._by_episode.get(episode, {}).values()), None)
 
-    def about(self, names: Iterable[str]) -> Iterator[OpenIncident]:
-        """The incidents that have anything to do with these services, newest first."""
+    def about(self, names: Iterable[str], words: Iterable[str] = ()) -> Iterator[OpenIncident]:
+        """The incidents that have anything to do with these services, newest first.
+
+        `words` of a text find only those with such a service, as thousands may share a word.
+        """
         ids = {one for name in names for one in self._by_name.get(name, ())}
+        ids.update(*(self._by_path.get(word, ()) for word in words))
         found = (self.open[one] for one in ids)
         return iter(sorted(found, key=lambda one: (-one.incident.opened_at, one.incident.key)))
 
@@ -79,7 +84,7 @@ class Board:
 
     def reindex(self, one: OpenIncident) -> None:
         """After its origins have changed."""
-        self._index(one, one.names)
+        self._index_origins(one)
         self.touch(one)
 
     def start(self, first: Alert, origin: Origin, at: Micros, key: str = "") -> OpenIncident:
@@ -146,6 +151,9 @@ class Board:
         del self.open[one.id]
         for name in self._names.pop(one.id, ()):
             del self._by_name[name][one.id]
+            self._by_path[name].discard(one.id)
+            if not self._by_path[name]:
+                del self._by_path[name]
             if not self._by_name[name]:
                 del self._by_name[name]
 
@@ -154,6 +162,8 @@ class Board:
         if alert.ended_at is None:
             self._by_episode[alert.episode].setdefault(alert.key, []).append(alert)
             self._index(one, {alert.service.name})
+            if alert.service.name:
+                self._by_path[alert.service.name].add(one.id)
 
     def _unlist(self, one: OpenIncident, alert: Alert) -> None:
         one.drop(alert)
@@ -163,6 +173,11 @@ class Board:
             del by_key[alert.key]
         if not by_key:
             del self._by_episode[alert.episode]
+
+    def _index_origins(self, one: OpenIncident) -> None:
+        self._index(one, one.names)
+        for name in one.path - {""}:
+            self._by_path[name].add(one.id)
 
     def _index(self, one: OpenIncident, names: set[str]) -> None:
         for name in names - {""}:

@@ -51,6 +51,11 @@ class OpenIncident:
         }
 
     @property
+    def path(self) -> set[str]:
+        """Its origins and their victims, which an error's text may name."""
+        return {name for one in self.incident.origins for name in (one.service, *one.victims)}
+
+    @property
     def is_holding(self) -> bool:
         return any(alert.is_holding for alert in self.alerts.values())
 

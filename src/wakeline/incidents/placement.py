@@ -40,7 +40,7 @@ def owner_of(origin: Origin, board: Board, at: Micros) -> Placement | None:
     """The incident that the origin is a part of. One that has the very same origin comes first."""
     related = [
         Placement(one, "", (origin, *found))
-        for one in board.about((origin.service, *origin.victims, *origin.mentions, *origin.aliases))
+        for one in board.about((origin.service, *origin.victims, *origin.aliases), origin.mentions)
         if (found := one.relation_to(origin, at))
     ]
     return min(related, key=lambda one: one.news[1].value if one.news else 0, default=None)
@@ -90,7 +90,7 @@ def _without_traces(
         return
     if (found := owner_of(origin, board, at)) and not found.incident.is_elsewhere(service):
         yield _explained(found, alert)
-    for word in origin.mentions:
+    for word in (one for one in origin.mentions if any(board.about((), [one]))):
         named = Origin(word, service.env, victims=(service.name,), since=at, evidence="text")
         if (found := owner_of(named, board, at)) and found.incident.on(Service(word, service.env)):
             yield Placement(found.incident, f"its error text names {word}")
