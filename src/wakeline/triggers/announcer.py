@@ -23,6 +23,7 @@ class Announcer:
     def __init__(
         self, trigger: str, agenda: Agenda, tell: Callable[[AlertChange, Entity | None], None]
     ) -> None:
+        self.is_wanted = True  # not by a backtest that only counts firings
         self._tell = tell
         self._trigger = trigger
         self._agenda = agenda
@@ -41,7 +42,7 @@ class Announcer:
         self._firing.pop(entity.key, None)
 
     def has_news(self, entity: Entity) -> bool:
-        return not entity.told or entity.key in self._firing
+        return (self.is_wanted and not entity.told) or entity.key in self._firing
 
     def raise_all(
         self, entities: Sequence[Entity], storms: Mapping[str, Storming], hush: Hush, at: Micros
@@ -64,9 +65,10 @@ class Announcer:
             self.plan(entity, at)
 
     def fired(self, entity: Entity, dispatch_id: str, at: Micros) -> None:
-        change = self._about("fired", entity, at)
-        change.dispatch_id = dispatch_id
-        self._tell(change, entity)
+        if self.is_wanted:
+            change = self._about("fired", entity, at)
+            change.dispatch_id = dispatch_id
+            self._tell(change, entity)
 
     def alert_ended(self, entity: Entity, alert: str, at: Micros, ending: Ending) -> None:
         """The entity's last alert ends with the episode, which may wait for a relapse."""

@@ -81,6 +81,8 @@ class Backtest:
         if nearby and not judge.policy.is_absence:
             thresholds += _nearby(thresholds[0], whole=spec.condition.aggregate == "count")
         self.trials = [Trial(one, judge.new_tracker()) for one in thresholds]
+        for trial in self.trials:
+            trial.tracker.announcer.is_wanted = with_alerts
         self.firings: list[WouldFire] = []  # the first ones, for the trigger's own threshold
         self.events = 0
         self.late = 0

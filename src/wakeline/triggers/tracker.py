@@ -73,7 +73,7 @@ class Tracker:
         self.kinship = kinship
         self.changes = Changes()
         self.agenda = Agenda()
-        self._announcer = Announcer(policy.trigger, self.agenda, self._announce)
+        self.announcer = Announcer(policy.trigger, self.agenda, self._announce)
         self.held_back: Counter[Obstacle] = Counter()
         self.turned_away = 0  # sightings of entities beyond the limit
         self.entities: dict[str, Entity] = {}
@@ -96,7 +96,7 @@ class Tracker:
             self._alerting.add(entity)
             if entity.episode:
                 self._members[entity.episode].append(entity)
-                self._announcer.plan(entity, self._started_at)
+                self.announcer.plan(entity, self._started_at)
             else:
                 self.agenda.add(entity.since + self.policy.hold, "entity", entity.key)
         for episode in self.open.values():
@@ -134,10 +134,10 @@ class Tracker:
             elif kind == "entity" and key in self.entities:
                 self._review_entity(self.entities[key], at)
             elif kind == "alert" and key in self.entities:
-                self._announcer.review(entity := self.entities[key], at)
+                self.announcer.review(entity := self.entities[key], at)
                 self._keep([] if entity.told else [entity])
             elif kind == "silences":
-                self._keep(self._announcer.review_silences(self.entities.values(), self.hush, at))
+                self._keep(self.announcer.review_silences(self.entities.values(), self.hush, at))
         for key in list(_expired(self.cooling, to - self.policy.cooldown)):
             del self.cooling[key]
 
@@ -159,7 +159,7 @@ class Tracker:
         for entity in self._members.pop(episode.id):
             self._drop(entity)
         self.changes.resolved.append(episode)
-        self._announcer.ended(episode)
+        self.announcer.ended(episode)
 
     def _update(self, sighting: Sighting) -> Entity | None:
         """Returns the entity if it has crossed, and has waited out `for`."""
@@ -180,7 +180,7 @@ class Tracker:
         return None
 
     def _hear(self, entity: Entity, firing: Mapping[str, SenderAlert], at: Micros) -> None:
-        self._announcer.hear_of(entity, firing)
+        self.announcer.hear_of(entity, firing)
         # A new mapping, as wakes and announcements keep the entity as it was.
         entity.alerts = dict(islice((entity.alerts | dict(firing)).items(), _MOST_ALERTS))
         self._alerting.add(entity)
@@ -195,7 +195,7 @@ class Tracker:
         if not entity.alerts:
             entity.sender_resolved = True
             self._clear(entity, at)
-        self._announcer.alert_ended(entity, alert, at, ending)
+        self.announcer.alert_ended(entity, alert, at, ending)
         self._keep([entity])
         episode = self.open.get(entity.episode)
         is_owed_for_it = episode and episode.wakes and not self.policy.repeat
@@ -207,7 +207,7 @@ class Tracker:
 
     def _drop(self, entity: Entity) -> None:
         self._alerting.remove(self.entities.pop(entity.key), entity.alerts)
-        self._announcer.forget(entity)
+        self.announcer.forget(entity)
 
     def _announce(self, change: AlertChange, entity: Entity | None) -> None:
         self.changes.alerts.append((change, entity))
@@ -217,7 +217,7 @@ class Tracker:
         if entity.until > at:
             entity.until = at
             self.agenda.add(at + self.policy.patience([entity]), "entity", entity.key)
-            self._announcer.plan(entity, at)
+            self.announcer.plan(entity, at)
 
     def _hold(self, entity: Entity | None, key: str, sighting: Sighting) -> Entity | None:
         at, newest = sighting.at, sighting.newest or 0
@@ -264,9 +264,9 @@ class Tracker:
             if self.policy.storm_wait:
                 for entity, cover in zip(newcomers, self.hush.covering(newcomers, at), strict=True):
                     entity.hushed_by = cover[0].name if cover else ""
-        heard = {one.key: [*ids] for one in entities if (ids := self._announcer.heard_of(one))}
-        if news := [entity for entity in entities if self._announcer.has_news(entity)]:
-            self._announcer.raise_all(news, storms, self.hush, at)
+        heard = {one.key: [*ids] for one in entities if (ids := self.announcer.heard_of(one))}
+        if news := [entity for entity in entities if self.announcer.has_news(entity)]:
+            self.announcer.raise_all(news, storms, self.hush, at)
             self._keep(news)
         crossing: dict[str, list[Entity]] = {}
         for entity in entities:
@@ -348,7 +348,7 @@ class Tracker:
         keys = {entity.key for entity in crossing}
         members = [one for one in self._members[episode.id] if one.until > at or one.key in keys]
         members = self._unsilenced(episode, members, at)
-        self._keep(self._announcer.review_silences(members, self.hush, at))
+        self._keep(self.announcer.review_silences(members, self.hush, at))
         episode.wakes, episode.woke_at, episode.owed_at = episode.wakes + 1, at, None
         told = (alert for one in members for alert in one.alerts.values() if not alert.is_silenced)
         episode.severity = max([episode.severity, *(one.severity for one in told)], key=rank)
@@ -356,7 +356,7 @@ class Tracker:
         self.cooling[episode.key] = self.changes.cooling[episode.key] = at
         wake = Wake(at, episode, [replace(one) for one in members])
         self.changes.wakes.append(wake)
-        self._announcer.fired(wake.entities[0], wake.dispatch_id, at)
+        self.announcer.fired(wake.entities[0], wake.dispatch_id, at)
         self._note(episode, Note(at, "woke"))
         if self.policy.storm_wait:  # from now on, it may resolve without its silenced entities
             self.agenda.add(at, "episode", episode.key)
