@@ -11,7 +11,7 @@ from wakeline.catalog.catalog import Catalog
 from wakeline.catalog.entries import Project
 from wakeline.ingest.writer import Writer
 from wakeline.model.durations import MINUTE, Micros
-from wakeline.model.errors import WakelineError
+from wakeline.model.errors import QueryTooCostly, WakelineError
 from wakeline.model.events import Position
 from wakeline.model.selection import Selection
 from wakeline.model.threads import Threads
@@ -24,6 +24,7 @@ from wakeline.store.events.log import SourceTotal
 from wakeline.store.events.store import EventStore
 
 REACH = 1_000_000  # positions; of more, only the newest are read, and the quiet sources' events
+_LEAST_REACH = 20_000
 _OVERLAP = MINUTE  # events are read again for so long, as a span's parent or child may follow
 _SECONDS = 10
 _SECOND_LOOKS = 2
@@ -37,6 +38,7 @@ class _Progress:
     heads: deque[tuple[Micros, Position]] = field(default_factory=deque)  # each when first read
     read_at: Micros = 0
     took: float = 0
+    reach: int = field(default_factory=lambda: REACH)
 
     def has_work(self, head: Position) -> bool:
         """After the last event, one more round finds the spans that never got a child."""
@@ -106,10 +108,15 @@ class Learner:
             if head > after and progress.has_work(head):
                 began = time.monotonic()
                 try:
-                    for selection in _selections(catalog, totals, after, head):
+                    for selection in _selections(catalog, totals, after, head, progress.reach):
                         facts += await self._thread.run(self._read, selection, now, second_looks)
+                except QueryTooCostly:  # or each try would fail in the same way
+                    progress.reach = max(_LEAST_REACH, progress.reach // 4)
+                    raise
                 finally:
                     progress.took = time.monotonic() - began
+                if progress.took < _CHEAP / 4:
+                    progress.reach = min(REACH, 2 * progress.reach)
                 after = max(after, progress.note(now, head))
             elif sources == known.sources and not _has_old(known.facts, now):
                 return
@@ -123,12 +130,12 @@ class Learner:
 
 
 def _selections(
-    catalog: Catalog, totals: dict[str, SourceTotal], after: Position, head: Position
+    catalog: Catalog, totals: dict[str, SourceTotal], after: Position, head: Position, reach: int
 ) -> list[Selection]:
     fresh = {name: total for name, total in totals.items() if total.last_position > after}
-    selections = [Selection(catalog.views(fresh), after=max(after, head - REACH), upto=head)]
-    if head - REACH > after:
-        quiet = (name for name, total in fresh.items() if total.events <= REACH // 10)
+    selections = [Selection(catalog.views(fresh), after=max(after, head - reach), upto=head)]
+    if head - reach > after:
+        quiet = (name for name, total in fresh.items() if total.events <= reach // 10)
         selections.append(Selection(catalog.views(quiet), after=after, upto=head))
     return selections
 
