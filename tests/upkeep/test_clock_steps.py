@@ -99,7 +99,9 @@ async def test_no_step_expires_fresh_events_and_old_ones_still_expire(server, re
     assert await server.events() == []
 
 
-async def test_retries_outlast_a_step_forward_and_do_not_wait_after_one_back(server):
+@pytest.mark.parametrize("restart", [False, True])
+async def test_retries_outlast_a_step_forward_and_do_not_wait_after_one_back(server, restart):
+    server.parts.control.marks.note_running = lambda *_: None  # as if it is killed before that
     await server.webhook()
     await server.trigger()
     subscriber = await server.subscriber(Reply(503), Reply(503), Reply())
@@ -108,6 +110,6 @@ async def test_retries_outlast_a_step_forward_and_do_not_wait_after_one_back(ser
     await eventually(lambda: outbox.latest(lane))
     server.clock.step(DAY)
     await eventually(lambda: outbox.latest(lane).failures == 2)
-    await set_back(server, DAY)
+    await set_back(server, DAY, restart=restart)
     server.clock.advance("5s")
     await subscriber.received(3)

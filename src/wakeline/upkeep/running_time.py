@@ -20,10 +20,11 @@ class RunningTime:
         self._rows = rows
         self._saved_gaps = rows.gaps()
         self._gaps = dict(self._saved_gaps)
-        self._offset, now = clock.offset(), clock.now()
+        self._offset = clock.offset()
+        reached = max(clock.now(), rows.latest())  # a crash may have followed a step
         self._saved_at = rows.running_at()
-        if self._saved_at and now - self._saved_at > _LONGEST_RESTART:
-            self._gaps[self._saved_at] = now
+        if self._saved_at and reached - self._saved_at > _LONGEST_RESTART:
+            self._gaps[self._saved_at] = reached
 
     def look(self) -> None:
         """Note a step forward, if the clock has made one."""

@@ -42,8 +42,9 @@ class SetBack:
         self._peers = peers
         self._running_time = running_time
         self._nudge = asyncio.Event()
+        # An earlier release has not noted how far its clock got.
         began = (one.began_at for one in keeper.current.all(Trigger).values())
-        writer.latest = max(control.times.latest(), control.marks.running_at(), *began)
+        writer.latest = max(writer.latest, control.times.latest(), *began)
         if running_time.has_skipped(clock.now()):
             arrivals = (one.last_arrival or 0 for one in writer.totals.values())
             writer.latest = max([writer.latest, *arrivals])

@@ -2,16 +2,18 @@
 
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, closing
+from functools import partial
 from typing import NamedTuple
 
 from wakeline.ingest.health import HealthBoard
 from wakeline.ingest.sole_writer import SoleWriter
 from wakeline.ingest.writer import Writer
 from wakeline.model.clock import Clock
+from wakeline.model.durations import SECOND
 from wakeline.model.errors import DOCTOR, CannotStart
 from wakeline.model.peers import Peers
 from wakeline.model.settings import Settings
-from wakeline.store.control.marks import Loss
+from wakeline.store.control.marks import Loss, Reach
 from wakeline.store.control.sqlite import SqliteDatabase
 from wakeline.store.control.store import ControlStore
 from wakeline.store.data_dir import DataDir
@@ -54,6 +56,10 @@ def _event_file(data_dir: DataDir, settings: Settings) -> EventStore:
     return EventStore(data_dir.events, f"{settings.memory_limit}B")
 
 
+def _reach(writer: SoleWriter) -> Reach:
+    return Reach(writer.head, max(writer.now(), writer.latest) // SECOND * SECOND)
+
+
 @asynccontextmanager
 async def embedded_stores(
     data_dir: DataDir, settings: Settings, clock: Clock
@@ -66,7 +72,9 @@ async def embedded_stores(
         assert isinstance(events.log, EmbeddedLog)
         loss = skip_lost_events(control.marks, events.log, clock.now())
         gauge = DiskGauge(data_dir, settings, events.log)
-        async with SoleWriter(events.log, clock, lambda: gauge.usage().full).running() as writer:
-            database.head = lambda: writer.head
+        sole = SoleWriter(events.log, clock, lambda: gauge.usage().full)
+        async with sole.running() as writer:
+            sole.latest = max(sole.latest, control.marks.latest())
+            database.reach = partial(_reach, sole)
             health = HealthBoard(control.sources)
             yield Stores(control, events, gauge, writer, health, Peers(), loss)

@@ -10,7 +10,15 @@ from wakeline.model.events import Position
 from wakeline.store.control.database import Database, upsert
 from wakeline.store.control.schema import checkpoints, counters, trigger_progress
 
-_HEAD, _LOSS, _RUNNING_AT, _GAP = "head", "loss ", "running at", "gap from "
+_HEAD, _LATEST, _RUNNING_AT = "head", "latest time", "running at"
+_LOSS, _GAP = "loss ", "gap from "  # prefixes
+
+
+class Reach(NamedTuple):
+    """No stored row is about a later position or, by over a second, a later time."""
+
+    head: Position
+    latest: Micros
 
 
 class Loss(NamedTuple):
@@ -21,8 +29,8 @@ class Loss(NamedTuple):
     found_at: Micros
 
 
-def note_head(connection: Connection, head: Position) -> None:
-    _put(connection, {_HEAD: head})
+def note_reach(connection: Connection, reach: Reach) -> None:
+    _put(connection, {_HEAD: reach.head, _LATEST: reach.latest})
 
 
 def noted_head(connection: Connection) -> Position:
@@ -47,6 +55,10 @@ class MarkRows:
     def head(self) -> Position:
         with self._database.read() as connection:
             return noted_head(connection)
+
+    def latest(self) -> Micros:
+        with self._database.read() as connection:
+            return connection.scalar(select(counters.c.value).filter_by(name=_LATEST)) or 0
 
     def loss(self) -> Loss | None:
         with self._database.read() as connection:

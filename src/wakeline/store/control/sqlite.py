@@ -13,9 +13,8 @@ from sqlalchemy import URL, Connection, create_engine, event, inspect, text
 from sqlalchemy.exc import DatabaseError, OperationalError
 
 from wakeline.model.errors import DOCTOR, CannotStart, Damaged, Unavailable
-from wakeline.model.events import Position
 from wakeline.store.control.database import Database, T
-from wakeline.store.control.marks import note_head
+from wakeline.store.control.marks import Reach, note_reach
 
 _UNREADABLE = (json.JSONDecodeError, UnicodeDecodeError, msgspec.DecodeError)
 
@@ -23,8 +22,8 @@ _UNREADABLE = (json.JSONDecodeError, UnicodeDecodeError, msgspec.DecodeError)
 class SqliteDatabase(Database):
     def __init__(self, path: Path, *, is_expected: bool = False) -> None:
         """`is_expected` refuses to make a blank store, which would look healthy and wake nobody."""
-        self.head: Callable[[], Position] = lambda: 0
-        self._noted_head: Position = 0
+        self.reach: Callable[[], Reach | None] = lambda: None
+        self._noted: Reach | None = None
         # Before it is opened, as SQLite deletes the log of an empty file.
         if is_expected and not (path.exists() and path.stat().st_size):
             raise _lost(path)
@@ -63,13 +62,13 @@ class SqliteDatabase(Database):
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
-        """It also notes the events' head, so no row cites a position beyond the noted one."""
+        """It also notes the server's reach, so that a start knows it whatever came before."""
         with self._writing:
             with self.read() as connection:
                 yield connection
-                if (head := self.head()) > self._noted_head:
-                    note_head(connection, head)
-            self._noted_head = head
+                if (reach := self.reach()) and reach != self._noted:
+                    note_reach(connection, reach)
+            self._noted = reach
 
     def copy_to(self, path: Path, at_that_moment: Callable[[], T]) -> T:
         with self.read() as connection:
