@@ -150,3 +150,12 @@ def test_the_reason_for_firing_says_which_events_were_counted(stage):
     ]
     told = "over 1m where level in page|ticket and token = [redacted], was 1 at"
     assert told in stage.brief(filters=filters).text
+
+
+def test_a_line_that_is_cut_keeps_its_end(stage):
+    frames = " ".join(f'File "/srv/app/{name}.py", line 4, in run' for name in "abcdefghijklmnop")
+    stage.add("alerts", -9, "web", f"Traceback: {frames} PoolExhausted: none is free", value=1)
+    timeline = section(stage.brief(), "Timeline")
+    assert (
+        "Traceback: " in timeline and "…" in timeline and "PoolExhausted: none is free" in timeline
+    )

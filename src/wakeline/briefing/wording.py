@@ -21,11 +21,17 @@ def safe_value(name: str, value: str, limit: int = NAME_LENGTH) -> str:
     return shortened(redact_field(name, _visible(value)), limit)
 
 
+def with_its_end(text: str, limit: int) -> str:
+    """Safe, and cut in the middle: a traceback or a wrapped error has its reason at the end."""
+    whole = safe(text, len(text) + _QUOTE_LENGTH)
+    end = whole[-(limit // 3) :] if len(whole) > limit >= 3 else ""
+    return shortened(whole, limit - len(end)) + end
+
+
 def quoted(text: str, limit: int, *, keep_end: bool = False) -> str:
-    """In quotation marks that the text cannot close. A wrapped error has its reason at the end."""
-    whole, limit = safe(text, len(text) + _QUOTE_LENGTH), min(limit, _QUOTE_LENGTH)
-    end = whole[-(limit // 3) :] if keep_end and len(whole) > limit >= 3 else ""
-    return "“" + (shortened(whole, limit - len(end)) + end).replace("”", '"') + "”"
+    """In quotation marks that the text cannot close."""
+    shown = (with_its_end if keep_end else safe)(text, min(limit, _QUOTE_LENGTH))
+    return "“" + shown.replace("”", '"') + "”"
 
 
 def pair(name: str, value: str, limit: int = NAME_LENGTH) -> str:

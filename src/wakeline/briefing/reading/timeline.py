@@ -9,7 +9,7 @@ from wakeline.briefing import vocabulary
 from wakeline.briefing.reading.scope import outcome_labels
 from wakeline.briefing.reading.severity import Severity, severity_of
 from wakeline.briefing.request import BriefingRequest
-from wakeline.briefing.wording import SEPARATOR, offset, safe, safe_value, utc
+from wakeline.briefing.wording import SEPARATOR, offset, safe, safe_value, utc, with_its_end
 from wakeline.connectors.conventions import METRIC, PARENT_SPAN_ID, PEER, SPAN_ID, STATUS, TRACE_ID
 from wakeline.connectors.stack_traces import is_frame
 from wakeline.model.deadline import Deadline
@@ -67,7 +67,7 @@ class Entry:
 
     def render(self, at: Micros, text_length: int) -> tuple[str, dict[str, Any]]:
         event, last = self.event, self.last
-        source, text = safe(event.source), safe(event.text, text_length)
+        source, text = safe(event.source), with_its_end(event.text, text_length)
         labels = _labels(event, min(text_length, _LABELS_LENGTH))
         parts = [f"[{offset(event.event_time, at)}] [{source}] {text}"]
         if labels:
