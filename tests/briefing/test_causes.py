@@ -174,3 +174,13 @@ def test_more_traffic_elsewhere_is_no_rival_to_a_slow_service(stage):
     stage.alert()
     briefing = stage.brief()
     assert (suspects(briefing)[0], briefing.data["verdict"]) == ("ledger", "likely")
+
+
+def test_another_services_alert_just_before_is_not_a_likely_cause_of_this_one(stage):
+    stage.add("alerts", -1, "mail", "errors are high", value=1)
+    stage.add("alerts", 0, "web", "disk is full", value=1)
+    briefing = stage.brief()
+    assert briefing.data["verdict"] != "likely" and not briefing.headline
+    assert not any(
+        "errors are high" in str(one) for one in briefing.data["suspects"] if one["entity"] == "web"
+    )

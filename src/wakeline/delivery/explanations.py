@@ -31,7 +31,7 @@ def _explanation(incident: Incident, firing: Firing, briefing: Briefing) -> Expl
     outline = firing.grounds.outline
     origin = outline.origin if outline else incident.origin
     # A firing's briefing knows nothing of incidents, so its suspect may be another one's.
-    if not first or not (outline or first["entity"] in (origin.service, *incident.services)):
+    if not first or not (outline or first["entity"] == origin.service):
         return None
     evidence = first["changes"][0]["text"] if first["changes"] else ""
     return Explanation(

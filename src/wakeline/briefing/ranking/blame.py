@@ -115,7 +115,9 @@ class _Trouble:
         if event.role is Role.CHANGE:
             fits = entity not in survey.service_names
         else:
-            fits = self._is_named(event) or _went_wrong(event)
+            fits = self._is_named(event) or (
+                _went_wrong(event) and entity not in survey.service_names
+            )
         others = (one for name, one in self._by_entity.items() if name != entity)
         return next(others, self._alarmed) if fits else None
 

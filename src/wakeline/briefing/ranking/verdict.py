@@ -20,7 +20,9 @@ def verdict_of(ranked: list[Suspect], focus: Focus, *, is_complete: bool) -> Ver
 def _explains(evidence: Evidence, suspect: Suspect, focus: Focus) -> bool:
     """That the entity which fired is slow, or that its calls fail, is only the symptom."""
     if evidence.is_event:
-        return evidence is suspect.set_off_by
+        # Another entity's row that has only its time in common with the alert proves nothing.
+        is_tied = evidence.role is Role.CHANGE or evidence.entity == suspect.entity
+        return evidence is suspect.set_off_by and (is_tied or bool(suspect.symptoms))
     if evidence.is_mild or evidence.role is Role.ODD or evidence.kind in (Kind.ALERT, Kind.IMPACT):
         return False
     if suspect.entity not in focus.entities or evidence.kind in (Kind.ORIGIN, Kind.LABEL):
