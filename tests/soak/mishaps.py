@@ -10,6 +10,7 @@ from pathlib import Path
 
 import psutil
 
+from tests.soak import outages
 from tests.support.mock_http import HANG, MockServer
 from tests.support.server import eventually
 
@@ -102,7 +103,7 @@ class Victim:
     async def step_clock(self, load):
         """The server's own clock, forward and back, with events that arrive in between."""
         async with self._senders_held(load):
-            await self.process.judged()
+            await eventually(self._has_judged_outages, seconds=180)
             await self.process.get("/api/incidents")  # waits for the alerts to be grouped
             self._set_clock(_CLOCK_STEP_SECONDS)
             await self._send_harmless_alerts(load, 1)
@@ -131,6 +132,12 @@ class Victim:
         await eventually(lambda: not load.in_flight, seconds=120)
         yield
         self._is_held = False
+
+    async def _has_judged_outages(self):
+        """Polls go on, so on a slow machine the other triggers may never rest."""
+        names = {one["name"] for one in outages.catalog()[1]}
+        triggers = await self.process.get("/api/triggers")
+        return all(one["health"]["caught_up"] for one in triggers if one["name"] in names)
 
     async def _send_harmless_alerts(self, load, count):
         names = [f"harmless-{self.done['kills']}-{count}-{number}" for number in range(count)]
