@@ -137,7 +137,7 @@ def _clue(
     labels = events[0].labels if events else {}
     spans = [one for one in events if one.event_type == "span"]
     have_failed = all(one.labels.get(names.STATUS) == "error" for one in spans)
-    name = labels.get(names.ALERTNAME, "") if change.sender_id else ""
+    name = redact(labels.get(names.ALERTNAME, "")) if change.sender_id else ""
     text = events[0].text if events and not spans else ""
     says = name or (text if text[:1] not in "{[" else f"{change.trigger} ({change.condition})")
     # In a log line, that label is the line's level.

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from wakeline.connectors.conventions import HOST, PEER
 from wakeline.model.events import StoredEvent
-from wakeline.model.service_names import aliases_of
+from wakeline.model.redaction import redact
+from wakeline.model.service_names import aliases_of, without_credentials
 from wakeline.model.services import ServiceMap
 
 _CALLEES = (PEER, "callee", "dependency", "upstream")
@@ -40,7 +41,7 @@ def mentions_in(events: Sequence[StoredEvent], service: str, services: ServiceMa
                 continue
             host = word.partition(":")[0]  # one without dots is a service's own name
             name = services.known_name(word) or services.name_of(word if "." in host else host)
-            if name in calls or (_ADDRESS.fullmatch(word) and _NO_ANSWER.search(text)):
+            if name in calls or (_is_address(word, event) and _NO_ANSWER.search(text)):
                 callees.append(name)
             elif service not in services.calls.get(name, ()) and not word[0].isdigit():
                 words.append(name)
@@ -59,9 +60,14 @@ def mentions_in(events: Sequence[StoredEvent], service: str, services: ServiceMa
     )
 
 
+def _is_address(word: str, event: StoredEvent) -> bool:
+    """A URL's login, such as `app:54321`, can look like one."""
+    return bool(_ADDRESS.fullmatch(word)) and word in redact(event.text)
+
+
 def _labelled(
     events: Sequence[StoredEvent], names: Sequence[str], services: ServiceMap
 ) -> Iterator[str]:
     for value in filter(None, (event.labels.get(name) for event in events for name in names)):
         if not _PLACE_IN_CODE.fullmatch(value):
-            yield services.name_of(value)
+            yield services.name_of(without_credentials(value))

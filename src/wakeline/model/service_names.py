@@ -2,7 +2,10 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
+
+from wakeline.model.redaction import redact
 
 # Kubernetes leaves vowels and look-alike digits out of the suffixes that it generates.
 _GENERATED = "[bcdfghjklmnpqrstvwxz2456789]"
@@ -57,6 +60,12 @@ def spellings(value: str, *, is_pod: bool = False) -> Iterator[Spelling]:
         yield Spelling(match[1], namespace)
     elif not namespace and (match := _IN_COMPOSE.fullmatch(name)):
         yield Spelling(match[2], match[1], is_certain=False)
+
+
+@lru_cache(maxsize=1024)
+def without_credentials(value: str) -> str:
+    """A caller or callee as a sender names it, which may be by a URL or a connection string."""
+    return value if _WITH_A_PORT.fullmatch(value) else redact(value)  # `token:8080` is a host
 
 
 def environment(value: str) -> str:

@@ -81,7 +81,7 @@ def _member(alert: Alert, entity: Entity | None, now: Micros) -> Json:
         "selector": alert.selector,
         "trigger": alert.trigger,
         "episode_id": alert.episode,
-        "name": redact(alert.name),
+        "name": alert.name,
         "service": alert.service.name or None,
         "severity": alert.severity,
         "reason": alert.reason or None,

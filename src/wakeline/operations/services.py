@@ -8,6 +8,7 @@ from wakeline.catalog.entries import Project
 from wakeline.catalog.service_specs import ServiceSpec
 from wakeline.model.durations import HOUR, Micros
 from wakeline.model.errors import Conflict, Invalid, NotFound
+from wakeline.model.redaction import redact
 from wakeline.model.services import Declared, ServiceMap
 from wakeline.model.spec import choices
 from wakeline.model.times import iso_or_none
@@ -136,7 +137,7 @@ async def _described(call: Call, project: Project, only: str | None = None) -> l
     seen = _last_seen(services)
     described = [
         {"name": name, "project": project.id}
-        | _known(services, name, callers[name])
+        | _known(call, services, name, callers[name])
         | {
             "state": "origin" if name in origins else "affected" if troubles[name] else "ok",
             "last_seen": iso_or_none(seen.get(name)),
@@ -147,16 +148,17 @@ async def _described(call: Call, project: Project, only: str | None = None) -> l
     return sorted(described, key=lambda one: (_STATES.index(one["state"]), one["name"]))
 
 
-def _known(services: ServiceMap, name: str, callers: list[str]) -> Json:
+def _known(call: Call, services: ServiceMap, name: str, callers: list[str]) -> Json:
     declared = services.declared.get(name) or Declared(name)
     is_dependency = name not in services.reporting and name not in services.calls and bool(callers)
+    runbook = declared.runbook
     return {
         "kind": "dependency" if is_dependency else "service",
         "declared": name in services.declared,
         "aliases": list(declared.aliases),
         "depends_on": list(declared.depends_on),
         "owner": declared.owner,
-        "runbook": declared.runbook,
+        "runbook": redact(runbook) if runbook and not call.caller.has("admin") else runbook,
         "names": services.keys_of(name),
         "calls": sorted(services.calls.get(name, ())),
         "called_by": callers,

@@ -17,7 +17,7 @@ from wakeline.model.errors import QueryTooCostly
 from wakeline.model.events import Position, StoredEvent
 from wakeline.model.filters import Filter
 from wakeline.model.selection import Selection, SourceView
-from wakeline.model.service_names import spellings
+from wakeline.model.service_names import spellings, without_credentials
 from wakeline.model.services import Learned
 from wakeline.services.facts import Fact, learned_from
 from wakeline.services.fields import KEY, call_fields, is_otlp, payload_of
@@ -118,7 +118,8 @@ class Learning:
         if len(ends) > MAX_KEYS:
             return
         for call in calls:
-            yield Fact("call", call.caller, call.callee, (view.name,), call.arrival)
+            upper, deeper = without_credentials(call.caller), without_credentials(call.callee)
+            yield Fact("call", upper, deeper, (view.name,), call.arrival)
         for count in counts:
             if count.key in ends:
                 yield Fact("key", count.key, "", (view.name,), count.arrival)

@@ -10,6 +10,7 @@ from wakeline.briefing.reading.patterns import Pattern
 from wakeline.briefing.reading.readings import Readings
 from wakeline.briefing.reading.severity import Severity
 from wakeline.briefing.wording import listed
+from wakeline.model.redaction import redact
 
 _CHARACTERS, _LONGEST_WORD = 600, 10
 _TOKEN = re.compile(r"(?<![\w.-])(\w++(?:[.-]\w++)*+)(?:(?::|', port=|\", port )(\d{2,5})\b)?")
@@ -37,16 +38,18 @@ class Mentions:
         """An address that nothing is known of counts only if calls to it keep failing."""
         if pattern.event_type == "span":  # its name is its own, and its trace says the rest
             return ()
-        text, known, strangers = pattern.text[:_CHARACTERS], [], []
+        text, known, strangers = pattern.text[:_CHARACTERS], [], {}
         for found in _TOKEN.finditer(text):
             host, port = found.groups()
             if name := self._known(found, text):
                 known.append(name)
             elif port and _HOST.fullmatch(host) and not _SOURCE_FILE.search(host):
-                strangers.append(host if port in ("80", "443") else f"{host}:{port}")
+                strangers[found.span()] = host if port in ("80", "443") else f"{host}:{port}"
         is_lasting = events >= FEW and pattern.severity >= Severity.ERROR
-        if not known and is_lasting and vocabulary.is_relayed(text):
-            known = strangers[-1:]
+        if strangers and not known and is_lasting and vocabulary.is_relayed(text):
+            shown = redact(pattern.text)  # a URL's login, such as `app:54321`, is no address
+            known = [name for (start, end), name in strangers.items() if text[start:end] in shown]
+            del known[:-1]
         return tuple(name for name in dict.fromkeys(known) if name != pattern.entity)
 
     def _known(self, found: re.Match[str], text: str) -> str | None:

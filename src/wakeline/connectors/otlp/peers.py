@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from wakeline.model.labels import MAX_LABEL_LENGTH
+from wakeline.model.service_names import without_credentials
 from wakeline.model.values import as_text
 
 _NAMES = ("server.service.name", "service.peer.name", "peer.service")
@@ -26,14 +27,14 @@ _NAMELESS = re.compile(r"localhost|[\d.]+|.*[:/].*")  # an IP address or a socke
 def peer_of(attributes: Mapping[str, Any]) -> str:
     """Such as `ledger`, `api.stripe.com` or `postgresql@10.0.3.7:5432`; empty if nothing says."""
     if name := _first(attributes, _NAMES):
-        return name[:MAX_LABEL_LENGTH]
+        return without_credentials(name)[:MAX_LABEL_LENGTH]
     host, port = (
         _address(attributes, _SERVERS)
         or _authority(_first(attributes, _URLS))
         or _address(attributes, _SOCKETS)
         or ("", "")
     )
-    address = host = host[:MAX_LABEL_LENGTH].lower()
+    address = host = without_credentials(host)[:MAX_LABEL_LENGTH].lower()
     if port not in _USUAL_PORTS and not host.endswith(f":{port}"):
         address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
     system = _first(attributes, SYSTEMS)
