@@ -31,6 +31,12 @@ async def test_time_alone_joins_nothing(shop):
     assert all(title.split(":")[0] in ("mailer", "archive", "cart", "feed") for title in titles)
 
 
+async def test_a_frame_of_a_stack_trace_is_no_address(shop):
+    error = "connection refused at scala.concurrent.Future.apply(Future.scala:659)"
+    await fail(shop, ("cart", error), ("feed", error))
+    assert await shop.origins() == ["cart", "feed"]
+
+
 async def test_alerts_that_name_no_entity_stay_apart(shop):
     await shop.server.trigger("other")
     await shop.server.send({"value": 1})

@@ -9,6 +9,7 @@ from wakeline.model.events import StoredEvent
 from wakeline.model.redaction import redact
 from wakeline.model.service_names import aliases_of, without_credentials
 from wakeline.model.services import ServiceMap
+from wakeline.services.fields import PLACE_IN_CODE
 
 _CALLEES = (PEER, "callee", "dependency", "upstream")
 _CALLERS = ("caller", "called_by")
@@ -18,7 +19,6 @@ _WORD = re.compile(
     r"[A-Za-z0-9][\w.-]+\w(?::\d{2,5})?(?![\w=]|\":)"
 )
 _ADDRESS = re.compile(r"(?!localhost|127\.|0\.0)(?:[A-Za-z][\w.-]*|\d+(?:\.\d+){3}):\d{2,5}")
-_PLACE_IN_CODE = re.compile(r".*\.(?:go|py|java|kt|rb|rs|js|ts|cs|cc|cpp|php|exs?):\d+")
 _NO_ANSWER = re.compile(r"connect|dial|refused|time[d ]*out|unreachable|unavailable", re.IGNORECASE)
 _CHARACTERS, _MOST_WORDS = 400, 24
 
@@ -37,7 +37,7 @@ def mentions_in(events: Sequence[StoredEvent], service: str, services: ServiceMa
     for event in events:
         text, own = event.text[:_CHARACTERS], set(event.labels.values())
         for word in _WORD.findall(text):
-            if word in own or _PLACE_IN_CODE.fullmatch(word):
+            if word in own or PLACE_IN_CODE.search(word):
                 continue
             host = word.partition(":")[0]  # one without dots is a service's own name
             name = services.known_name(word) or services.name_of(word if "." in host else host)
@@ -69,5 +69,5 @@ def _labelled(
     events: Sequence[StoredEvent], names: Sequence[str], services: ServiceMap
 ) -> Iterator[str]:
     for value in filter(None, (event.labels.get(name) for event in events for name in names)):
-        if not _PLACE_IN_CODE.fullmatch(value):
+        if not PLACE_IN_CODE.search(value):
             yield services.name_of(without_credentials(value))

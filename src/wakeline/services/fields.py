@@ -19,6 +19,8 @@ CALLEE = re.compile(
 TRACE = re.compile(r"(?:^|_)trace_?id$")
 SPAN = re.compile(r"^span_?id$")
 PARENT = re.compile(r"^parent_?(?:span)?_?id$")
+# Go's loggers write it in a field `caller`, and in a stack trace it looks like a host and a port.
+PLACE_IN_CODE = re.compile(r"\.(?:go|py|java|kt|rb|rs|js|ts|cs|cc|cpp|c|php|scala|exs?):\d+")
 
 KEY = "key_value"
 _LONGEST_PAYLOAD = 100_000

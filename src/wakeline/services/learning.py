@@ -4,23 +4,20 @@ Only keys and times are read of all the events. Calls repeat, so labels and payl
 the newest few thousand.
 """
 
-import math
-import re
-import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from wakeline.connectors.conventions import SERVICE, UNKNOWN
+from wakeline.model.deadline import Deadline
 from wakeline.model.durations import SECOND, Micros
-from wakeline.model.errors import QueryTooCostly
 from wakeline.model.events import Position, StoredEvent
 from wakeline.model.filters import Filter
 from wakeline.model.selection import Selection, SourceView
 from wakeline.model.service_names import spellings, without_credentials
 from wakeline.model.services import Learned
 from wakeline.services.facts import Fact, learned_from
-from wakeline.services.fields import KEY, call_fields, is_otlp, payload_of
+from wakeline.services.fields import KEY, PLACE_IN_CODE, call_fields, is_otlp, payload_of
 from wakeline.services.span_calls import examples_needed, span_facts
 from wakeline.store.events.calls import KeyCount, SpanFields
 from wakeline.store.events.store import EventStore
@@ -30,8 +27,6 @@ SAMPLE = 20_000
 _EXAMPLES = 12  # payloads of each source, in which to look for fields
 _CHILDREN_START_WITHIN = SECOND // 5
 _ONLY_SPANS = Filter(field="event_type", op="eq", value="span")
-# Go's loggers write the place of the log statement in a field `caller`.
-_PLACE_IN_CODE = re.compile(r"\.(?:go|py|java|kt|rb|rs|js|ts|cs|cc|cpp|php|exs?):\d+")
 
 
 def learn(store: EventStore, selection: Selection, seconds: float) -> Learned:
@@ -42,7 +37,7 @@ def learn(store: EventStore, selection: Selection, seconds: float) -> Learned:
 class Learning:
     def __init__(self, store: EventStore, selection: Selection, seconds: float) -> None:
         self._store = store
-        self._deadline = time.monotonic() + seconds
+        self._left = Deadline(seconds).left
         self._views = {view.name: view for view in selection.sources if not view.project}
         self._selection = replace(selection, sources=tuple(self._views.values()))
         self._keys: defaultdict[str, list[KeyCount]] = defaultdict(list)
@@ -113,7 +108,7 @@ class Learning:
         counts = self._keys[view.name]
         sample = self._newest(replace(self._selection, sources=(view,)), counts)
         calls = self._store.calls.in_fields(sample, caller, callee, 2 * SAMPLE, self._left())
-        calls = [one for one in calls if not _PLACE_IN_CODE.search(one.caller)]
+        calls = [one for one in calls if not PLACE_IN_CODE.search(one.caller)]
         ends = {name for call in calls for name in (call.caller, call.callee)}
         if len(ends) > MAX_KEYS:
             return
@@ -167,9 +162,3 @@ class Learning:
     def _read(self, positions: Sequence[Position], *, payloads: bool = True) -> list[StoredEvent]:
         reads = self._store.reads
         return reads.at(self._selection, positions, payloads=payloads, seconds=self._left())
-
-    def _left(self) -> float:
-        """Whole seconds, as each new limit costs the store a statement."""
-        if (seconds := self._deadline - time.monotonic()) <= 0:
-            raise QueryTooCostly("learning the services ran out of time")
-        return math.ceil(seconds)

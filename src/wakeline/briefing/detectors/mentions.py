@@ -11,6 +11,7 @@ from wakeline.briefing.reading.readings import Readings
 from wakeline.briefing.reading.severity import Severity
 from wakeline.briefing.wording import listed
 from wakeline.model.redaction import redact
+from wakeline.services.fields import PLACE_IN_CODE
 
 _CHARACTERS, _LONGEST_WORD = 600, 10
 _TOKEN = re.compile(r"(?<![\w.-])(\w++(?:[.-]\w++)*+)(?:(?::|', port=|\", port )(\d{2,5})\b)?")
@@ -25,7 +26,6 @@ _AS_A_SUBJECT = re.compile(
 _HOST = re.compile(
     r"(?!127\.|0\.0\.0\.0|localhost)(?:\d+(?:\.\d+){3}|[a-z][\w-]*(?:\.[a-z][\w-]*)*)"
 )
-_SOURCE_FILE = re.compile(r"\.(?:go|py|java|kt|rb|rs|js|ts|cs|cc|cpp|c|php|scala|exs?)$")
 _HEARSAY = 0.9  # against the error that names it
 _EACH_FURTHER = 0.3
 
@@ -43,7 +43,7 @@ class Mentions:
             host, port = found.groups()
             if name := self._known(found, text):
                 known.append(name)
-            elif port and _HOST.fullmatch(host) and not _SOURCE_FILE.search(host):
+            elif port and _HOST.fullmatch(host) and not PLACE_IN_CODE.search(f"{host}:{port}"):
                 strangers[found.span()] = host if port in ("80", "443") else f"{host}:{port}"
         is_lasting = events >= FEW and pattern.severity >= Severity.ERROR
         if strangers and not known and is_lasting and vocabulary.is_relayed(text):
