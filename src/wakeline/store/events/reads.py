@@ -70,10 +70,10 @@ class EventReads:
         if not (selection.filters or selection.words) or offset + limit > _MOST_RANKED:
             events = self.events(selection, "newest_time", limit, offset=offset, payloads=payloads)
             return events, self.count_by_source(selection)
-        query = Query(selection)
+        query, ranked = Query(selection), max(1, offset + limit)
         rows = self._database.rows(
             f"""SELECT source, count(*),
-                       max(event_time::HUGEINT * {_POSITIONS} + position, {offset + limit:d})
+                       max(event_time::HUGEINT * {_POSITIONS} + position, {ranked:d})
                 FROM {query.events()} GROUP BY source ORDER BY source""",
             query.parameters,
         )
