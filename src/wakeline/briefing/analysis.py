@@ -145,7 +145,7 @@ def _incident_focus(incident: Outline, origin: Evidence | None, survey: Survey) 
 def _focus(
     request: BriefingRequest, timeline: Timeline, labels: list[Evidence], survey: Survey
 ) -> Focus:
-    fired = [event for entry in timeline.fired for event in entry.events]
+    cause, fired = request.cause, [event for entry in timeline.fired for event in entry.events]
     values = [
         {
             value
@@ -162,6 +162,11 @@ def _focus(
         values=frozenset(set.intersection(*values) - {""} if fired else ()),
         text=fired[0].text if fired else "",
         labels=tuple(labels),
+        fellows=frozenset(
+            (survey.services.name_of(key), source)
+            for key, _ in (cause.ranked if cause else ())
+            for source in (cause.trigger.sources if cause else ())
+        ),
     )
 
 

@@ -36,6 +36,8 @@ def add_events(suspects: dict[str, Suspect], survey: Survey, focus: Focus) -> No
     for event in survey.events:
         if event.entity in focus.elsewhere or any(one in focus.fired for one in event.positions):
             continue
+        if event.role is not Role.CHANGE and (event.entity, event.source) in focus.fellows:
+            continue
         blame, host = trouble.blame(event), trouble.host_of(event)
         if host and (hosted := trouble.blame(event, host)).is_timely:
             suspects.pop(event.entity, None)

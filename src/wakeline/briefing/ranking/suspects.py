@@ -26,6 +26,8 @@ class Focus:
     origin: Evidence | None = None  # where its traces end
     elsewhere: frozenset[str] = frozenset()  # the origins of other open incidents
     is_incident: bool = False
+    # The other entities of its storm, each with a source in which its events are alarms too.
+    fellows: frozenset[tuple[str, str]] = frozenset()
 
 
 @dataclass
