@@ -5,6 +5,8 @@ import random
 import pytest
 
 from tests.support.naive_trigger import AGGREGATES, OPS, Arrived, Naive
+from wakeline.briefing.compose import Briefer
+from wakeline.briefing.request import Briefing
 from wakeline.model.conditions import ADDITIVE, Predicate
 from wakeline.model.durations import SECOND
 from wakeline.model.events import Event
@@ -89,6 +91,12 @@ def declared(naive):
         "resolve_after": f"{naive.resolve_after}s",
         "storm": {"wait": f"{naive.storm_wait}s"} if naive.storm_wait else None,
     }
+
+
+@pytest.fixture(autouse=True)
+def plain_briefings(monkeypatch):
+    """Hundreds fire here, and composing their briefings would take most of the time."""
+    monkeypatch.setattr(Briefer, "compose", lambda _, asked: [Briefing("", {})] * len(asked))
 
 
 def seconds(text):

@@ -83,7 +83,7 @@ async def test_a_clock_that_is_wrongly_set_back_changes_no_event(server):
 async def test_no_step_expires_fresh_events_and_old_ones_still_expire(server, restart):
     await server.post("/api/sources", SOURCE | {"retention": "12h"})
     await server.spike("old")
-    server.clock.advance("12h")
+    server.clock.advance(12 * 60 * MINUTE + MINUTE)
     await server.spike("fresh")
     server.clock.advance(MINUTE)
     await server.parts.running_time.save()
