@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Coroutine, Mapping
+from contextlib import suppress
 from contextvars import Context
 from functools import partial
 from typing import Any, TypeVar
@@ -16,6 +17,7 @@ T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 _RESTART_AFTER = 2 * SECOND
+_CANCEL_AGAIN_SECONDS = 2.0
 
 
 class Workers:
@@ -78,11 +80,23 @@ class Workers:
             await self._clock.wait(asyncio.Event(), self._clock.now() + _RESTART_AFTER)
 
 
-async def cancel_and_wait(*tasks: asyncio.Task[Any]) -> None:
+async def cancel_and_wait(*tasks: asyncio.Future[Any]) -> None:
     """Returns once all have cleaned up after themselves. Their errors are dropped."""
     for task in tasks:
         task.cancel()
-    await asyncio.gather(*tasks, return_exceptions=True)
+    await wait_for_cancelled(*tasks)
+
+
+async def wait_for_cancelled(*tasks: asyncio.Future[Any]) -> None:
+    """A driver may turn a cancellation into an error, after which a loop would go on for ever."""
+    ended = asyncio.gather(*tasks, return_exceptions=True)
+    try:
+        while not (await asyncio.wait([ended], timeout=_CANCEL_AGAIN_SECONDS))[0]:
+            for task in tasks:
+                task.cancel()
+    except asyncio.CancelledError:
+        ended.cancel()
+        raise
 
 
 async def to_the_end(work: Coroutine[Any, Any, T]) -> T:
@@ -91,5 +105,8 @@ async def to_the_end(work: Coroutine[Any, Any, T]) -> T:
     try:
         return await asyncio.shield(task)
     except asyncio.CancelledError:
-        await asyncio.gather(task, return_exceptions=True)
+        ended = asyncio.gather(task, return_exceptions=True)
+        while not ended.done():
+            with suppress(asyncio.CancelledError):
+                await asyncio.shield(ended)
         raise

@@ -17,6 +17,7 @@ from wakeline.model.clock import STEP, Clock
 from wakeline.model.durations import SECOND, Micros, format_duration
 from wakeline.model.errors import Unavailable
 from wakeline.model.peers import Peers
+from wakeline.model.workers import wait_for_cancelled
 from wakeline.store.control.store import ControlStore
 from wakeline.upkeep.running_time import RunningTime
 
@@ -59,7 +60,7 @@ class SetBack:
     async def check(self) -> None:
         try:
             if self._is_set_back():
-                await asyncio.gather(*self._peers.suspend(), return_exceptions=True)
+                await wait_for_cancelled(*self._peers.suspend())
                 await self._move_back()
         finally:
             self._peers.resume()
