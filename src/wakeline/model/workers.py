@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Coroutine, Mapping
+from collections.abc import Collection, Coroutine, Mapping
 from contextlib import suppress
 from contextvars import Context
 from functools import partial
@@ -89,14 +89,15 @@ async def cancel_and_wait(*tasks: asyncio.Future[Any]) -> None:
 
 async def wait_for_cancelled(*tasks: asyncio.Future[Any]) -> None:
     """A driver may turn a cancellation into an error, after which a loop would go on for ever."""
+    if tasks:
+        await to_the_end(_insist(tasks))
+
+
+async def _insist(tasks: Collection[asyncio.Future[Any]]) -> None:
     ended = asyncio.gather(*tasks, return_exceptions=True)
-    try:
-        while not (await asyncio.wait([ended], timeout=_CANCEL_AGAIN_SECONDS))[0]:
-            for task in tasks:
-                task.cancel()
-    except asyncio.CancelledError:
-        ended.cancel()
-        raise
+    while not (await asyncio.wait([ended], timeout=_CANCEL_AGAIN_SECONDS))[0]:
+        for task in tasks:
+            task.cancel()
 
 
 async def to_the_end(work: Coroutine[Any, Any, T]) -> T:
