@@ -14,7 +14,7 @@ demo: install
 install: $(VENV)/package-installed
 
 test: $(VENV)/dev-installed programs
-	$(BIN)/pytest -n auto $(ARGS)
+	$(BIN)/pytest -n auto --dist worksteal $(ARGS)
 
 soak: $(VENV)/dev-installed programs
 	$(BIN)/python -m tests.soak $(ARGS)
