@@ -27,7 +27,7 @@ _STALL_SECONDS = 90
 _MOST_GROWTH = 32 * MIB  # in the second half of the calm; the first is for warming up
 
 
-async def soak(home, seconds, calm, kills, seed, default_windows):
+async def soak(home, seconds, calm, kills, seed, default_windows, pace):
     """The faults that were found."""
     # So that a CI job that is cancelled leaves no server behind.
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, asyncio.current_task().cancel)
@@ -39,7 +39,7 @@ async def soak(home, seconds, calm, kills, seed, default_windows):
         postgres.create()
         postgres.start()
         window = None if default_windows else SHORT_WINDOW
-        load = Load(ledger, victim.urls, token, postgres.dsn(), seed, window)
+        load = Load(ledger, victim.urls, token, postgres.dsn(), seed, window, pace)
         stack.push_async_callback(load.close)
         stack.push_async_callback(process.close)
         stack.callback(victim.slack.close)
@@ -127,6 +127,7 @@ def main():
     parser.add_argument(
         "--default-windows", action="store_true", help=f"for briefings, in place of {SHORT_WINDOW}"
     )
+    parser.add_argument("--pace", type=float, default=1.0, help="below 1, the senders rest")
     options = parser.parse_args()
     directory = Path(tempfile.mkdtemp(prefix="wakeline-soak-"))
     print(

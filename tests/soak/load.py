@@ -26,9 +26,13 @@ SHORT_WINDOW = "30s"
 
 
 class Load:
-    """`urls` gives the servers that are up at the moment. A `window` of None is the default."""
+    """`urls` gives the servers that are up at the moment. A `window` of None is the default.
 
-    def __init__(self, ledger, urls, token, dsn, seed, window=SHORT_WINDOW):
+    `pace` is the share of their time in which the senders work.
+    """
+
+    def __init__(self, ledger, urls, token, dsn, seed, window=SHORT_WINDOW, pace=1.0):
+        self._pace = pace
         self.ledger, self.statuses = ledger, Counter()
         self._urls, self._dsn, self._seed, self._window = urls, dsn, seed, window
         headers = {"Authorization": f"Bearer {token}"}
@@ -120,7 +124,9 @@ class Load:
         for turn in itertools.count():
             if self._ending:
                 return
+            began = time.monotonic()
             await step(dice, f"{number}-{turn}")
+            await asyncio.sleep((time.monotonic() - began) * (1 / self._pace - 1))
 
     async def _post(self, path, body):
         """Whether it was acknowledged."""
