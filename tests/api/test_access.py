@@ -215,3 +215,12 @@ async def test_a_misspelt_source_of_a_change_names_no_other_to_an_ingest_key(sec
     headers = (await key(secured, "ingest"))["headers"]
     reply = await secured.http.post("/api/changes", json=change, headers=headers)
     assert reply.status_code == 404 and "payroll" not in reply.text
+
+
+async def test_a_misspelt_project_names_no_other_to_an_ingest_key(secured):
+    await secured.post("/api/projects", {"name": "payroll"})
+    fact = {"key": "cart", "content": "it restarts nightly", "project": "payrol"}
+    headers = (await key(secured, "ingest"))["headers"]
+    reply = await secured.http.post("/remember", json=fact, headers=headers)
+    assert reply.status_code == 404 and "payroll" not in reply.text
+    assert "payroll" in (await secured.http.post("/remember", json=fact)).text

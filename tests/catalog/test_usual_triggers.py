@@ -154,3 +154,14 @@ async def test_an_agent_is_offered_them_with_a_new_source(server):
         [offered] = (await agent.json("usual_triggers", name="am"))["triggers"]
         assert offered["backtest"]["entities"] == ["mailer"]
         assert (await agent.json("add_usual_triggers", name="am"))["added"] == ["am_alerts"]
+
+
+async def test_a_key_that_only_reads_adds_none_by_subscribing(secured):
+    await traffic(secured)
+    made = await secured.post("/api/keys", {"name": "agent", "scopes": ["read"]})
+    body, headers = {"url": secured.mock().url}, {"Authorization": f"Bearer {made['secret']}"}
+    reply = await secured.http.post("/subscribe", json=body, headers=headers)
+    assert "an admin can add the usual triggers" in reply.json()["warnings"][0]
+    assert await names(secured) == []
+    await secured.subscriber(trigger=None)
+    assert await names(secured) == OF_OTLP

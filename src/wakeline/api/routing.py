@@ -20,8 +20,10 @@ from wakeline.operations.context import Call, Dependencies
 
 _MAX_BODY_BYTES = 8 * MIB
 _OPEN_TO_PROJECT_KEYS = (
+    "/api/incidents",
     "/api/projects",
     "/api/services",
+    "/api/silences",
     "/api/whoami",
     "/catalog",
     "/read",

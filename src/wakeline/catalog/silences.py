@@ -1,8 +1,10 @@
 """Adding and ending silences."""
 
+from wakeline.catalog.catalog import Entries
 from wakeline.catalog.draft import Draft
 from wakeline.catalog.entries import Silence, Trigger
 from wakeline.model.durations import DAY, parse_duration
+from wakeline.model.errors import NameTaken
 from wakeline.model.events import identity_of
 from wakeline.model.silences import SilenceSpec
 from wakeline.model.spec import InvalidSpec
@@ -11,15 +13,26 @@ from wakeline.model.times import iso, parse_time
 _KEPT_AFTER_ITS_END = 30 * DAY  # so that "why?" can still name its author and reason
 
 
+def silences_in(entries: Entries, project: str | None) -> Entries:
+    """A project's are those of its triggers. None stands for all."""
+    own = {one.name for one in entries.all(Trigger).values() if one.spec.project == project}
+    silences = entries.all(Silence).values()
+    return Entries(one for one in silences if project is None or one.spec.trigger in own)
+
+
 def put_silence(draft: Draft, spec: SilenceSpec, *, restart: bool = False) -> Silence:
     """A `duration` counts from when the silence was first declared, or with `restart`, from now."""
     now = draft.circumstances.now
-    if spec.trigger:
+    if project := draft.caller.project:
+        _check_is_within(draft, spec, project)
+    elif spec.trigger:
         draft.named_at(Trigger, spec.trigger, "trigger")
     # Named after its content, so that applying a file again adds nothing.
     name = spec.name or f"sil_{identity_of(spec.model_dump_json()) % 2**32:08x}"
     if restart and not spec.name:
         name = _not_over(draft, name)
+    if project and name in draft.all(Silence).keys() - silences_in(draft, project).all(Silence):
+        raise NameTaken(f"the name {name!r} is taken; pick another", field="name")
     stored = None if restart else draft.base.all(Silence).get(name)
     starts = spec.starts or (stored.spec.starts if stored else None) or iso(now)
     ends = iso(parse_time(starts) + parse_duration(spec.duration)) if spec.duration else spec.ends
@@ -29,7 +42,7 @@ def put_silence(draft: Draft, spec: SilenceSpec, *, restart: bool = False) -> Si
         starts = ends  # a file may keep one that is over
     if restart and ends and parse_time(ends) <= now:
         raise InvalidSpec.at("starts", message=f"is so long ago that the silence ended at {ends}")
-    author = spec.author or (stored.spec.author if stored else draft.caller.name)
+    author = spec.author or (stored.spec.author if stored else draft.caller.named())
     settled = {"name": name, "starts": starts, "ends": ends, "duration": None, "author": author}
     if restart:
         _drop_long_over(draft)
@@ -38,11 +51,20 @@ def put_silence(draft: Draft, spec: SilenceSpec, *, restart: bool = False) -> Si
 
 def end_silence(draft: Draft, name: str) -> None:
     """One that has begun is kept for "why?". One that is over, or has not begun, is removed."""
-    silence, now = draft.get(Silence, name), draft.circumstances.now
+    silence = silences_in(draft, draft.caller.project).get(Silence, name)
+    now = draft.circumstances.now
     if now < silence.starts or (silence.ends is not None and silence.ends <= now):
         draft.drop(silence)
     else:
         draft.amend(silence, spec=silence.spec.model_copy(update={"ends": iso(now)}))
+
+
+def _check_is_within(draft: Draft, spec: SilenceSpec, project: str) -> None:
+    if not spec.trigger:
+        message = "name one of the project's triggers, or this would silence other projects too"
+        raise InvalidSpec.at("trigger", message=message)
+    own = Entries(one for one in draft.all(Trigger).values() if one.spec.project == project)
+    own.named_at(Trigger, spec.trigger, "trigger")
 
 
 def _not_over(draft: Draft, name: str) -> str:
@@ -56,6 +78,6 @@ def _not_over(draft: Draft, name: str) -> str:
 
 def _drop_long_over(draft: Draft) -> None:
     long_ago = draft.circumstances.now - _KEPT_AFTER_ITS_END
-    for silence in list(draft.all(Silence).values()):
+    for silence in silences_in(draft, draft.caller.project).all(Silence).values():
         if silence.ends and silence.ends < long_ago:
             draft.drop(silence)

@@ -35,7 +35,15 @@ def add_first_triggers(draft: Draft) -> None:
         is_awaited = any(one.project == home and one.per == "incident" for one in subscriptions)
         if not is_awaited or draft.caller.project not in (None, home):
             continue
+        has_none = all(one.spec.project != home for one in draft.all(Trigger).values())
+        if not draft.caller.has("admin"):
+            if has_none:
+                draft.warnings.append(
+                    "the project has no trigger, so nothing wakes its subscribers yet; an admin "
+                    f"can add the usual triggers of the source {source.name!r}"
+                )
+            continue
         draft.amend(source, awaits_triggers=False)
-        if all(one.spec.project != home for one in draft.all(Trigger).values()):
+        if has_none:
             added = ", ".join(add_usual_triggers(draft, source))
             draft.warnings.append(f"the project had no trigger, so it now has these: {added}")

@@ -21,7 +21,7 @@ def audit(
     before: Annotated[int | None, typer.Option(help="Only those older than this id.")] = None,
     json: JsonOption = False,
 ) -> None:
-    """List who changed the catalog or a key, newest first."""
+    """List who changed the catalog, a key or an incident, newest first."""
     changes = client.get(
         "/api/audit", limit=limit, before=before, kind=kind, name=name, actor=actor
     )

@@ -55,7 +55,9 @@ def create(
     scopes: Annotated[
         list[str],
         typer.Option(
-            "--scope", "--scopes", help="ingest, read, admin; with a project: read, findings."
+            "--scope",
+            "--scopes",
+            help="ingest, read, respond, admin; with a project: read, respond, findings.",
         ),
     ],
     project: Annotated[str | None, typer.Option(help="Confine the key to a project.")] = None,

@@ -35,6 +35,7 @@ def render(visit: Visit, page: HtmlPage) -> str:
         now=deps.clock.now(),
         auth_is_on=deps.keyring.enforced,
         can_edit=visit.caller.has("admin"),
+        can_respond=visit.caller.has("respond"),
         pieces_go_here=page.pieces and PIECES_GO_HERE,
         **page.context,
     )

@@ -4,8 +4,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from wakeline.model.errors import Forbidden
+from wakeline.model.values import one_line
 
-Scope = Literal["admin", "ingest", "read", "findings"]
+Scope = Literal["admin", "ingest", "read", "respond", "findings"]
+
+LONGEST_NAME = 128
 
 
 @dataclass(frozen=True)
@@ -14,6 +17,7 @@ class Caller:
     name: str
     scopes: frozenset[Scope]
     project: str | None = None  # the id of the one project that a project key reaches
+    is_person: bool = False  # someone whom a provider vouches for, rather than a key
 
     def has(self, scope: Scope) -> bool:
         return scope in self.scopes or "admin" in self.scopes
@@ -24,6 +28,14 @@ class Caller:
             raise Forbidden("a project key reaches only its own project; use an instance key")
         if not self.has(scope):
             raise Forbidden(f"this needs the {scope} scope, which the key {self.name!r} lacks")
+
+    def named(self, claimed: str | None = None) -> str:
+        """Who acts, for a history. Nothing vouches for a name that a key gives, so that says so."""
+        claimed = one_line(claimed or "", LONGEST_NAME)
+        if self.is_person or claimed in ("", self.name):
+            return one_line(self.name, LONGEST_NAME)
+        via = "" if self is ANYONE else f" (via {one_line(self.name, LONGEST_NAME // 2)})"
+        return one_line(claimed, LONGEST_NAME - len(via)) + via
 
 
 _EVERYTHING: frozenset[Scope] = frozenset({"admin", "ingest", "read"})

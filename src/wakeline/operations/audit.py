@@ -1,4 +1,4 @@
-"""Who changed the catalog or a key, and when."""
+"""Who changed the catalog, a key or an incident, and when."""
 
 import asyncio
 

@@ -38,6 +38,7 @@ from wakeline.runtime.threads import Threads
 from wakeline.runtime.workers import Workers
 from wakeline.services.atlas import Atlas
 from wakeline.services.learner import Learner
+from wakeline.store.control.audit import AuditEntry
 from wakeline.store.control.marks import Loss
 from wakeline.store.control.store import ControlStore
 from wakeline.store.data_dir import DataDir
@@ -140,12 +141,22 @@ class Call:
         manager = self.deps.catalog_manager
         return await manager.change(self.caller, edit, review=review, dry_run=dry_run)
 
+    async def audit(self, action: str, kind: str, name: str, detail: str = "") -> None:
+        """Note what the caller has done outside the catalog."""
+        entry = AuditEntry.by(self.caller, self.deps.clock.now(), action, kind, name, detail)
+        await asyncio.to_thread(self.deps.control.audit.add, entry)
+
     def project_id(self, name_or_id: str | None) -> str | None:
         """The project that the call is confined to: the one asked for, else the key's, if any."""
         own = self.caller.project
         if own and name_or_id and name_or_id not in (own, self.catalog.project(own).name):
             raise Forbidden("a project key reaches only its own project")
-        return own or (self.catalog.project(name_or_id).id if name_or_id else None)
+        try:
+            return own or (self.catalog.project(name_or_id).id if name_or_id else None)
+        except NotFound:
+            if self.caller.has("read"):
+                raise  # which lists the projects
+            raise NotFound(f"there is no project {str(name_or_id)[:130]!r}") from None
 
     def project(self, name_or_id: str | None) -> Project:
         """The one asked for, else the key's, else Default."""

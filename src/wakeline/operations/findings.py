@@ -158,7 +158,7 @@ async def remember(call: Call, request: MemoryRequest) -> Json:
         source = await call.change(lambda draft: own_source(draft, name, "memory", project.id))
     if request.project and project.id not in source.projects:
         raise Invalid(
-            f"{name!r} is not in the project {project.name!r}; add it there", field="source"
+            f"{name!r} is not in the project {request.project!r}; add it there", field="source"
         )
     if source.connector_name != "memory" or not isinstance(source.connector, PushConnector):
         raise Invalid(f"{source.name!r} is not a memory source", field="source")

@@ -53,23 +53,35 @@ async def get_incident(call: Call, incident_id: str) -> Json:
     return await asyncio.to_thread(show_in_full, call.deps.control, *found, call.deps.clock.now())
 
 
-@destroys("POST /api/incidents/{incident_id}/acknowledge", tool=AsTool(omit=("by",)))
+@destroys(
+    "POST /api/incidents/{incident_id}/acknowledge",
+    scope="respond",
+    narrowed=True,
+    tool=AsTool(omit=("by",)),
+)
 async def acknowledge_incident(call: Call, incident_id: str, by: _By = None) -> Json:
     """Stop an incident's further wakes, but for its resolved notice."""
     incident, _ = await load_incident(call, incident_id)
-    await call.deps.grouper.acknowledge(incident, by or call.caller.name)
+    await call.deps.grouper.acknowledge(incident, call.caller.named(by))
+    await call.audit("acknowledged", "incident", incident.id)
     return show_incident(*await load_incident(call, incident.id))
 
 
-@destroys("POST /api/incidents/{incident_id}/resolve", tool=AsTool(omit=("by",)))
+@destroys(
+    "POST /api/incidents/{incident_id}/resolve",
+    scope="respond",
+    narrowed=True,
+    tool=AsTool(omit=("by",)),
+)
 async def resolve_incident(call: Call, incident_id: str, by: _By = None) -> Json:
     """Close an incident. If a condition holds again, that is a new one."""
     incident, _ = await load_incident(call, incident_id)
-    await call.deps.grouper.resolve(incident, by or call.caller.name)
+    await call.deps.grouper.resolve(incident, call.caller.named(by))
+    await call.audit("resolved", "incident", incident.id)
     return show_incident(*await load_incident(call, incident.id))
 
 
-@destroys("POST /api/incidents/{incident_id}/merge")
+@destroys("POST /api/incidents/{incident_id}/merge", scope="respond", narrowed=True)
 async def merge_incident(call: Call, incident_id: str, into: _Into, by: _By = None) -> Json:
     """Returns the incident that it went into, for which its id stands from then on."""
     incident, _ = await load_incident(call, incident_id)
@@ -78,17 +90,19 @@ async def merge_incident(call: Call, incident_id: str, into: _Into, by: _By = No
         raise Invalid("is the same incident; give another one's id", field="into")
     if incident.project != target.project:
         raise Invalid("is in another project, and an incident has only one", field="into")
-    await call.deps.grouper.merge(incident, target, by or call.caller.name)
+    await call.deps.grouper.merge(incident, target, call.caller.named(by))
+    await call.audit("merged", "incident", incident.id, f"into {target.id}")
     return show_incident(*await load_incident(call, target.id))
 
 
-@destroys("POST /api/incidents/{incident_id}/split")
+@destroys("POST /api/incidents/{incident_id}/split", scope="respond", narrowed=True)
 async def split_incident(call: Call, incident_id: str, members: _Members, by: _By = None) -> Json:
     """`members` are ids, keys or services. Returns their new incident."""
     incident, _ = await load_incident(call, incident_id)
     if not members:
         raise Invalid("name at least one, by its id, key or service", field="members")
-    new = await call.deps.grouper.split(incident, members, by or call.caller.name)
+    new = await call.deps.grouper.split(incident, members, call.caller.named(by))
+    await call.audit("split", "incident", incident.id, f"into {new}")
     return show_incident(*await load_incident(call, new))
 
 

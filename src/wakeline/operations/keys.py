@@ -16,8 +16,8 @@ from wakeline.model.times import iso, iso_or_none
 from wakeline.operations.context import Call, Json
 from wakeline.operations.declaration import changes, destroys, reads
 
-_INSTANCE_SCOPES = ["admin", "ingest", "read"]
-_PROJECT_SCOPES = ["findings", "read"]
+_INSTANCE_SCOPES = ["admin", "ingest", "read", "respond"]
+_PROJECT_SCOPES = ["findings", "read", "respond"]
 
 
 class KeyRequest(Spec):
@@ -47,7 +47,8 @@ async def create_key(call: Call, request: KeyRequest) -> Json:
 
 @changes("POST /api/projects/{project}/keys", status=201)
 async def create_project_key(call: Call, project: str, name: Title) -> Json:
-    return await create_key(call, KeyRequest(name=name, scopes=_PROJECT_SCOPES, project=project))
+    request = KeyRequest(name=name, scopes=["findings", "read"], project=project)
+    return await create_key(call, request)
 
 
 @reads("GET /api/keys", scope="admin")

@@ -4,7 +4,7 @@ import asyncio
 
 from wakeline.catalog.draft import Draft
 from wakeline.catalog.entries import Silence, Trigger
-from wakeline.catalog.silences import end_silence, put_silence
+from wakeline.catalog.silences import end_silence, put_silence, silences_in
 from wakeline.model.durations import Micros
 from wakeline.model.filters import BUILT_IN_FIELDS
 from wakeline.model.silences import SilenceSpec
@@ -15,21 +15,31 @@ from wakeline.operations.declaration import AsTool, destroys, reads
 from wakeline.operations.incidents import load_incident
 
 
-@reads("GET /api/silences", tool=AsTool())
+@reads("GET /api/silences", narrowed=True, tool=AsTool())
 async def list_silences(call: Call) -> list[Json]:
     """Silences, those in force first."""
     now = call.deps.clock.now()
-    shown = [_show(silence, now) for silence in call.catalog.all(Silence).values()]
+    reached = silences_in(call.catalog, call.caller.project)
+    shown = [_show(silence, now) for silence in reached.all(Silence).values()]
     return sorted(shown, key=lambda one: ("active", "scheduled", "over").index(one["state"]))
 
 
-@destroys("POST /api/silences", status=201, catalog=True, tool=AsTool(omit=("name", "author")))
+@destroys(
+    "POST /api/silences",
+    scope="respond",
+    narrowed=True,
+    status=201,
+    catalog=True,
+    tool=AsTool(omit=("name", "author")),
+)
 async def create_silence(call: Call, spec: SilenceSpec) -> Json:
     """Hold back wakes for entities with these labels."""
+    spec = spec.model_copy(update={"author": call.caller.named(spec.author)})
 
     def create(draft: Draft) -> Json:
         silence = put_silence(draft, spec, restart=True)
-        known = {name: None for view in draft.views(draft.sources_of(None)) for name in view.types}
+        views = draft.views(draft.sources_of(call.caller.project))
+        known = {name: None for view in views for name in view.types}
         warnings = [
             f"{name!r} is not a declared label, so it is read from the payload; "
             f"if that is not meant, {choices(name, [*known, 'key_value'])}"
@@ -51,7 +61,9 @@ async def create_silence(call: Call, spec: SilenceSpec) -> Json:
     return await call.change(create)
 
 
-@destroys("DELETE /api/silences/{name}", catalog=True, tool=AsTool())
+@destroys(
+    "DELETE /api/silences/{name}", scope="respond", narrowed=True, catalog=True, tool=AsTool()
+)
 async def delete_silence(call: Call, name: str) -> Json:
     """End a silence."""
     await call.change(lambda draft: end_silence(draft, name))

@@ -59,7 +59,7 @@ async def act(visit: Visit, incident_id: str) -> Answer:
 async def _take(visit: Visit, step: str, incident_id: str) -> tuple[Json, str]:
     """Returns the incident to show next, and what to say."""
     call = visit.call
-    call.caller.require("admin")
+    call.caller.require("respond", narrowed=True)
     if step == "resolve":
         resolved = await incidents.resolve_incident(call, incident_id)
         return resolved, "Resolved. If it returns, that is a new one."
@@ -81,7 +81,7 @@ async def _page(visit: Visit, incident: Json, refused: str = "", error: str = ""
     briefed = _briefed_by(incident)
     is_known = project in {one.id for one in call.catalog.all(Project).values()}
     known = await services.list_services(call, project) if is_known else []
-    may_merge = is_known and call.caller.has("admin") and incident["state"] != "resolved"
+    may_merge = is_known and call.caller.has("respond") and incident["state"] != "resolved"
     others = (
         await incidents.list_incidents(call, state="open", project=project) if may_merge else []
     )

@@ -5,6 +5,7 @@ from functools import cache
 from zoneinfo import available_timezones
 
 from wakeline.catalog.entries import Silence
+from wakeline.catalog.silences import silences_in
 from wakeline.console.display import who
 from wakeline.console.forms.form import Form
 from wakeline.console.questions import question
@@ -31,7 +32,7 @@ async def all_silences(visit: Visit) -> Answer:
 
 @pages.form("/add-silence")
 async def add_silence(visit: Visit) -> Answer:
-    visit.caller.require("admin")
+    visit.caller.require("respond", narrowed=True)
     call, recurs = visit.call, visit.query("kind") == "recurring"
     form = Form(visit, _Typed, without=("name",), titles={"match": "Labels"})
     form["duration" if recurs else "recurring"].hide()
@@ -54,15 +55,17 @@ async def add_silence(visit: Visit) -> Answer:
         form.status,
         form=form,
         recurs=recurs,
-        triggers=[one["name"] for one in await triggers.list_triggers(call)],
+        triggers=[one.name for one in triggers.readable_triggers(call)],
         zones=await asyncio.to_thread(_zones) if recurs else [],
     )
 
 
 @pages.post("/silences/{name}/end")
 async def end(visit: Visit, name: str) -> Answer:
-    visit.caller.require("admin")
-    spec = (silence := visit.call.catalog.get(Silence, name)).spec
+    visit.caller.require("respond", narrowed=True)
+    spec = (
+        silence := silences_in(visit.call.catalog, visit.caller.project).get(Silence, name)
+    ).spec
     is_over = silence.ends is not None and silence.ends <= visit.call.deps.clock.now()
     verb = "Remove" if is_over else "End"
     outcome = (

@@ -1,4 +1,4 @@
-"""The audit log. A change is noted in the transaction that makes it, so neither exists alone."""
+"""The audit log. A change of the catalog or a key is noted in the transaction that makes it."""
 
 from collections.abc import Iterable
 
@@ -35,6 +35,10 @@ def note(connection: Connection, changes: Iterable[AuditEntry]) -> None:
 class AuditRows:
     def __init__(self, database: ControlDatabase) -> None:
         self._database = database
+
+    def add(self, change: AuditEntry) -> None:
+        with self._database.write() as connection:
+            note(connection, [change])
 
     def newest(self, limit: int, before: int | None, **equal: str | None) -> dict[int, AuditEntry]:
         """By id, newest first. `equal` narrows by actor, kind or name, unless None."""
