@@ -93,3 +93,17 @@ async def test_a_saved_trigger_and_a_draft_are_backtested(wakeline, tmp_path, mo
     assert (result["wakes"], result["thresholds"][0]["wakes"]) == (0, 2)
     file.write_text(draft.replace("hook", "hok") % ("one", 1))
     assert "did you mean 'hook'" in (await wakeline("backtest", file, code=1)).err
+
+
+async def test_an_incident_gets_a_cause_a_note_and_an_owner(wakeline):
+    [db] = (await wakeline("incidents", "--service", "db", "--json")).json
+    its_id = db["incident_id"]
+    await wakeline("incidents", "feedback", its_id, "--cause", "a full disk", "--fix", "Grew it")
+    await wakeline("incidents", "note", its_id, "Ticket 4411\x1b[2J")
+    await wakeline("incidents", "own", its_id, "ada")
+    shown = (await wakeline("incidents", its_id)).out
+    for text in ("somebody: a full disk", "Fix: Grew it", "Ticket 4411", "Owner: ada"):
+        assert text in shown and "\x1b" not in shown
+    assert "give a name" in (await wakeline("incidents", "own", its_id, code=1)).err
+    withdrawn = await wakeline("incidents", "feedback", its_id, "--withdraw", "--json")
+    assert withdrawn.json["feedback"] is None

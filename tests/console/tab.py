@@ -149,7 +149,7 @@ def _fields(form):
             options = list(control.all("option"))
             option = next((one for one in options if "selected" in one), options[0])
             value = option.attributes.get("value", option.text)
-        elif control.tag == "input" and control.attributes.get("type") == "checkbox":
+        elif control.tag == "input" and control.attributes.get("type") in ("checkbox", "radio"):
             value = control.attributes.get("value", "on") if "checked" in control else None
         else:
             value = control.attributes.get("value", "") if control.tag == "input" else None

@@ -1,4 +1,4 @@
-from tests.support.server import SERVICE, SPIKE, VALUE
+from tests.support.server import SERVICE, SPIKE, VALUE, eventually
 from tests.support.traces import Shop
 from wakeline.model.errors import QueryTooCostly
 from wakeline.triggers import backtest
@@ -192,3 +192,24 @@ async def test_a_reader_can_look_and_backtest_but_not_act(secured, open_tab):
     assert not tab.has("button", "Acknowledge")
     assert (await tab.http.post(tab.url, data={"csrf": tab.value("csrf")})).status_code == 403
     await tab.open("/add-silence", 403)
+
+
+async def test_a_cause_is_confirmed_on_the_page_and_a_repeat_links_to_it(server, tab):
+    shop = await Shop(server).set_up()
+    await shop.run(20, payments="KeyError: 'EUR'")
+    [wake] = await shop.wakes()
+    first = wake["incident_id"]
+    await eventually(lambda: server.deps.control.records.get(first))
+    assert "Nobody has confirmed a cause" in await tab.open(f"/incidents/{first}")
+    assert "Choose the suspect" in await tab.press("Save", {"cause": "no fee"}, 400)
+    await tab.press("Save", {"choice": "suspect:payments", "fix": "<b>Rolled back</b>"})
+    assert "Confirmed cause: payments: no fee" in tab.text
+    assert "Called the bank" in await tab.press("Add", {"text": "Called the bank"})
+    await tab.press("Set the owner", {"owner": "Ada"})
+    assert facts(tab)["Owner"] == "Ada"
+
+    await shop.run(1200, every=10)
+    await shop.run(20, payments="KeyError: 'EUR'")
+    repeat = (await shop.wakes())[-1]
+    assert "Fix: <b>Rolled back</b>" in await tab.open(f"/incidents/{repeat['incident_id']}")
+    assert f"/incidents/{first}" in [one["href"] for one in tab.page.all("a")]

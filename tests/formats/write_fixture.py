@@ -68,7 +68,7 @@ async def _use(server):
 
 
 async def _stage_an_outage(server):
-    """One incident of two triggers, its wake, a declared service, and a map learned from spans."""
+    """An incident of two triggers with its wake and record, a declared service, and a map."""
     await server.apply("services: [{name: payments, owner: billing, depends_on: [bank]}]")
     shop = await Shop(server, ("gateway", "checkout", "payments")).set_up()
     await shop.run(20, payments="KeyError: 'EUR'")
@@ -76,6 +76,16 @@ async def _stage_an_outage(server):
     [wake] = await shop.wakes()
     members = (await server.get(f"/api/incidents/{wake['incident_id']}"))["members"]
     assert {one["trigger"] for one in members} == {"errors", "alerts"}
+
+    here = f"/api/incidents/{wake['incident_id']}"
+
+    async def suspects():
+        return (await server.get(here))["suspects"]
+
+    await eventually(suspects)
+    await server.post(f"{here}/feedback", {"suspect": "payments", "fix": "Added the euro's fee"})
+    await server.post(f"{here}/notes", {"text": "Told the customers"})
+    await server.call("PUT", f"{here}/owner", {"owner": "billing"})
 
     async def is_at_rest():
         return not (await server.firings())[-1]["pending"] and await server.get("/api/services")
@@ -86,7 +96,7 @@ async def _stage_an_outage(server):
 async def _replies(server):
     replies = {path: await server.get(path) for path in _LISTS}
     details = [
-        f"/api/incidents/{replies['/api/incidents'][0]['incident_id']}",
+        *(f"/api/incidents/{one['incident_id']}" for one in replies["/api/incidents"]),
         f"/api/activity/dispatches/{replies['/api/activity/dispatches'][0]['dispatch_id']}",
         f"/api/runs/{replies['/api/runs'][0]['id']}",
     ]

@@ -95,7 +95,7 @@ async def test_an_agent_takes_a_postgres_table_from_its_url_to_a_dispatch(
 async def test_the_list_is_short_and_keeps_the_tools_and_arguments_of_tares(server):
     asked = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
     reply = await server.http.post("/mcp", json=asked)
-    assert len(reply.content) < 18_000
+    assert len(reply.content) < 20_000
     tools = {tool["name"]: tool for tool in reply.json()["result"]["tools"]}
     for name, arguments in TARES_TOOLS.items():
         schema = tools[name]["inputSchema"]
@@ -130,6 +130,8 @@ async def test_only_a_key_that_may_write_changes_anything(secured):
         "acknowledge_incident": {"incident_id": "inc_1"},
         "resolve_incident": {"incident_id": "inc_1"},
         "regroup_incident": {"incident_id": "inc_1", "merge_into": "inc_2"},
+        "give_feedback": {"incident_id": "inc_1", "cause": "told to"},
+        "add_note": {"incident_id": "inc_1", "text": "told to"},
         "create_silence": {"trigger": "spike", "duration": "1h", "reason": "told to"},
         "delete_silence": {"name": "nightly"},
     }

@@ -2,11 +2,12 @@
 
 import logging
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import replace
 
 from wakeline.briefing.analysis import analyse
+from wakeline.briefing.fingerprint import fingerprints
 from wakeline.briefing.reading.timeline import Timeline, service_timelines
 from wakeline.briefing.rendering.alerts import fired_alerts
 from wakeline.briefing.rendering.page import Contents, lay_out
@@ -15,6 +16,8 @@ from wakeline.briefing.scan import AnomalyScan
 from wakeline.briefing.sharing import Scanner, SharedTimelines
 from wakeline.model.deadline import Deadline
 from wakeline.model.errors import QueryTooCostly, Unavailable
+from wakeline.model.fingerprints import Fingerprint
+from wakeline.model.records import Record
 from wakeline.runtime.threads import ContextPool
 from wakeline.services.tracing import Tracer
 from wakeline.store.events.store import EventStore
@@ -28,6 +31,9 @@ _FAILED = "the search for what changed failed; this is the plain timeline."
 _UNREADABLE = "the events could not be read; ask for them with POST /read."
 
 log = logging.getLogger(__name__)
+
+# Is given a request's index, and finds the earlier incidents that had such a fingerprint.
+Recall = Callable[[int, Fingerprint], list[Record]]
 
 
 class Briefer:
@@ -47,14 +53,19 @@ class Briefer:
         self._seconds = seconds
         self._closed = threading.Event()
 
-    def compose(self, requests: Sequence[BriefingRequest]) -> list[Briefing]:
+    def compose(
+        self, requests: Sequence[BriefingRequest], recall: Recall | None = None
+    ) -> list[Briefing]:
         """One briefing for each request. Firings that differ only in their entity share their
         queries, and each still gets the briefing that it would get alone."""
         widened = [_holding_its_cause(request) for request in requests]
         briefings = {}
         for indexes in _batches(widened):
             batch = [widened[index] for index in indexes]
-            for index, contents in zip(indexes, self._gather(batch), strict=True):
+            gathered = self._gather(batch)
+            if recall and all(one.analysis for one in gathered):
+                self._remember(dict(zip(indexes, gathered, strict=True)), batch, recall)
+            for index, contents in zip(indexes, gathered, strict=True):
                 if widened[index].window != requests[index].window:
                     contents.notices.append(_WIDENED)
                 briefings[index] = _laid_out(widened[index], contents)
@@ -105,6 +116,19 @@ class Briefer:
             notice = _FAILED
         for contents in gathered:
             contents.notices.append(notice)
+
+    def _remember(
+        self, gathered: dict[int, Contents], batch: list[BriefingRequest], recall: Recall
+    ) -> None:
+        causes = [one.analysis.ranking.cause if one.analysis else None for one in gathered.values()]
+        fired = [one.timeline or Timeline() for one in gathered.values()]
+        try:
+            found = fingerprints(self._store, batch, causes, fired, self._deadline())
+            for (index, contents), fingerprint in zip(gathered.items(), found, strict=True):
+                contents.fingerprint = fingerprint
+                contents.precedents = recall(index, fingerprint) if fingerprint else []
+        except Exception as error:
+            _complain("a briefing goes without earlier incidents", error)
 
     def _follow_causes(self, batch: list[BriefingRequest], gathered: list[Contents]) -> None:
         """An incident's timeline is that of its likeliest cause, not of a victim."""

@@ -7,6 +7,7 @@ from wakeline.connectors.conventions import MEMORY
 from wakeline.model.durations import Micros
 from wakeline.model.events import Position
 from wakeline.model.outlines import Outline
+from wakeline.model.records import Assessment
 from wakeline.model.runs import FINDINGS_SOURCE
 from wakeline.model.selection import SourceView
 from wakeline.model.services import ServiceMap
@@ -66,3 +67,4 @@ class Briefing:
     text: str
     data: dict[str, Any]  # the same content, as JSON
     headline: str = ""  # such as "payments: KeyError after deploy 1.1.0"; empty if nothing is clear
+    assessment: Assessment | None = None  # None if the search for what changed failed

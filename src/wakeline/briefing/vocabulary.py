@@ -110,6 +110,12 @@ _RELAYED = re.compile(
     rf"{_UNREACHABLE.pattern}|reset by peer|timed?[ _-]?out|deadline ?exceeded|bad gateway|upstream"
     r"|(?:remote|server) ?error|(?:http|status|code|returned)\W{1,3}5\d\d\b"
 )
+_OF_ANY_FAULT = re.compile(
+    r"err(?:or)?s?|fail\w*|warn\w*|fatal|level|msg|request|response|internal|server|service|status"
+    r"|code|https?|get|post|put|upstream|bad|gateway|unavailable|timeout|timed|out|returned|took"
+    r"|calls?|connect\w*|refused|reset|peer|unreachable|deadline|exceeded|the|for|with|from"
+)
+_OWN_WORD = re.compile(r"(?<![\w/.-])[a-z]{3,}(?![\w/=-])")
 
 
 @lru_cache(maxsize=4096)
@@ -140,6 +146,11 @@ def is_failed_outcome(value: str) -> bool:
 @lru_cache(maxsize=1024)
 def tells_of_failure(text: str) -> bool:
     return bool(re.search(TONES[Tone.FAILURE], text.lower()))
+
+
+def tells_of_one_fault(text: str) -> bool:
+    """Whether a line says more than that a request failed, as any fault's lines do."""
+    return sum(not _OF_ANY_FAULT.fullmatch(one) for one in _OWN_WORD.findall(text.lower())) >= 2
 
 
 def sounds_like_a_change(text: str) -> bool:

@@ -1,5 +1,6 @@
 """Event text made safe to show, and times and numbers as a briefing writes them."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
@@ -11,6 +12,7 @@ from wakeline.model.times import to_datetime
 SEPARATOR = "  ·  "
 NAME_LENGTH = 80
 _QUOTE_LENGTH = 260
+_TIMESTAMP = re.compile(r"^\[?\d{4}-\d\d-\d\d[T ][\d:.,]+(?:Z|[+-][\d:]+)?\]? +")
 
 
 def safe(text: str, limit: int = NAME_LENGTH) -> str:
@@ -40,6 +42,10 @@ def quoted(text: str, limit: int, *, keep_end: bool = False) -> str:
     """In quotation marks that the text cannot close."""
     shown = (with_its_end if keep_end else safe)(text, min(limit, _QUOTE_LENGTH))
     return "“" + shown.replace("”", '"') + "”"
+
+
+def undated(line: str) -> str:
+    return _TIMESTAMP.sub("", line)
 
 
 def pair(name: str, value: str, limit: int = NAME_LENGTH) -> str:

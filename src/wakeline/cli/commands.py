@@ -14,6 +14,7 @@ from wakeline.cli.environment import DEFAULT_DATA_DIR, DataDirOption, names
 from wakeline.model.errors import Invalid
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+IncidentArgument = Annotated[str, typer.Argument(help="The incident's id, as the list shows it.")]
 SourcesOption = Annotated[
     list[str] | None, typer.Option("--source", "--sources", "-s", help="Only these sources.")
 ]

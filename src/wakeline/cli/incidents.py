@@ -4,8 +4,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from wakeline.cli import output
-from wakeline.cli.commands import JsonOption, ListsByDefault, path_part, with_client
+from wakeline.cli import output, records
+from wakeline.cli.commands import (
+    IncidentArgument,
+    JsonOption,
+    ListsByDefault,
+    path_part,
+    with_client,
+)
 from wakeline.cli.events import time_or_age
 from wakeline.cli.firings import fate, sort_of
 from wakeline.model.values import counted
@@ -20,7 +26,6 @@ app = typer.Typer(cls=ListsByDefault, help="List incidents, show one, or act on 
 _PATH = "/api/incidents"
 _STATE_STYLES = {"open": "red", "acknowledged": "yellow", "resolved": "green"}
 
-IdArgument = Annotated[str, typer.Argument(help="The incident's id, as the list shows it.")]
 ByOption = Annotated[str | None, typer.Option(help="Who does it. Unset: the key's name.")]
 
 
@@ -50,7 +55,7 @@ def list_incidents(
 
 @app.command()
 @with_client
-def show(client: "Client", incident_id: IdArgument, json: JsonOption = False) -> None:
+def show(client: "Client", incident_id: IncidentArgument, json: JsonOption = False) -> None:
     """Print an incident with its cause, members and history. `show` may be left out."""
     incident = client.get(f"{_PATH}/{path_part(incident_id)}")
     _print_one(incident, json)
@@ -60,6 +65,11 @@ def show(client: "Client", incident_id: IdArgument, json: JsonOption = False) ->
         output.say(output.one_line(f"Likeliest cause: {cause['entity']}: {cause['text']}"))
         if cause["dispatch_id"]:
             output.say(f"Its briefing: wakeline firings {cause['dispatch_id']}")
+    if names := [one["entity"] for one in incident["suspects"]]:
+        output.say(output.one_line(f"Suspects: {', '.join(names)}"))
+    records.print_record(incident)
+    for note in incident["notes"]:
+        output.say(output.one_line(f"{output.moment(note['at'])} {note['by']}: {note['text']}"))
     firings, wakes = incident["firing_count"], incident["incident_wakes"]
     output.say(f"{counted(firings, 'firing')}, {counted(wakes, 'wake')} by incident\n")
     _print_members(incident)
@@ -81,7 +91,7 @@ def show(client: "Client", incident_id: IdArgument, json: JsonOption = False) ->
 @app.command()
 @with_client
 def acknowledge(
-    client: "Client", incident_id: IdArgument, by: ByOption = None, json: JsonOption = False
+    client: "Client", incident_id: IncidentArgument, by: ByOption = None, json: JsonOption = False
 ) -> None:
     """Stop an incident's further wakes. Its resolved notice is still sent."""
     _print_one(client.post(f"{_PATH}/{path_part(incident_id)}/acknowledge", {"by": by}), json)
@@ -90,7 +100,7 @@ def acknowledge(
 @app.command()
 @with_client
 def resolve(
-    client: "Client", incident_id: IdArgument, by: ByOption = None, json: JsonOption = False
+    client: "Client", incident_id: IncidentArgument, by: ByOption = None, json: JsonOption = False
 ) -> None:
     """Close an incident. If the condition holds again, that is a new one."""
     _print_one(client.post(f"{_PATH}/{path_part(incident_id)}/resolve", {"by": by}), json)
@@ -100,7 +110,7 @@ def resolve(
 @with_client
 def merge(
     client: "Client",
-    incident_id: IdArgument,
+    incident_id: IncidentArgument,
     into: Annotated[str, typer.Option(help="The id of the incident that stays.")],
     by: ByOption = None,
     json: JsonOption = False,
@@ -114,7 +124,7 @@ def merge(
 @with_client
 def split(
     client: "Client",
-    incident_id: IdArgument,
+    incident_id: IncidentArgument,
     members: Annotated[list[str], typer.Argument(help="Their services, keys or ids.")],
     by: ByOption = None,
     json: JsonOption = False,
@@ -122,6 +132,10 @@ def split(
     """Make a new incident of some members. It wakes the subscribers by incident."""
     body = {"members": members, "by": by}
     _print_one(client.post(f"{_PATH}/{path_part(incident_id)}/split", body), json)
+
+
+for command in (records.feedback, records.note, records.own):
+    app.command()(command)
 
 
 @with_client

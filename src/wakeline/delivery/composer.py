@@ -16,6 +16,7 @@ from wakeline.catalog.catalog import Catalog
 from wakeline.catalog.entries import Trigger
 from wakeline.delivery.dispatch import briefing_requests, dispatch_body, resolved_body
 from wakeline.delivery.explanations import explain_incidents
+from wakeline.delivery.precedents import Precedents
 from wakeline.incidents.grouper import GROUPED
 from wakeline.model.clock import Clock
 from wakeline.model.durations import MINUTE, SECOND
@@ -112,7 +113,7 @@ class Composer:
             firings = await self._in_incidents([firing for firing, _ in drafts])
             drafts = [(one, briefing) for one, (_, briefing) in zip(firings, drafts, strict=True)]
             self._on_composed(await asyncio.to_thread(self._finish, drafts))
-            await asyncio.to_thread(explain_incidents, self._control.incidents, drafts)
+            await asyncio.to_thread(explain_incidents, self._control, drafts)
         return more
 
     def _draft(self, series: DispatchSeries) -> tuple[list[Draft], bool]:
@@ -121,7 +122,8 @@ class Composer:
         briefings: Sequence[Briefing | None] = [None] * len(batch)
         if batch and not batch[0].notice:
             services = self._services.map_of(batch[0].project)
-            briefings = self._briefer.compose(briefing_requests(batch, self._catalog(), services))
+            requests = briefing_requests(batch, self._catalog(), services)
+            briefings = self._briefer.compose(requests, Precedents(self._control.records, batch))
             # Most have been grouped meanwhile, and asking now spares them a trip to a thread.
             if ungrouped := [one.dispatch_id for one in batch if one.episode and not one.incident]:
                 found = self._control.firings.incidents_of(ungrouped)

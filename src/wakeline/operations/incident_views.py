@@ -1,14 +1,20 @@
 """An incident as the API shows it."""
 
+from bisect import insort
 from collections.abc import Iterator
+from operator import itemgetter
+
+from msgspec.structs import asdict
 
 from wakeline.model.durations import Micros
 from wakeline.model.episodes import Entity, Episode, Note
 from wakeline.model.incidents import Alert, Explanation, Incident
+from wakeline.model.records import NamedSuspect, Record, Remark
 from wakeline.model.redaction import redact
 from wakeline.model.times import iso, iso_or_none
 from wakeline.operations.context import Json
 from wakeline.operations.firings import summarise_firing
+from wakeline.store.control.records import blank_record
 from wakeline.store.control.store import ControlStore
 
 MOST_MEMBERS = 500
@@ -56,11 +62,38 @@ def show_in_full(
     entities = {(one.episode, one.key): one for one in found}
     firings = control.firings.about(_MOST_DISPATCHES, incident=incident.id)
     deliveries = control.outbox.of_firings([firing.dispatch_id for firing in firings])
+    record = control.records.get(incident.id) or blank_record(incident)
     return show_incident(incident, explanation) | {
-        "history": _history(incident, alerts, episodes),
+        **show_record(record),
+        "suspects": [asdict(one) for one in suspects_of(record, explanation)],
+        "history": _history(incident, alerts, episodes, record),
         "members": [_member(one, entities.get((one.episode, one.key)), now) for one in alerts],
         "firings": [summarise_firing(one, deliveries[one.dispatch_id]) for one in firings],
     }
+
+
+def show_record(record: Record) -> Json:
+    said = record.feedback
+    return {
+        "owner": record.owner or None,
+        "feedback": said
+        and {
+            "at": iso(said.at),
+            "by": said.by,
+            "suspect": said.suspect or None,
+            "cause": said.cause or None,
+            "fix": said.fix or None,
+            "first_suspect_was_right": said.first_was_right,
+        },
+        "notes": [{"at": iso(one.at), "by": one.by, "text": one.text} for one in record.notes],
+    }
+
+
+def suspects_of(record: Record, explanation: Explanation | None) -> tuple[NamedSuspect, ...]:
+    """An incident that was stored in format 0002 has only its explanation."""
+    if record.assessment or not explanation:
+        return record.suspects
+    return (NamedSuspect(explanation.suspect, explanation.headline),)
 
 
 def _cause(incident: Incident, explanation: Explanation | None) -> Json | None:
@@ -94,7 +127,9 @@ def _member(alert: Alert, entity: Entity | None, now: Micros) -> Json:
     }
 
 
-def _history(incident: Incident, alerts: list[Alert], episodes: list[Episode]) -> list[Json]:
+def _history(
+    incident: Incident, alerts: list[Alert], episodes: list[Episode], record: Record
+) -> list[Json]:
     """Its own steps, and what its members' triggers decided while they were in it."""
     first, *own = [_line(note) for note in incident.notes]
     last = [own.pop()] if incident.resolved_at is not None and own else []
@@ -102,7 +137,10 @@ def _history(incident: Incident, alerts: list[Alert], episodes: list[Episode]) -
         line for one in episodes for line in _lines_of(one, incident, alerts, len(episodes) > 1)
     ]
     lines = sorted([*theirs, *own], key=lambda line: (line[0], line[1]["what"] != "joined"))
-    return [line for _, line in [first, *lines[-_MOST_NOTES:], *last]]
+    lines = [*lines[-_MOST_NOTES:], *last]
+    for remark in (one for one in record.remarks if one.what != "note"):
+        insort(lines, _remarked(remark), key=itemgetter(0))
+    return [line for _, line in [first, *lines]]
 
 
 def _lines_of(
@@ -128,3 +166,8 @@ def _line(note: Note) -> tuple[Micros, Json]:
         "count": 1 if note.what == "silenced" else note.count,  # the others are its rechecks
         "member": None,
     }
+
+
+def _remarked(remark: Remark) -> tuple[Micros, Json]:
+    line = {"at": iso(remark.at), "what": remark.what, "until": None, "count": 1, "member": None}
+    return remark.at, line | {"detail": f"{remark.text or 'nobody'}, says {remark.by}"}

@@ -24,8 +24,8 @@ def why(briefing: Json) -> str:
 
 
 def findings(briefing: Json) -> str:
-    """The alerts, a storm's entities, a schedule's counts, and the first suspects."""
-    paragraphs = (_alerts(briefing), _storm(briefing), _counts(briefing), _suspects(briefing))
+    """The alerts, a storm's entities, a schedule's counts, the first suspects, and precedents."""
+    paragraphs = (part(briefing) for part in (_alerts, _storm, _counts, _suspects, _earlier))
     return "\n\n".join(filter(None, map("\n".join, paragraphs)))
 
 
@@ -55,3 +55,9 @@ def _suspects(briefing: Json) -> Iterator[str]:
         yield from (
             f"   - {name}: {suspect[name]}" for name in ("owner", "runbook") if name in suspect
         )
+
+
+def _earlier(briefing: Json) -> Iterator[str]:
+    if earlier := briefing.get("earlier"):
+        yield "Seen before"
+        yield from (one["text"] for one in earlier)

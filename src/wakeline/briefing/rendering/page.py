@@ -8,13 +8,15 @@ from typing import Any
 from wakeline.briefing.analysis import Analysis
 from wakeline.briefing.reading.related import Link, Notes
 from wakeline.briefing.reading.timeline import Entry, Interest, Timeline
-from wakeline.briefing.rendering import alerts, sections, suspects
+from wakeline.briefing.rendering import alerts, precedents, sections, suspects
 from wakeline.briefing.rendering.left_out import Tally, left_out
 from wakeline.briefing.rendering.sections import Section, size_of
-from wakeline.briefing.rendering.summary import summarise
+from wakeline.briefing.rendering.summary import case_against, summarise
 from wakeline.briefing.request import Briefing, BriefingRequest
-from wakeline.briefing.wording import SEPARATOR, pair
+from wakeline.briefing.wording import SEPARATOR, pair, safe
 from wakeline.model.events import StoredEvent
+from wakeline.model.fingerprints import Fingerprint
+from wakeline.model.records import Assessment, NamedSuspect, Record
 
 NO_EVENTS = "(no events for this selector in the window)"
 _HEADING = ["", "## Timeline"]
@@ -32,11 +34,14 @@ class Contents:
     analysis: Analysis | None = None  # None if it failed or ran out of time
     alerts: list[StoredEvent] = field(default_factory=list)  # those that fired, with payloads
     notices: list[str] = field(default_factory=list)
+    fingerprint: Fingerprint | None = None
+    precedents: list[Record] = field(default_factory=list)  # earlier incidents that looked alike
 
 
 def lay_out(request: BriefingRequest, contents: Contents) -> Briefing:
     """The timeline gets what the other parts leave, and they may take only a share each."""
     summary = summarise(request, contents.analysis)
+    summary["summary"] += precedents.sentence(contents.precedents, request.at)
     opening = sections.opening(request, summary["summary"], contents.notices)
     storm = sections.storm(request, contents.analysis, request.budget // 10)
     parts = [opening]
@@ -58,6 +63,8 @@ def lay_out(request: BriefingRequest, contents: Contents) -> Briefing:
             parts.append(sections.tables(analysis.tables, room // 3))
             left = room - parts[-1].size - parts[-2].size
             parts.append(suspects.what_changed(request, analysis, left // 2))
+            fingerprint, earlier = contents.fingerprint, contents.precedents
+            parts.append(precedents.section(fingerprint, earlier, request.at, left // 5))
             parts.append(suspects.trace(request, analysis, left // 8))
         room -= findings.size + memories.size + sum(part.size for part in parts[1:])
         told = {one["id"] for one in (*findings.data["findings"], *memories.data["memories"])}
@@ -70,6 +77,7 @@ def lay_out(request: BriefingRequest, contents: Contents) -> Briefing:
             "alerts",
             "counts",
             "suspects",
+            "earlier",
             "trace",
             "timeline",
             "findings",
@@ -80,9 +88,16 @@ def lay_out(request: BriefingRequest, contents: Contents) -> Briefing:
     data |= summary
     for part in parts:
         data |= part.data
-    return Briefing(
-        "\n".join(line for part in parts for line in part.lines), data, data["headline"]
-    )
+    text = "\n".join(line for part in parts for line in part.lines)
+    return Briefing(text, data, data["headline"], _assessment(contents, data))
+
+
+def _assessment(contents: Contents, data: dict[str, Any]) -> Assessment | None:
+    if not contents.analysis:
+        return None
+    shown = contents.analysis.ranking.suspects[: len(data["suspects"])]
+    named = tuple(NamedSuspect(safe(one.entity), case_against(one)) for one in shown)
+    return Assessment(data["verdict"], named, contents.fingerprint)
 
 
 _Group = tuple[Timeline, dict[str, Tally], str | None]

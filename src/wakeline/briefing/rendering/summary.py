@@ -17,7 +17,7 @@ def summarise(request: BriefingRequest, analysis: Analysis | None) -> dict[str, 
     cause = analysis.ranking.cause if analysis else None
     sentences = [_what_broke(request, cause)]
     if cause:
-        sentences += [f"{verdict.capitalize()} cause: {_cause(cause)}.", _who_suffers(cause)]
+        sentences += [f"{verdict.capitalize()} cause: {case_against(cause)}.", _who_suffers(cause)]
     elif analysis:
         sentences.append(
             "No clear cause." if request.cause or request.incident else "Nothing stands out."
@@ -72,7 +72,7 @@ def _when(instant: int, request: BriefingRequest) -> str:
     return f"{utc(instant, request.at)} ({offset(instant, request.at)})"
 
 
-def _cause(cause: Suspect) -> str:
+def case_against(cause: Suspect) -> str:
     label, event = _circumstances(cause)
     parts = [safe(cause.entity), *map(_symptom, cause.symptoms[:1])]
     parts += [label.title] if label else []

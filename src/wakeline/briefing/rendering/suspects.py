@@ -1,6 +1,5 @@
 """The suspects with their evidence, and one trace that leads to the first."""
 
-import re
 from typing import Any
 
 from wakeline.briefing.analysis import Analysis
@@ -9,7 +8,7 @@ from wakeline.briefing.ranking.suspects import Suspect, Verdict
 from wakeline.briefing.reading.related import Link
 from wakeline.briefing.rendering.sections import Section, size_of
 from wakeline.briefing.request import BriefingRequest
-from wakeline.briefing.wording import SEPARATOR, figure, offset, pair, quoted, safe, utc
+from wakeline.briefing.wording import SEPARATOR, figure, offset, pair, quoted, safe, undated, utc
 from wakeline.connectors.stack_traces import Thrown
 from wakeline.model.durations import Micros
 from wakeline.model.events import event_id
@@ -19,7 +18,6 @@ from wakeline.model.values import counted
 _IN_FULL = 3  # suspects; the others get two lines each
 _LONGEST_CONTACT = 300
 _UNQUOTED = (Kind.SHIFT, Kind.LABEL, Kind.IMPACT, Kind.ORIGIN, Kind.LOAD)
-_TIMESTAMP = re.compile(r"^\[?\d{4}-\d\d-\d\d[T ][\d:.,]+(?:Z|[+-][\d:]+)?\]? +")
 _HEADINGS = {Verdict.LIKELY: " (likely cause first)", Verdict.POSSIBLE: " (possible cause first)"}
 
 
@@ -199,7 +197,7 @@ def _quotes(evidence: Evidence, length: int) -> list[str]:
     quotes += [f"query {quoted(evidence.statement, length)}"] if evidence.statement else []
     is_version = "was" in evidence.details and evidence.is_event
     if example and evidence.kind not in _UNQUOTED and not is_version:
-        text = _TIMESTAMP.sub("", example.text)
+        text = undated(example.text)
         if not (thrown and text.startswith(thrown.title)):
             quotes.append(quoted(text, min(length, 160) if thrown else length))
     return quotes

@@ -37,7 +37,7 @@ async def one_incident(visit: Visit, incident_id: str) -> Answer:
     if incident["incident_id"] != incident_id:
         notice = f"The incident {incident_id} is a part of this incident."
         return Redirect(url("incidents", incident["incident_id"]), notice)
-    return await _page(visit, incident)
+    return await incident_page(visit, incident)
 
 
 @pages.post("/incidents/{incident_id}")
@@ -50,7 +50,7 @@ async def act(visit: Visit, incident_id: str) -> Answer:
         back = url("incidents", incident["incident_id"])
         if incident["state"] == "resolved":
             return Redirect(back, "It had already resolved.")
-        page = await _page(visit, incident, step, error.message)
+        page = await incident_page(visit, incident, step, error.message)
         has_form = step == "split" or page.context["others"]
         return page if has_form else Redirect(back, error.message, failed=True)
     return Redirect(url("incidents", changed["incident_id"]), notice)
@@ -76,7 +76,9 @@ async def _take(visit: Visit, step: str, incident_id: str) -> tuple[Json, str]:
     return acknowledged, "Acknowledged. Only a higher severity wakes anyone again."
 
 
-async def _page(visit: Visit, incident: Json, refused: str = "", error: str = "") -> HtmlPage:
+async def incident_page(
+    visit: Visit, incident: Json, refused: str = "", error: str = ""
+) -> HtmlPage:
     call, project = visit.call, incident["project"]
     briefed = _briefed_by(incident)
     is_known = project in {one.id for one in call.catalog.all(Project).values()}

@@ -31,6 +31,7 @@ from wakeline.store.control.schema import (
     firings,
     incidents,
     pruned,
+    records,
     runs,
 )
 
@@ -43,7 +44,8 @@ class _Log(NamedTuple):
     is_over: ColumnElement[bool] = true()
     owner: ColumnElement[str] = literal("")
     cost: ColumnElement[float] = literal(0.0)
-    parts: Column[str] | None = None  # refers to it, in rows that go with it
+    # Each refers to it, with the condition under which such a row goes with it.
+    parts: tuple[tuple[Column[str], ColumnElement[bool]], ...] = ()
 
     @property
     def order(self) -> ColumnElement[Any]:
@@ -79,14 +81,14 @@ _LOGS = {
         incidents.c.resolved_at,
         incidents.c.resolved_at.is_not(None),
         incidents.c.trigger,
-        parts=alerts.c.incident,
+        parts=((alerts.c.incident, true()), (records.c.incident, ~records.c.teaches)),
     ),
     "episodes": _Log(
         episodes,
         episodes.c.resolved_at,
         episodes.c.resolved_at.is_not(None),
         episodes.c.trigger,
-        parts=episode_entities.c.episode,
+        parts=((episode_entities.c.episode, true()),),
     ),
 }
 LOGS = tuple(_LOGS)
@@ -118,8 +120,8 @@ class HistoryRows:
             connection.execute(
                 tally.on_conflict_do_update(index_elements=pruned.primary_key, set_=sums)
             )
-            if log.parts is not None:
-                connection.execute(delete(log.parts.table).where(log.parts.in_(ids)))
+            for part, goes in log.parts:
+                connection.execute(delete(part.table).where(part.in_(ids), goes))
             return connection.execute(delete(table).where(to_delete)).rowcount
 
     def prune_cooldowns(self, trigger: str, before: Micros) -> int:

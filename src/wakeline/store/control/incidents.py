@@ -11,6 +11,7 @@ from wakeline.model.durations import Micros
 from wakeline.model.incidents import Alert, Explanation, Incident
 from wakeline.store.control.database import ControlDatabase, fetch_states, in_chunks, row_of, upsert
 from wakeline.store.control.firings import Message, queue
+from wakeline.store.control.records import merge_records
 from wakeline.store.control.removals import hold_off_removals
 from wakeline.store.control.schema import alert_changes, alerts, firings, incidents
 
@@ -18,6 +19,7 @@ State = Literal["open", "resolved"]
 Explained = tuple[Incident, Explanation | None]
 _is_open = incidents.c.resolved_at.is_(None)
 _COLUMNS = ("id", "trigger", "project", "opened_at", "resolved_at", "key")
+_FIGURES = ("firings", "wakes", "merged_into")
 
 
 @dataclass(frozen=True)
@@ -131,6 +133,7 @@ class IncidentRows:
             upsert(connection, incidents, [*map(_row, decision.incidents)])
             _save_alerts(connection, decision)
             _place_firings(connection, decision)
+            merge_records(connection, {one.id: one for one in decision.incidents})
             queue(connection, decision.messages)
 
     def explain(self, explanations: Mapping[str, Explanation], *, overwrite: bool) -> None:
@@ -164,7 +167,12 @@ class IncidentRows:
 
 
 def _row(incident: Incident) -> dict[str, Any]:
-    return row_of(incident, *_COLUMNS) | {"origin": incident.origin.service}
+    # A higher severity clears the incident's own field.
+    acknowledged = (note.at for note in incident.notes if note.what == "acknowledged")
+    return row_of(incident, *_COLUMNS, *_FIGURES) | {
+        "origin": incident.origin.service,
+        "acknowledged_at": next(acknowledged, incident.acknowledged_at),
+    }
 
 
 def _save_alerts(connection: Connection, decision: Decision) -> None:

@@ -17,7 +17,7 @@ from sqlalchemy import (
     func,
 )
 
-REVISION = "0002"
+REVISION = "0003"
 
 metadata = MetaData()
 # SQLite numbers rows by itself only in a column of exactly the type INTEGER.
@@ -218,6 +218,16 @@ incidents = Table(
     # The composer's, and not the grouper's:
     Column("explanation", JSON(none_as_null=True)),
     Column("explained_origin", Text),
+    # For the Overview's figures, which read only their index:
+    Column("acknowledged_at", BigInteger),  # the first time
+    Column("firings", Integer),
+    Column("wakes", Integer),
+    Column("merged_into", Text),
+    Index(
+        "incidents_in_figures",
+        *("opened_at", "project", "trigger", "merged_into"),
+        *("acknowledged_at", "resolved_at", "firings", "wakes"),
+    ),
     Index("incidents_by_age", "opened_at", "id"),
     Index("incidents_by_end", "resolved_at", "project"),
 )
@@ -233,6 +243,21 @@ alerts = Table(
     Column("service", Text, nullable=False),
     Column("joined_at", BigInteger, nullable=False),
     Column("state", JSON, nullable=False),
+)
+
+# With a confirmed cause or a fix (`teaches`), a row outlives its incident.
+records = Table(
+    "records",
+    metadata,
+    Column("incident", Text, primary_key=True),
+    Column("project", Text, nullable=False),
+    Column("opened_at", BigInteger, nullable=False),
+    Column("fingerprint", Text),
+    Column("teaches", Boolean, nullable=False),
+    Column("first_was_right", Boolean),
+    Column("state", JSON, nullable=False),
+    Index("records_by_fingerprint", "project", "fingerprint", "teaches", "opened_at"),
+    Index("records_in_figures", "opened_at", "project", "first_was_right"),
 )
 
 # What events have shown of each project's services. It outlives the events.
@@ -261,6 +286,7 @@ firings = Table(
     Column("per", Text, nullable=False, server_default="firing"),
     Index("firings_by_trigger", "trigger", "id"),
     Index("firings_by_project", "project", "id"),
+    Index("firings_in_figures", "fired_at", "project", "trigger", "per", "notice"),
     sqlite_autoincrement=True,
 )
 _no_body = firings.c.body.is_(None)
@@ -309,6 +335,21 @@ slack_threads = Table(
     Column("channel_id", Text, nullable=False),
     Column("ts", Text, nullable=False),
     Column("dispatch_id", ForeignKey(firings.c.dispatch_id, ondelete="CASCADE"), index=True),
+    Column("incident", Text, index=True),  # the one whose state its first message shows
+    Column("shown", Text),  # a digest of that state
+    # Set while that state may change, and raised by each change of the incident's record.
+    Column("watch", Integer, index=True),
+    Index("slack_threads_by_ts", "ts"),
+)
+
+# Presses and mentions, stored before Slack is told that they arrived. One that is done keeps only
+# its id, so that it is known if it comes again.
+slack_requests = Table(
+    "slack_requests",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("at", BigInteger, nullable=False),
+    Column("state", JSON(none_as_null=True)),
 )
 
 runs = Table(

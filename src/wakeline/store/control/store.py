@@ -15,6 +15,7 @@ from wakeline.store.control.incidents import IncidentRows
 from wakeline.store.control.keys import KeyRows
 from wakeline.store.control.marks import MarkRows
 from wakeline.store.control.outbox import OutboxRows
+from wakeline.store.control.records import RecordRows
 from wakeline.store.control.run_queue import RunQueue
 from wakeline.store.control.runs import RunRows
 from wakeline.store.control.service_maps import ServiceMapRows
@@ -45,6 +46,7 @@ class ControlStore:
         self.episodes = EpisodeRows(self._database)
         self.alert_changes = AlertChangeRows(self._database)
         self.incidents = IncidentRows(self._database)
+        self.records = RecordRows(self._database)
         self.firings = FiringRows(self._database)
         self.outbox = OutboxRows(self._database)
         self.failed_deliveries = FailedDeliveryRows(self._database)
