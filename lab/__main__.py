@@ -10,7 +10,7 @@ from pathlib import Path
 from lab.faults import FAULTS
 from lab.rebrief import rebrief
 from lab.run import FULL, SHORT, run
-from lab.score import miscounted, print_table
+from lab.score import miscounted, misremembered, print_table
 
 
 def parse_arguments():
@@ -46,7 +46,11 @@ async def main(options):
         home.mkdir(parents=True, exist_ok=True)
         recording = await run(home, names, SHORT if options.short else FULL)
     print_table(recording)
-    return "\n".join(_complaint(recording, period) for period in miscounted(recording)) or None
+    complaints = [_complaint(recording, period) for period in miscounted(recording)]
+    complaints += [
+        f"{one.name}: its earlier incidents are wrong" for one in misremembered(recording)
+    ]
+    return "\n".join(complaints) or None
 
 
 def _complaint(recording, period):

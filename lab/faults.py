@@ -76,18 +76,29 @@ async def two_at_once(shop):
 
 class Fault(NamedTuple):
     inject: Callable
+    fix: str = ""  # what the responder reports afterwards
     seconds: int = 50
+    repeats: str = ""  # the fault whose incident its briefing must name
 
 
 _UNREACHABLE = "refused|ConnectionError"
 FAULTS = {
-    "bad_deploy": Fault(bad_deploy),
-    "lock": Fault(lock),
-    "heavy_customer": Fault(heavy_customer),
-    "dead_third_party": Fault(partial(killed, name="gateway", evidence=_UNREACHABLE)),
-    "flag": Fault(flag),
-    "leak": Fault(leak, seconds=90),
-    "crash": Fault(partial(killed, name="inventory", evidence=f"{_UNREACHABLE}|TargetDown|silen")),
-    "two_at_once": Fault(two_at_once),
-    "repeat": Fault(partial(bad_deploy, version="1.1.1", decoy=("web", "5.3.0", "New footer"))),
+    "bad_deploy": Fault(bad_deploy, "Rolled back, as the fee schedule lacks euros"),
+    "lock": Fault(lock, "Cancelled the migration"),
+    "heavy_customer": Fault(heavy_customer, "Stopped the customer's export"),
+    "dead_third_party": Fault(
+        partial(killed, name="gateway", evidence=_UNREACHABLE), "The gateway came back"
+    ),
+    "flag": Fault(flag, "Turned the flag off"),
+    "leak": Fault(leak, "Rolled the previews back", seconds=90),
+    "crash": Fault(
+        partial(killed, name="inventory", evidence=f"{_UNREACHABLE}|TargetDown|silen"),
+        "Restarted inventory",
+    ),
+    "two_at_once": Fault(two_at_once, "Rolled the coupons back, and restored the index"),
+    "repeat": Fault(
+        partial(bad_deploy, version="1.1.1", decoy=("web", "5.3.0", "New footer")),
+        "Rolled back again",
+        repeats="bad_deploy",
+    ),
 }

@@ -7,6 +7,7 @@ from pathlib import Path
 from lab.recording import Recording
 from wakeline.app.dependencies import idle_dependencies
 from wakeline.delivery.dispatch import briefing_requests
+from wakeline.delivery.precedents import Precedents
 from wakeline.model.clock import Clock
 from wakeline.model.settings import Settings
 
@@ -29,11 +30,9 @@ async def rebrief(home, names):
 
 def _compose_again(deps, body):
     firing = deps.control.firings.get(body["dispatch_id"])
-    [briefing] = deps.briefer.compose(
-        briefing_requests(
-            [firing], deps.catalog_manager.current, deps.services.map_of(firing.project)
-        )
-    )
+    services = deps.services.map_of(firing.project)
+    requests = briefing_requests([firing], deps.catalog_manager.current, services)
+    [briefing] = deps.briefer.compose(requests, Precedents(deps.control.records, [firing]))
     body |= {"payload": briefing.text, "briefing": briefing.data}
     if briefing.headline:
         body["title"] = briefing.headline

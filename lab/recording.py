@@ -19,6 +19,8 @@ class Period(msgspec.Struct):
     ended: float
     causes: list[Cause]
     firings: list[str]  # as `trigger key`
+    fix: str = ""
+    repeats: str = ""  # the name of an earlier fault
 
 
 class Wake(msgspec.Struct):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from lab.faults import FAULTS, Fault
 from lab.recording import Period, Recording, Wake
+from lab.score import paired, rank
 from lab.system import running_shop
 from tests.support.mock_http import MockServer
 
@@ -39,12 +40,12 @@ async def _harmless_changes(shop):
 
 async def run(home, names, pace):
     steps = [
-        ("calm", Fault(_nothing, pace.first_calm // 2), 0),
-        ("calm", Fault(_harmless_changes, pace.first_calm // 2), 0),
+        ("calm", Fault(_nothing, seconds=pace.first_calm // 2), 0),
+        ("calm", Fault(_harmless_changes, seconds=pace.first_calm // 2), 0),
         *((name, FAULTS[name], pace.recovery) for name in names),
     ]
     if pace.last_calm:
-        steps.append(("calm", Fault(_nothing, pace.last_calm), 0))
+        steps.append(("calm", Fault(_nothing, seconds=pace.last_calm), 0))
     recording = Recording()
 
     def receive(request):
@@ -61,6 +62,7 @@ async def run(home, names, pace):
                 print(f"{time.strftime('%X')} {name}", flush=True)
                 period = await _play(shop, name, fault, recovery, began)
                 recording.periods.append(period)
+                await _give_feedback(shop, period, recording.wakes_in(period))
                 recording.save(home)
                 began = period.ended
     return recording
@@ -79,4 +81,13 @@ async def _play(shop, name, fault, recovery, began):
         if firing.get("per") != "incident"
         and began <= datetime.fromisoformat(firing["fired_at"]).timestamp() < ended
     ]
-    return Period(name, began, broken, repaired, ended, causes, firings)
+    return Period(name, began, broken, repaired, ended, causes, firings, fault.fix, fault.repeats)
+
+
+async def _give_feedback(shop, period, wakes):
+    for cause, wake in paired(period.causes, wakes):
+        if wake:
+            place, suspects = rank(cause, wake), wake.body["briefing"]["suspects"]
+            said = {"suspect": suspects[place - 1]["entity"]} if place else {"cause": cause.name}
+            path = f"/api/incidents/{wake.body['incident_id']}/feedback"
+            await shop.wakeline.post(path, said | {"fix": period.fix})

@@ -40,9 +40,33 @@ def miscounted(recording):
     return [one for one in recording.periods if len(recording.wakes_in(one)) != len(one.causes)]
 
 
+def recalled(recording, wake):
+    """The faults whose incidents the wake says that it looks like."""
+    named = {one["incident_id"] for one in wake.body["briefing"].get("earlier", ())}
+    return [
+        period
+        for period in recording.periods
+        if named & {one.body["incident_id"] for one in recording.wakes_in(period)}
+    ]
+
+
+def misremembered(recording):
+    """The periods whose wake names another fault, or lacks the one that it repeats, or its fix."""
+    return [
+        period
+        for number, period in enumerate(recording.periods)
+        for expected in [[one for one in recording.periods[:number] if one.name == period.repeats]]
+        if any(
+            recalled(recording, wake) != expected
+            or any(one.fix not in wake.body["payload"] for one in expected)
+            for wake in recording.wakes_in(period)
+        )
+    ]
+
+
 def print_table(recording):
     columns = ("Fault", "Firings", "Wakes (expected)", "Cause", "Seconds", "Rank", "Evidence")
-    table = Table(*columns, "Title", box=box.MARKDOWN)
+    table = Table(*columns, "Looks like", "Title", box=box.MARKDOWN)
     for period in (one for one in recording.periods if one.causes):
         wakes = recording.wakes_in(period)
         counts = (period.name, str(len(period.firings)), f"{len(wakes)} ({len(period.causes)})")
@@ -53,6 +77,7 @@ def print_table(recording):
                 f"{wake.received - period.broken:.0f}" if wake else "-",
                 str(rank(cause, wake) or "-"),
                 "yes" if states_evidence(cause, wake) else "no",
+                ", ".join(one.name for one in recalled(recording, wake)) if wake else "",
                 wake.body.get("title", "-") if wake else "-",
             )
             counts = ("", "", "")
