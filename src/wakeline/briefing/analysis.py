@@ -48,7 +48,7 @@ def analyse(
         else:
             focus = _focus(request, timeline, own, scan)
         views.append((timeline, focus, rank(scan, focus)))
-    linked = links(store, scan.scope, scan.calls.entities, views, deadline)
+    linked = links(store, scan.scope, scan.calls.entities, views, scan.links, deadline)
     causes = [ranking.cause.entity if ranking.cause else "" for *_, ranking in views]
     earlier = notes(store, requests, causes, deadline)
     tables = _tables(store, requests[0], deadline)

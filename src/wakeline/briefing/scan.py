@@ -13,6 +13,7 @@ from wakeline.briefing.ranking.origins import Weighed, weigh
 from wakeline.briefing.ranking.weights import POSSIBLE
 from wakeline.briefing.reading.mixes import Mix, mixes_of
 from wakeline.briefing.reading.readings import Readings
+from wakeline.briefing.reading.related import KnownLinks
 from wakeline.briefing.reading.scope import Scope
 from wakeline.model.errors import QueryTooCostly, Unavailable
 from wakeline.model.services import ServiceMap
@@ -34,6 +35,7 @@ class AnomalyScan:
     calls: CallGraph = field(default_factory=CallGraph)
     service_names: frozenset[str] = frozenset()
     mixes: dict[str, Mix] = field(default_factory=dict)  # of the busy sources
+    links: KnownLinks = field(default_factory=dict)  # filled by the briefings that share it
     unexamined: dict[str, int] = field(default_factory=dict)  # what a limit left out
     skipped: dict[str, str] = field(default_factory=dict)  # checks that did not finish, and why
 

@@ -126,9 +126,16 @@ class Analyst:
         """An alert about anything else need not wait for the traces of a busy system."""
         if not (spans.sources and (concerned := set(services_at_issue))):
             return False
-        senders = {*map(services.name_of, self._tracer.senders(spans, deadline.left))}
-        called = {callee for sender in senders for callee in services.calls.get(sender, ())}
-        return not concerned.isdisjoint(senders | called)
+
+        def concerns(keys: Collection[str]) -> bool:
+            senders = {*map(services.name_of, keys)}
+            called = {callee for sender in senders for callee in services.calls.get(sender, ())}
+            return not concerned.isdisjoint(senders | called)
+
+        tracer = self._tracer
+        return concerns(tracer.usual_senders(spans)) or concerns(
+            tracer.senders(spans, deadline.left)
+        )
 
 
 def _service(change: AlertChange, events: Sequence[StoredEvent], services: ServiceMap) -> Service:

@@ -72,6 +72,11 @@ class Tracer:
         recent = replace(spans, start=(spans.end or 0) - 3 * RECENT)
         return self._store.traces.senders(recent, seconds()) if spans.sources else ()
 
+    def usual_senders(self, spans: Selection) -> Collection[str]:
+        """Those of a busy system's calm, which takes no query."""
+        busy = self._busy.get(frozenset(spans.sources))
+        return {operation.key for operation in busy.calm.usual} if busy else ()
+
     def prepare(self, spans: Selection, seconds: Seconds) -> None:
         """Reads the calm of busy sources ahead of time, so that no wake has to."""
         self._calm(spans, seconds, _KEPT_FOR * 3 // 4)

@@ -33,6 +33,9 @@ class Link:
     timeline: Timeline
 
 
+KnownLinks = dict[tuple[str, str], Link | None]  # by source and value
+
+
 @dataclass(frozen=True)
 class Notes:
     findings: list[Entry]
@@ -44,13 +47,22 @@ def links(
     scope: Scope,
     services: Set[str],
     views: Sequence[tuple[Timeline, Focus, Ranking]],
+    known: KnownLinks,
     deadline: Deadline,
 ) -> list[list[Link]]:
-    """For each entity, the rows that share a telling value with it, under any label."""
+    """For each entity, the rows that share a telling value with it, under any label.
+
+    What it looks up is added to `known`.
+    """
     wanted = [dict.fromkeys(_wanted(scope, services, *view)) for view in views]
-    pairs = sorted({pair for own in wanted for pair in own})
-    if not pairs:
-        return [[] for _ in views]
+    if pairs := sorted({pair for own in wanted for pair in own if pair not in known}):
+        known.update(_look_up(store, scope, pairs, deadline))
+    return [[link for pair in own if (link := known[pair])] for own in wanted]
+
+
+def _look_up(
+    store: EventStore, scope: Scope, pairs: Sequence[tuple[str, str]], deadline: Deadline
+) -> KnownLinks:
     sources = tuple(scope.sources[name].view for name in sorted({name for name, _ in pairs}))
     found = fold(
         store,
@@ -66,12 +78,7 @@ def links(
         ),
         deadline,
     )
-    by_pair = {
-        pair: link
-        for pair, timeline in zip(pairs, found, strict=True)
-        if (link := _link(*pair, timeline, scope))
-    }
-    return [[by_pair[pair] for pair in own if pair in by_pair] for own in wanted]
+    return {pair: _link(*pair, one, scope) for pair, one in zip(pairs, found, strict=True)}
 
 
 def notes(
