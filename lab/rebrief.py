@@ -2,12 +2,13 @@
 
 import shutil
 import tempfile
+from functools import partial
 from pathlib import Path
 
 from lab.recording import Recording
 from wakeline.app.dependencies import idle_dependencies
 from wakeline.delivery.dispatch import briefing_requests
-from wakeline.delivery.precedents import Precedents
+from wakeline.delivery.precedents import precedents_of
 from wakeline.model.clock import Clock
 from wakeline.model.settings import Settings
 
@@ -32,7 +33,8 @@ def _compose_again(deps, body):
     firing = deps.control.firings.get(body["dispatch_id"])
     services = deps.services.map_of(firing.project)
     requests = briefing_requests([firing], deps.catalog_manager.current, services)
-    [briefing] = deps.briefer.compose(requests, Precedents(deps.control.records, [firing]))
+    recall = partial(precedents_of, deps.control.records, [firing])
+    [briefing] = deps.briefer.compose(requests, recall)
     body |= {"payload": briefing.text, "briefing": briefing.data}
     if briefing.headline:
         body["title"] = briefing.headline

@@ -64,7 +64,7 @@ async def test_a_guess_that_nobody_confirmed_is_not_passed_on(server):
 
 
 async def test_a_fault_in_the_memory_costs_no_wake(server, monkeypatch):
-    monkeypatch.setattr(server.deps.control.records, "with_key", None)
+    monkeypatch.setattr(server.deps.control.records, "with_keys", None)
     wake = await outage(await Shop(server).set_up(), "1.1.0", payments=EUR)
     assert wake["briefing"]["suspects"][0]["entity"] == "payments"
 
@@ -221,7 +221,11 @@ def test_likeness_goes_by_the_evidence_and_not_by_the_service(then, now, alike):
 
 
 def test_a_line_that_any_fault_would_write_tells_no_incident_from_another():
-    for line in ("POST /pay 500 Internal Server Error", "calls to db fail: connection refused"):
+    for line in (
+        "POST /pay 500 Internal Server Error",
+        '"GET /cart HTTP/1.1" 502 "Mozilla/5.0 (KHTML, like Gecko)"',
+        "calls to db fail: connection refused",
+    ):
         assert not tells_of_one_fault(line)
     assert tells_of_one_fault("request failed: pool exhausted")
 

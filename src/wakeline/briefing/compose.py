@@ -32,8 +32,8 @@ _UNREADABLE = "the events could not be read; ask for them with POST /read."
 
 log = logging.getLogger(__name__)
 
-# Is given a request's index, and finds the earlier incidents that had such a fingerprint.
-Recall = Callable[[int, Fingerprint], list[Record]]
+# Finds the earlier incidents with such fingerprints. Both go by the index of the request.
+Recall = Callable[[dict[int, Fingerprint]], dict[int, list[Record]]]
 
 
 class Briefer:
@@ -124,9 +124,11 @@ class Briefer:
         fired = [one.timeline or Timeline() for one in gathered.values()]
         try:
             found = fingerprints(self._store, batch, causes, fired, self._deadline())
-            for (index, contents), fingerprint in zip(gathered.items(), found, strict=True):
-                contents.fingerprint = fingerprint
-                contents.precedents = recall(index, fingerprint) if fingerprint else []
+            known = {index: one for index, one in zip(gathered, found, strict=True) if one}
+            for index, fingerprint in known.items():
+                gathered[index].fingerprint = fingerprint
+            for index, precedents in recall(known).items() if known else ():
+                gathered[index].precedents = precedents
         except Exception as error:
             _complain("a briefing goes without earlier incidents", error)
 

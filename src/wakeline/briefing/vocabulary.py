@@ -114,7 +114,9 @@ _OF_ANY_FAULT = re.compile(
     r"err(?:or)?s?|fail\w*|warn\w*|fatal|level|msg|request|response|internal|server|service|status"
     r"|code|https?|get|post|put|upstream|bad|gateway|unavailable|timeout|timed|out|returned|took"
     r"|calls?|connect\w*|refused|reset|peer|unreachable|deadline|exceeded|the|for|with|from"
+    r"|after|answered|responded|completed"
 )
+_REQUEST = re.compile(r"\b(?:GET|HEAD|POST|PUT|PATCH|DELETE)\b\W{1,3}(?:\w+=)?/")
 _OWN_WORD = re.compile(r"(?<![\w/.-])[a-z]{3,}(?![\w/=-])")
 
 
@@ -150,6 +152,8 @@ def tells_of_failure(text: str) -> bool:
 
 def tells_of_one_fault(text: str) -> bool:
     """Whether a line says more than that a request failed, as any fault's lines do."""
+    if _REQUEST.search(text) and not tells_of_failure(text):
+        return False
     return sum(not _OF_ANY_FAULT.fullmatch(one) for one in _OWN_WORD.findall(text.lower())) >= 2
 
 

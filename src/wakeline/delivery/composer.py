@@ -16,7 +16,7 @@ from wakeline.catalog.catalog import Catalog
 from wakeline.catalog.entries import Trigger
 from wakeline.delivery.dispatch import briefing_requests, dispatch_body, resolved_body
 from wakeline.delivery.explanations import explain_incidents
-from wakeline.delivery.precedents import Precedents
+from wakeline.delivery.precedents import precedents_of
 from wakeline.incidents.grouper import GROUPED
 from wakeline.model.clock import Clock
 from wakeline.model.durations import MINUTE, SECOND
@@ -123,7 +123,8 @@ class Composer:
         if batch and not batch[0].notice:
             services = self._services.map_of(batch[0].project)
             requests = briefing_requests(batch, self._catalog(), services)
-            briefings = self._briefer.compose(requests, Precedents(self._control.records, batch))
+            recall = partial(precedents_of, self._control.records, batch)
+            briefings = self._briefer.compose(requests, recall)
             # Most have been grouped meanwhile, and asking now spares them a trip to a thread.
             if ungrouped := [one.dispatch_id for one in batch if one.episode and not one.incident]:
                 found = self._control.firings.incidents_of(ungrouped)

@@ -1,6 +1,7 @@
 """The evidence by which one incident can be told from another, and when two look alike."""
 
 import re
+from functools import lru_cache
 
 import msgspec
 
@@ -84,5 +85,6 @@ def _same(one: str, other: str) -> bool:
     return bool(one) and one == other
 
 
+@lru_cache(maxsize=1024)
 def _shape(text: str) -> str:
     return _VARYING.sub("#", text)

@@ -4,8 +4,9 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import msgspec
-from sqlalchemy import Connection, delete, select
+from sqlalchemy import Connection, delete, exists, func, select
 
+from wakeline.model.durations import Micros
 from wakeline.model.incidents import Incident
 from wakeline.model.records import Assessment, Record
 from wakeline.store.control.audit import AuditEntry, note
@@ -19,7 +20,7 @@ from wakeline.store.control.database import (
 )
 from wakeline.store.control.schema import incidents, records
 
-MOST_COMPARED = 200
+_MOST_COMPARED = 100
 
 
 class RecordRows:
@@ -60,22 +61,24 @@ class RecordRows:
                     record.assessment, changed[incident.id] = assessment, record
             upsert(connection, records, [*map(_row, changed.values())])
 
-    def with_key(self, project: str, key: str) -> list[tuple[Record, bool]]:
-        """Some whose fingerprint has this key, each with whether its incident is open.
+    def with_keys(
+        self, project: str, keys: Collection[str], open_before: Micros | None
+    ) -> list[Record]:
+        """For each key, some with such a fingerprint: those that teach, and then the newest.
 
-        Those with something to teach come first, and then the newest.
+        One whose incident is open counts only if it teaches or was opened before `open_before`,
+        and never if that is None.
         """
-        is_open = incidents.c.id.is_not(None) & incidents.c.resolved_at.is_(None)
-        query = (
-            select(records.c.state, is_open)
-            .where(records.c.project == project, records.c.fingerprint == key)
-            .outerjoin(incidents, incidents.c.id == records.c.incident)
-            .order_by(records.c.teaches.desc(), records.c.opened_at.desc())
-            .limit(MOST_COMPARED)
-        )
-        with self._database.read() as connection:
-            rows = connection.execute(query).all()
-        return [(msgspec.convert(state, Record), bool(is_open)) for state, is_open in rows]
+        own = records.c
+        counts = ~exists().where(incidents.c.id == own.incident, incidents.c.resolved_at.is_(None))
+        if open_before is not None:
+            counts = own.teaches | (own.opened_at < open_before) | counts
+        order = own.teaches.desc(), own.opened_at.desc()
+        place = func.row_number().over(partition_by=own.fingerprint, order_by=order)
+        ranked = select(own.incident, place.label("place")).filter_by(project=project)
+        found = ranked.where(own.fingerprint.in_(keys), counts).subquery()
+        best = select(found.c.incident).where(found.c.place <= _MOST_COMPARED)
+        return fetch_states(self._database, select(own.state).where(own.incident.in_(best)), Record)
 
 
 def blank_record(incident: Incident) -> Record:
