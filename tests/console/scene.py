@@ -58,7 +58,7 @@ async def stage(server):
         url("sources", SOURCE, "usual-triggers"),
         *(url("triggers", TRIGGER) + tail for tail in ("", "/edit", "/delete", "/backtest")),
         url("triggers", TRIGGER, why=MARKUP),
-        url("incidents", firing["incident_id"]),
+        *(url("incidents", firing["incident_id"]) + tail for tail in ("", "/export")),
         url("add-silence", incident=firing["incident_id"], kind="recurring"),
         *(url("projects", project["id"]) + tail for tail in ("", "/edit", "/delete")),
         *("/agents/sre", "/agents/sre/edit", "/agents/sre/delete", "/sources/down", "/events/e41"),

@@ -14,7 +14,7 @@ from starlette.types import Receive, Scope, Send
 from wakeline.api.ingest import read_body
 from wakeline.api.routing import Caller, comma_list, json_lines, json_response, json_router
 from wakeline.model.errors import WakelineError
-from wakeline.operations import backtest, catalog, copies
+from wakeline.operations import backtest, catalog, copies, wake_export
 from wakeline.operations.context import Json
 
 log = logging.getLogger(__name__)
@@ -58,6 +58,21 @@ async def export_events(
 ) -> Response:
     lines = await copies.export_events(call, comma_list(sources), since, until)
     return _Download(lines, "application/x-ndjson")
+
+
+@router.get("/api/incidents/{incident_id}/export")
+async def export_incident(
+    call: Caller,
+    incident_id: str,
+    dispatch_id: str = "",
+    sources: str = "",
+    hide: str = "",
+    cause: str = "",
+) -> Response:
+    pieces = await wake_export.export_incident(
+        call, incident_id, dispatch_id, comma_list(sources), comma_list(hide), cause
+    )
+    return _Download(pieces, "application/gzip")
 
 
 @router.post("/api/events/import")

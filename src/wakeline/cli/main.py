@@ -30,6 +30,7 @@ from wakeline.cli import (
     mcp,
     migrate,
     output,
+    replay,
     services,
     silences,
     status,
@@ -60,6 +61,7 @@ for command in (
     events.tail,
     backtest.backtest,
     incidents.why,
+    replay.replay,
     services.services,
     audit.audit,
     backups.backup,
@@ -71,6 +73,7 @@ for command in (
     ask.ask,
 ):
     app.command()(command)
+incidents.app.command()(replay.export)
 app.add_typer(event_files.app, name="events")
 app.add_typer(firings.app, name="firings")
 app.add_typer(deliveries.app, name="deliveries")

@@ -64,6 +64,10 @@ class Composer:
         self._grouped = asyncio.Event()
         peers.listeners[GROUPED] = self._hear_of_grouping
 
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._tasks)
+
     async def start(self) -> None:
         for series in await asyncio.to_thread(self._control.firings.series_to_compose):
             self.notice(series)

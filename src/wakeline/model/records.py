@@ -46,6 +46,11 @@ class Feedback(msgspec.Struct, frozen=True):
     fix_by: str = ""
     first_was_right: bool | None = None  # None if nobody said, or no cause was offered
 
+    @property
+    def is_about_cause(self) -> bool:
+        """It may give only the fix."""
+        return bool(self.cause) or self.first_was_right is not None
+
 
 class Remark(msgspec.Struct, frozen=True):
     """A line that somebody has added to the history."""

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Generator, Sequence
+from contextlib import nullcontext
 
 from wakeline.catalog.entries import Source
 from wakeline.model.documents import decode_text
@@ -12,6 +13,7 @@ from wakeline.model.settings import NO_BACKUP
 from wakeline.model.times import parse_time
 from wakeline.operations.context import Call, Dependencies, Json
 from wakeline.operations.ingest import BodyReader
+from wakeline.runtime.threads import gives_way
 from wakeline.upkeep.backup import archive, pieces
 from wakeline.upkeep.past_events import PastReader, not_yet_stored
 
@@ -36,7 +38,7 @@ async def backup(call: Call, proof: str) -> AsyncGenerator[bytes]:
         now,
         has_auth=deps.keyring.enforced,
     )
-    return _streamed(deps, made)
+    return streamed(deps, made)
 
 
 async def export_events(
@@ -63,7 +65,7 @@ async def export_events(
             for _ in deps.events.copies.as_ndjson(selection, file):
                 yield from pieces(file)
 
-    return _streamed(deps, lines())
+    return streamed(deps, lines())
 
 
 async def import_events(
@@ -88,10 +90,18 @@ async def import_events(
     return reply
 
 
-async def _streamed(deps: Dependencies, made: Generator[bytes]) -> AsyncGenerator[bytes]:
-    with deps.expiry.paused():
+async def streamed(
+    deps: Dependencies, made: Generator[bytes], *, give_way: bool = False
+) -> AsyncGenerator[bytes]:
+    """With `give_way`, it holds up neither a wake's queries nor retention."""
+
+    def next_piece() -> bytes | None:
+        gives_way.set(give_way)
+        return next(made, None)
+
+    with nullcontext() if give_way else deps.expiry.paused():
         try:
-            while (piece := await deps.copier.run(next, made, None)) is not None:
+            while (piece := await deps.copier.run(next_piece)) is not None:
                 yield piece
         except OSError as error:
             raise Unavailable(f"cannot write in the data directory: {error.strerror}") from None

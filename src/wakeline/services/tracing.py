@@ -18,7 +18,7 @@ from wakeline.store.events.store import EventStore
 from wakeline.store.events.traces import Outcomes, Span, SpanOperation, Usual
 
 RECENT = 2 * MINUTE
-_CALM = 30 * MINUTE  # before that
+CALM = 30 * MINUTE  # before that
 _CALM_SPANS = 100_000  # of a busier half hour, a part of each minute is read
 _KEPT_FROM_SPANS, _KEPT_FOR = 20_000, 5 * MINUTE  # a calm that was costly to read
 _SAME_MOMENT = SECOND
@@ -143,7 +143,7 @@ class Tracer:
         until, sources = (spans.end or 0) - RECENT, frozenset(spans.sources)
         if (busy := self._busy.get(sources)) and abs(until - busy.calm.until) < kept_for:
             return busy.calm
-        spans = replace(spans, start=until - _CALM, end=until)
+        spans = replace(spans, start=until - CALM, end=until)
         count = sum(self._store.traces.senders(spans, seconds()).values())
         if not count:
             return _Calm(until, {}, Learned())

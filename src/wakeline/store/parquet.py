@@ -1,4 +1,4 @@
-"""An export of events as one Parquet file. The client does this, to spare the server."""
+"""Exported events as one Parquet file. The client does this, to spare the server."""
 
 import glob
 import tempfile
@@ -23,13 +23,19 @@ _COLUMNS = {
 # The payload is cut out as text, so that every digit stays.
 _TYPED = f"""SELECT unnest(from_json(line, '{msgspec.json.encode(_COLUMNS).decode()}')), payload
              FROM part"""
+_STORED = f"""SELECT id[2:]::BIGINT AS position, source, epoch_us(event_time) AS event_time,
+                     epoch_us(ingest_time) AS arrival, 0 AS waited, event_type, key, text, labels,
+                     numbers, NULL::BIGINT AS identity, 0 AS mapping, payload
+              FROM ({_TYPED})"""
 
 
 class _Line(msgspec.Struct):
     payload: msgspec.Raw
 
 
-def write_parquet(lines: Iterable[bytes], path: Path) -> None:
+def write_parquet(lines: Iterable[bytes], path: Path, *, as_stored: bool = False) -> None:
+    """`as_stored` gives the columns that an event store loads."""
+    rows = _STORED if as_stored else _TYPED
     decode, text = msgspec.json.Decoder(_Line).decode, DataType.large_string()
     try:
         with (
@@ -45,7 +51,7 @@ def write_parquet(lines: Iterable[bytes], path: Path) -> None:
                     }
                 )
                 target = literal(Path(scratch, f"{number:09}.parquet"))
-                database.execute(f"COPY ({_TYPED}) TO {target} (COMPRESSION zstd)")
+                database.execute(f"COPY ({rows}) TO {target} (COMPRESSION zstd)")
             parts = literal(Path(glob.escape(scratch), "*.parquet"))
             database.execute(
                 f"""COPY (FROM read_parquet({parts}))

@@ -17,7 +17,7 @@ from wakeline.store.events.folds import Folding
 from wakeline.store.events.fragments import Subject
 from wakeline.store.events.store import EventStore
 
-_NOTES_KEPT_IN_MIND = 30 * DAY
+NOTES_KEPT_IN_MIND = 30 * DAY
 _MAX_NOTES = 3
 _MAX_VALUES = 5
 _FOLDS = 12
@@ -97,7 +97,7 @@ def notes(
         keys = {suspect, *(key for name in names for key in request.services.keys_of(name))}
         aliases = tuple(sorted(keys - {"", request.entity}))
         subjects.append(Subject((request.entity,), aliases=aliases))
-    since = first.at - max(first.window, _NOTES_KEPT_IN_MIND)
+    since = first.at - max(first.window, NOTES_KEPT_IN_MIND)
     found = fold(
         store,
         Selection(first.notes, since, first.at, upto=first.upto),

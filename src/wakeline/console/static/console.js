@@ -113,6 +113,7 @@ document.addEventListener("change", async ({ target }) => {
 });
 // Discover and a test send can take a while, and a second press would do them twice.
 document.addEventListener("submit", (event) => {
+  if ("download" in event.target.dataset) return; // the page stays
   if (event.target.ariaBusy) event.preventDefault();
   event.target.ariaBusy = "true";
   event.submitter?.classList.add("busy");

@@ -1,0 +1,1 @@
+"""A wake as one redacted file, and briefing that file again."""
