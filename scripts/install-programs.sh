@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 tools=$PWD/.tools/env
 policy=/usr/sbin/policy-rc.d
 # By their Debian names. Arguments name more.
-programs=(postgresql prometheus prometheus-alertmanager chromium "$@")
+programs=(postgresql prometheus prometheus-alertmanager chromium glewlwyd "$@")
 
 on_path() {
     for name; do
@@ -20,6 +20,7 @@ is_installed() {
     postgresql) on_path initdb /usr/lib/postgresql/*/bin/initdb ;;
     prometheus) on_path prometheus ;;
     prometheus-alertmanager) on_path prometheus-alertmanager alertmanager ;;
+    glewlwyd) on_path glewlwyd ;;
     etcd-server) on_path etcd ;;
     chromium-headless-shell) on_path chromium-headless-shell ;;
     chromium) on_path chromium-headless-shell chromium chromium-browser google-chrome ;;
@@ -48,8 +49,13 @@ from_debian() {
         as_root chmod +x $policy
     fi
     for program; do
+        packages=("$program")
+        if [ "$program" = glewlwyd ]; then # or it would set up a database for itself
+            packages+=(dbconfig-no-thanks)
+            as_root debconf-set-selections <<<"glewlwyd glewlwyd/config_type select No configuration"
+        fi
         as_root env DEBIAN_FRONTEND=noninteractive \
-            apt-get install -qq -y --no-install-recommends "$program" >/dev/null || continue
+            apt-get install -qq -y --no-install-recommends "${packages[@]}" >/dev/null || continue
         as_root systemctl disable "$program" >/dev/null 2>&1 || true
     done
 }

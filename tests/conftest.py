@@ -17,6 +17,7 @@ pytest_plugins = [
     "tests.support.process",
     "tests.support.prometheus",
     "tests.support.alertmanager",
+    "tests.support.glewlwyd",
 ]
 
 # No test may reach the Docker daemon of the machine that it runs on.

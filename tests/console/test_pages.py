@@ -30,7 +30,7 @@ async def test_markup_is_text_on_every_page(server, tab):
         for route in ROUTES
         if "GET" in route.methods and not any(map(route.path_regex.match, seen))
     ]
-    assert sorted(unseen) == ["/login", "/settings", "/settings/export"]
+    assert sorted(one for one in unseen if "/login" not in one) == ["/settings", "/settings/export"]
 
 
 async def test_an_unknown_address_is_a_page_for_a_browser_and_json_for_a_program(server, tab):

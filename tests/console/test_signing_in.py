@@ -16,7 +16,7 @@ def addresses(method):
     return [
         route.path_format.format_map(dict.fromkeys(route.param_convertors, "x") | names)
         for route in ROUTES
-        if method in route.methods and route.path not in ("/login", "/logout")
+        if method in route.methods and not route.path.startswith(("/login", "/logout"))
     ]
 
 

@@ -140,6 +140,11 @@ async def _build(stack: AsyncExitStack, settings: Settings, clock: Clock) -> Dep
         composer.notice,
     )
     probe = PipelineProbe(clock, writer, events, control, catalog, evaluator, grouper, composer)
+    openid = None
+    if settings.oidc:
+        from wakeline.signin.provider import OpenIdProvider  # it would slow every start
+
+        openid = OpenIdProvider(settings.oidc, http, clock)
     return Dependencies(
         settings=settings,
         clock=clock,
@@ -156,6 +161,7 @@ async def _build(stack: AsyncExitStack, settings: Settings, clock: Clock) -> Dep
         keyring=Keyring(
             control.keys, settings.root_token, clock, peers, lambda: catalog_manager.current
         ),
+        openid=openid,
         storage=storage,
         loss=loss,
         running_time=running_time,

@@ -78,7 +78,7 @@ class Keyring:
         secret = _new_secret(key_id)
 
         def rotated() -> Key:
-            before = self._active(key_id)
+            before = self._active(caller, key_id)
             return msgspec.structs.replace(
                 before,
                 digest=_digest(secret),
@@ -91,7 +91,9 @@ class Keyring:
 
     async def revoke(self, caller: Caller, key_id: str) -> Key:
         def revoked() -> Key:
-            return msgspec.structs.replace(self._active(key_id), revoked_at=self._clock.now())
+            return msgspec.structs.replace(
+                self._active(caller, key_id), revoked_at=self._clock.now()
+            )
 
         return await self._change(caller, "revoked", revoked)
 
@@ -102,9 +104,9 @@ class Keyring:
             if used:
                 await asyncio.to_thread(self._rows.save_use, [self._by_id[one] for one in used])
 
-    def _active(self, key_id: str) -> Key:
+    def _active(self, caller: Caller, key_id: str) -> Key:
         key = self._by_id.get(key_id)
-        if key is None or key.revoked_at:
+        if key is None or key.revoked_at or caller.project not in (None, key.project):
             raise NotFound(f"there is no active key with the id {key_id[:40]!r}")
         return key
 

@@ -129,4 +129,6 @@ def _announce(url: str, settings: Settings, token_in_file: bool) -> None:
         print("Auth is off, so only this machine can connect.")
     elif token_in_file:
         print(f"Auth is on. The root token is in {settings.data_dir / ROOT_TOKEN_FILE}")
+    if settings.oidc:
+        print(f"People sign in through {settings.oidc.issuer}")
     sys.stdout.flush()

@@ -16,6 +16,7 @@ from wakeline.cli.environment import (
     size,
     variable,
 )
+from wakeline.cli.oidc_settings import oidc_settings
 from wakeline.model.errors import CannotStart
 from wakeline.model.settings import ROOT_TOKEN_FILE, Settings
 
@@ -65,6 +66,8 @@ def up(
     from wakeline.cli.serving import catalog_for_start, run_server, serve
 
     data_dir = data_dir.expanduser().absolute()
+    if (oidc := oidc_settings()) and auth is None:
+        auth = _FROM_FILE
     token_in_file = auth == _FROM_FILE and not variable("AUTH_TOKEN", str, None)
     if token_in_file and control_url:
         raise CannotStart(
@@ -72,7 +75,7 @@ def up(
             "WAKELINE_AUTH_TOKEN on each to the same long random text"
         )
     settings = settings_from_environment(data_dir, host, port, _root_token(auth, data_dir))
-    settings = replace(settings, otlp_grpc_port=port_or_off(otlp_grpc_port))
+    settings = replace(settings, oidc=oidc, otlp_grpc_port=port_or_off(otlp_grpc_port))
     settings = with_cluster(settings, events_url, control_url)
     catalog = catalog or catalog_for_start(settings)
     run_server(serve(settings, catalog, token_in_file, browse, start_log()))

@@ -16,12 +16,12 @@ from starlette.routing import Route
 from wakeline.console.rendering import PIECES_GO_HERE, render
 from wakeline.console.session import Session
 from wakeline.console.visit import OWN_PATH, HtmlPage, Redirect, Visit, url
+from wakeline.console.visitors import visitor_of
 from wakeline.model.access import Caller
 from wakeline.model.errors import Forbidden, Invalid, TooLarge, Unauthorized, WakelineError
 from wakeline.model.settings import MIB
 from wakeline.model.spec import InvalidSpec
 from wakeline.operations.context import Call
-from wakeline.operations.sessions import holder_of
 
 Answer = HtmlPage | Redirect | Response
 Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Answer]])
@@ -81,7 +81,8 @@ async def respond(
     visit = Visit(request, session, Call(deps, _NOBODY), FormData())
     try:
         if not public:
-            visit = replace(visit, call=Call(deps, await holder_of(deps, session.ticket)))
+            caller, person = await visitor_of(request, session)
+            visit = replace(visit, call=Call(deps, caller), person=person)
         if visit.is_post:
             session.check_site()
             posted = await _read_form(request, _PUBLIC_FORM_BYTES if public else _FORM_BYTES)
@@ -151,6 +152,8 @@ async def _written(visit: Visit, answer: Answer) -> Response:
             response = HTMLResponse(html, answer.status)
         if session.notice and not session.is_refresh:
             session.tell(response, "")
+        if visit.person and visit.caller.project != session.project and not session.is_refresh:
+            session.keep_project(response, visit.caller.project)
     else:
         response = answer
     response.headers["cache-control"] = "no-store"
@@ -164,6 +167,8 @@ async def _in_pieces(
     yield head
     try:
         async for piece in pieces:
+            if (await visitor_of(visit.request, visit.session))[0] != visit.caller:
+                raise Forbidden("your role has changed; open the page again")
             yield await asyncio.to_thread(render, visit, piece)
     except WakelineError as error:
         yield render(visit, HtmlPage("parts/failure.html", error=str(error)))

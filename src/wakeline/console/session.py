@@ -1,9 +1,10 @@
-"""What a browser carries between requests: its ticket, a CSRF token, a notice, typed secrets."""
+"""What a browser carries between requests: its ticket, a CSRF token, a notice, and the like."""
 
 import hmac
 from contextlib import suppress
 from urllib.parse import quote, unquote
 
+import msgspec
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -11,7 +12,9 @@ from wakeline.catalog.vault import Vault
 from wakeline.model.durations import SECOND
 from wakeline.model.errors import CannotStart, Forbidden, Invalid
 from wakeline.model.values import one_line
+from wakeline.operations.people import ATTEMPT_LIFE
 from wakeline.operations.sessions import SESSION_LIFE
+from wakeline.signin.identity import Attempt
 
 _LONGEST_NOTICE = 320  # characters; quoted, they must fit in a cookie
 
@@ -24,6 +27,8 @@ class Session:
         # Cookies ignore the port, and two servers may share a host name.
         self._cookie = f"wakeline_{request.url.port or ''}".rstrip("_")
         self.ticket = request.cookies.get(self._cookie, "")
+        # Only a wish, which is held against the person's roles at each request.
+        self.project = request.cookies.get(f"{self._cookie}_project") or None
         told = unquote(request.cookies.get(f"{self._cookie}_notice", ""))
         self.notice, self.notice_is_bad = told[1:], told.startswith("-")
         self.secret = ""  # one that has just been made, and is shown with the notice
@@ -46,6 +51,15 @@ class Session:
     def csrf_token(self) -> str:
         return self._derived("csrf")
 
+    @property
+    def attempt(self) -> Attempt | None:
+        """The sign-in that this browser has begun."""
+        try:
+            sealed = unquote(self._request.cookies.get(f"{self._cookie}_attempt", ""))
+            return msgspec.json.decode(self.unseal(sealed), type=Attempt)
+        except (Invalid, msgspec.DecodeError):
+            return None
+
     def check_site(self) -> None:
         if self._request.headers.get("sec-fetch-site", "none") not in ("same-origin", "none"):
             raise Forbidden("this form was sent from another site")
@@ -67,6 +81,13 @@ class Session:
     def keep(self, response: Response, ticket: str) -> None:
         """An empty ticket signs the browser out."""
         self._set(response, self._cookie, ticket, SESSION_LIFE // SECOND)
+
+    def keep_attempt(self, response: Response, attempt: Attempt | None) -> None:
+        sealed = quote(self.seal(msgspec.json.encode(attempt).decode()), safe="") if attempt else ""
+        self._set(response, f"{self._cookie}_attempt", sealed, ATTEMPT_LIFE // SECOND)
+
+    def keep_project(self, response: Response, project: str | None) -> None:
+        self._set(response, f"{self._cookie}_project", project or "", SESSION_LIFE // SECOND)
 
     def tell(
         self, response: Response, notice: str, *, failed: bool = False, secret: str = ""

@@ -12,6 +12,7 @@ from starlette.requests import Request
 from wakeline.console.session import Session
 from wakeline.model.access import Caller
 from wakeline.model.errors import Unavailable
+from wakeline.model.roles import Person
 from wakeline.model.times import iso, parse_moment
 from wakeline.operations.context import Call, Json
 
@@ -28,6 +29,7 @@ class Visit:
     session: Session
     call: Call
     posted: FormData
+    person: Person | None = None
 
     @property
     def is_post(self) -> bool:

@@ -18,6 +18,8 @@ class Caller:
     scopes: frozenset[Scope]
     project: str | None = None  # the id of the one project that a project key reaches
     is_person: bool = False  # someone whom a provider vouches for, rather than a key
+    # The scope `admin` reaches the whole server, so the admin of one project does not have it.
+    is_project_admin: bool = False
 
     def has(self, scope: Scope) -> bool:
         return scope in self.scopes or "admin" in self.scopes
@@ -25,8 +27,15 @@ class Caller:
     def require(self, scope: Scope, *, narrowed: bool = False) -> None:
         """`narrowed` says that the operation confines a project key to its project."""
         if self.project and not narrowed:
-            raise Forbidden("a project key reaches only its own project; use an instance key")
-        if not self.has(scope):
+            raise Forbidden(
+                "this needs a role in all projects, and you are working in one"
+                if self.is_person
+                else "a project key reaches only its own project; use an instance key"
+            )
+        if not (self.has(scope) or (self.is_project_admin and scope == "admin")):
+            if self.is_person:
+                role = "responder" if scope == "respond" else "admin"
+                raise Forbidden(f"this needs the role {role}, which you do not have here")
             raise Forbidden(f"this needs the {scope} scope, which the key {self.name!r} lacks")
 
     def named(self, claimed: str | None = None) -> str:

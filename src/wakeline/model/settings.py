@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from wakeline.model.durations import DAY, Micros
+from wakeline.model.durations import DAY, MINUTE, Micros
+from wakeline.model.roles import Grant
 from wakeline.model.secrets import embedded_secrets, endpoint_secrets
 
 MIB = 2**20
@@ -34,12 +35,24 @@ class AgentSettings:
 
 
 @dataclass(frozen=True)
+class OidcSettings:
+    issuer: str  # with no slash at its end
+    client_id: str
+    grants: tuple[Grant, ...]
+    client_secret: str | None = field(default=None, repr=False)  # None for a public client
+    groups_claim: str = "groups"
+    scopes: tuple[str, ...] = ()  # unset: the usual ones that the provider offers
+    recheck: Micros = 5 * MINUTE  # how long a person's groups are believed
+
+
+@dataclass(frozen=True)
 class Settings:
     data_dir: Path
     host: str = "127.0.0.1"
     port: int = 8787
     otlp_grpc_port: int | None = None  # None: no listener; 0: any free port
     root_token: str | None = field(default=None, repr=False)  # None turns auth off
+    oidc: OidcSettings | None = None
     # Encrypts the catalog. Unset: the file `secret_key` in the data directory.
     secret_key: str | None = field(default=None, repr=False)
     old_secret_key: str | None = field(default=None, repr=False)  # the one that it replaces
@@ -64,6 +77,7 @@ class Settings:
         own = (self.root_token, self.secret_key, self.old_secret_key, self.slack_bot_token)
         return [
             *filter(None, own),
+            *filter(None, [self.oidc.client_secret] if self.oidc else ()),
             *(endpoint_secrets(self.heartbeat_url) if self.heartbeat_url else ()),
             *embedded_secrets([*self.agents.providers, self.events_url, self.control_url]),
         ]

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from wakeline.agent.findings import Publisher
 from wakeline.agent.providers import Providers
@@ -12,7 +12,7 @@ from wakeline.briefing.compose import Briefer
 from wakeline.briefing.roller import Roller
 from wakeline.catalog.catalog import Catalog
 from wakeline.catalog.draft import Draft
-from wakeline.catalog.entries import Project
+from wakeline.catalog.entries import Project, Silence
 from wakeline.catalog.exporting import differences
 from wakeline.catalog.impact import effects_of, listed
 from wakeline.catalog.keys import Keyring
@@ -49,6 +49,9 @@ from wakeline.upkeep.running_time import RunningTime
 from wakeline.upkeep.storage import Storage
 from wakeline.upkeep.watchdog import Watchdog
 
+if TYPE_CHECKING:
+    from wakeline.signin.provider import OpenIdProvider
+
 T = TypeVar("T")
 Json = dict[str, Any]
 
@@ -68,6 +71,7 @@ class Dependencies:
     http: Http
     catalog_manager: CatalogManager
     keyring: Keyring
+    openid: "OpenIdProvider | None"
     storage: Storage
     loss: Loss | None
     running_time: RunningTime
@@ -125,6 +129,11 @@ class Call:
         """Every change of the catalog comes through here, and is asked what it would break."""
 
         def review(draft: Draft) -> None:
+            # A key may subscribe with `read`. A person's subscription would outlast their role.
+            if self.caller.is_person and any(
+                not isinstance(new or old, Silence) for old, new in draft.differences()
+            ):
+                self.caller.require("admin", narrowed=True)
             effects = effects_of(draft)
             self.notes.update(effects=effects, warnings=list(dict.fromkeys(draft.warnings)))
             if self.is_dry_run:
@@ -150,7 +159,11 @@ class Call:
         """The project that the call is confined to: the one asked for, else the key's, if any."""
         own = self.caller.project
         if own and name_or_id and name_or_id not in (own, self.catalog.project(own).name):
-            raise Forbidden("a project key reaches only its own project")
+            raise Forbidden(
+                "you are working in another project; switch to this one, if you have a role in it"
+                if self.caller.is_person
+                else "a project key reaches only its own project"
+            )
         try:
             return own or (self.catalog.project(name_or_id).id if name_or_id else None)
         except NotFound:

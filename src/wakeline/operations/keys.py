@@ -33,7 +33,7 @@ class Rotation(Spec):
 _USUAL = Rotation()
 
 
-@changes("POST /api/keys", status=201)
+@changes("POST /api/keys", status=201, narrowed=True)
 async def create_key(call: Call, request: KeyRequest) -> Json:
     project = call.project_id(request.project)
     allowed = _PROJECT_SCOPES if project else _INSTANCE_SCOPES
@@ -45,14 +45,14 @@ async def create_key(call: Call, request: KeyRequest) -> Json:
     return created | {"project": project} if project else created
 
 
-@changes("POST /api/projects/{project}/keys", status=201)
+@changes("POST /api/projects/{project}/keys", status=201, narrowed=True)
 async def create_project_key(call: Call, project: str, name: Title) -> Json:
     request = KeyRequest(name=name, scopes=["findings", "read"], project=project)
     return await create_key(call, request)
 
 
-@reads("GET /api/keys", scope="admin")
-@reads("GET /api/projects/{project}/keys", scope="admin")
+@reads("GET /api/keys", scope="admin", narrowed=True)
+@reads("GET /api/projects/{project}/keys", scope="admin", narrowed=True)
 async def list_keys(call: Call, project: str | None = None) -> Json:
     project = call.project_id(project)
     keys = [
@@ -75,7 +75,7 @@ async def list_keys(call: Call, project: str | None = None) -> Json:
     return {"keys": keys, "enforced": call.deps.keyring.enforced, "scopes": _INSTANCE_SCOPES}
 
 
-@destroys("POST /api/keys/{key_id}/rotate")
+@destroys("POST /api/keys/{key_id}/rotate", narrowed=True)
 async def rotate_key(call: Call, key_id: str, rotation: Rotation = _USUAL) -> Json:
     """Its id, scopes and subscriptions stay."""
     overlap = parse_duration(rotation.overlap)
@@ -91,7 +91,7 @@ async def rotate_ingest_key(call: Call, name: str, rotation: Rotation = _USUAL) 
     return {"name": name, "ingest_key": source.ingest_key, "old_ingest_key_until": until}
 
 
-@destroys("DELETE /api/keys/{key_id}")
+@destroys("DELETE /api/keys/{key_id}", narrowed=True)
 async def revoke_key(call: Call, key_id: str) -> Json:
     """Its subscriptions go with it, or they would keep sending its holder the data."""
     holder = caller_id(await call.deps.keyring.revoke(call.caller, key_id))

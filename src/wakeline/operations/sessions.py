@@ -23,7 +23,11 @@ async def sign_in(deps: Dependencies, credential: str) -> str:
     caller = deps.keyring.identify(credential)
     if not caller.has("read"):
         raise Forbidden(f"the console needs the read scope, which the key {caller.name!r} lacks")
-    return await _issue(deps, "session", credential, SESSION_LIFE)
+    return await start(deps, credential)
+
+
+async def start(deps: Dependencies, content: str, prefix: str = "") -> str:
+    return await _issue(deps, "session", content, SESSION_LIFE, prefix)
 
 
 async def link_code(deps: Dependencies, credential: str) -> str:
@@ -45,12 +49,18 @@ async def holder_of(deps: Dependencies, ticket: str) -> Caller:
 
 
 async def sign_out(deps: Dependencies, ticket: str) -> None:
-    await asyncio.to_thread(deps.control.sessions.remove, _digest("session", ticket))
+    await asyncio.to_thread(deps.control.sessions.remove, digest_of(ticket))
 
 
-async def _issue(deps: Dependencies, purpose: str, credential: str, life: Micros) -> str:
-    ticket, now = secrets.token_urlsafe(32), deps.clock.now()
-    sealed = Vault(ticket).seal(credential)
+def digest_of(ticket: str) -> str:
+    return _digest("session", ticket)
+
+
+async def _issue(
+    deps: Dependencies, purpose: str, content: str, life: Micros, prefix: str = ""
+) -> str:
+    ticket, now = prefix + secrets.token_urlsafe(32), deps.clock.now()
+    sealed = Vault(ticket).seal(content)
     await asyncio.to_thread(
         deps.control.sessions.add, _digest(purpose, ticket), sealed, now, now + life
     )

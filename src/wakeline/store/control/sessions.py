@@ -1,6 +1,6 @@
 """Who is signed in to the console."""
 
-from sqlalchemy import delete, insert, select
+from sqlalchemy import delete, insert, select, update
 
 from wakeline.model.durations import Micros
 from wakeline.store.control.database import ControlDatabase
@@ -23,6 +23,12 @@ class SessionRows:
         with self._database.read() as connection:
             sealed: bytes | None = connection.scalar(query.where(sessions.c.expires_at > now))
         return sealed
+
+    def replace(self, digest: str, old: bytes, new: bytes) -> bool:
+        """Returns whether it still held `old`. Of two concurrent callers, only one gets True."""
+        change = update(sessions).filter_by(digest=digest, sealed=old).values(sealed=new)
+        with self._database.write() as connection:
+            return connection.execute(change).rowcount > 0
 
     def remove(self, digest: str) -> bool:
         """Returns whether the session existed. Of two concurrent callers, only one gets True."""
