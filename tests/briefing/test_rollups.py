@@ -148,7 +148,7 @@ def test_memory_is_bounded_and_freed(new_event_store, monkeypatch):
     for start in (-1800, -600):
         traffic(stage, start, start + 550)
         _, newer = (None, *stage.roll_up(monkeypatch)["app"].stretches)[-2:]
-    monkeypatch.setattr(roller, "_MOST_BYTES", newer.size)
+    monkeypatch.setattr(stage.roller, "_most_bytes", newer.size)
     assert stage.roll_up(monkeypatch)["app"].stretches == (newer,)
     for _ in range(2):
         store.rollups.prune()

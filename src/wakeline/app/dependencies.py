@@ -177,7 +177,7 @@ async def _build(stack: AsyncExitStack, settings: Settings, clock: Clock) -> Dep
         evaluator=evaluator,
         grouper=grouper,
         briefer=briefer,
-        roller=stack.enter_context(closing(Roller(events, tracer))),
+        roller=stack.enter_context(closing(Roller(events, tracer, settings.memory_limit))),
         composer=composer,
         outbox=outbox,
         failed_deliveries=FailureCount(control.failed_deliveries),

@@ -17,6 +17,7 @@ from wakeline.model.durations import MINUTE, SECOND, Micros
 from wakeline.model.errors import QueryTooCostly
 from wakeline.model.events import Position
 from wakeline.model.selection import Selection, SourceView
+from wakeline.model.settings import Settings
 from wakeline.runtime.threads import Threads
 from wakeline.services.fields import is_otlp
 from wakeline.services.tracing import Tracer, span_sources
@@ -33,14 +34,16 @@ LEAST_STEP, _MOST_STEP = 10_000, 100_000  # events
 _SLOTS_A_STEP = 2  # each step cuts through a slot, and so adds a cell to every series
 _LEAST_GAIN = 2  # events for each cell
 _TRIED_AGAIN_AFTER = 10 * MINUTE
-_MOST_BYTES = 256 * 2**20  # of all rollups, before compression
 _EXAMPLES = 10  # payloads in which to look for numbers
 _REST = 4  # times as long as a step took, so that a flood keeps most of the machine
 _REST_AFTER_CALM = 30
 
 
 class Roller:
-    def __init__(self, store: EventStore, tracer: Tracer) -> None:
+    def __init__(
+        self, store: EventStore, tracer: Tracer, memory_limit: int = Settings.memory_limit
+    ) -> None:
+        self._most_bytes = memory_limit // 2  # of all rollups, before compression
         self._store = store
         self._tracer = tracer
         self._thread = Threads("rollups", 1, give_way=True)
@@ -115,7 +118,7 @@ class Roller:
                 rollups.publish(rollup)
             else:
                 rollups.drop(name)
-        while sum(map(_size, (current := rollups.current()).values())) > _MOST_BYTES:
+        while sum(map(_size, (current := rollups.current()).values())) > self._most_bytes:
             largest = max(current.values(), key=_size)
             rollups.publish(largest.after(largest.stretches[0].newest))
         if abs(now - self._pruned_at) >= MINUTE:
