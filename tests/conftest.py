@@ -15,6 +15,7 @@ pytest_plugins = [
     "tests.support.cluster",
     "tests.support.server",
     "tests.support.process",
+    "tests.support.killable",
     "tests.support.prometheus",
     "tests.support.alertmanager",
     "tests.support.glewlwyd",

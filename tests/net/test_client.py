@@ -1,20 +1,15 @@
 import asyncio
 import base64
-import datetime
 import gzip
 import itertools
 import logging
 import os
-import ssl
 import time
 import tracemalloc
-from ipaddress import ip_address
 
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
+from tests.support.certificates import self_signed
 from tests.support.mock_http import HANG, HANG_UP, MockServer, Reply
 from wakeline.model.errors import RemoteError
 from wakeline.net import guard
@@ -207,25 +202,7 @@ async def test_the_environments_proxy_is_used_except_where_it_says_not_to(clock,
 
 
 async def test_tls_is_verified_against_the_systems_authorities(clock, tmp_path, monkeypatch):
-    key = ec.generate_private_key(ec.SECP256R1())
-    name = x509.Name.from_rfc4514_string("CN=test")
-    now, day = datetime.datetime.now(datetime.UTC), datetime.timedelta(days=1)
-    certificate = (
-        x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
-        .add_extension(
-            x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))]), False
-        )
-        .sign(key, hashes.SHA256())
-    )
-    pem, encoding = tmp_path / "test.pem", serialization.Encoding.PEM
-    pem.write_bytes(
-        certificate.public_bytes(encoding)
-        + key.private_bytes(
-            encoding, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
-        )
-    )
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(pem)
+    tls, pem = self_signed(tmp_path)
     with MockServer(tls=tls) as api:
         assert "SSL_CERT_FILE" in (await failure(Http(clock).request("GET", api.url))).message
         monkeypatch.setenv("SSL_CERT_FILE", str(pem))

@@ -1,12 +1,6 @@
-import asyncio
 import random
-import sys
-from pathlib import Path
 
-import pytest
-
-from tests.support.clock import START
-from tests.support.server import SERVICE, VALUE, Api, eventually
+from tests.support.server import SERVICE, VALUE, eventually
 from wakeline.model.durations import MINUTE, SECOND
 
 
@@ -40,39 +34,6 @@ async def test_storms_are_set_apart_by_label(server):
     sizes = {one["key"]: one["entities"] for one in await server.get("/api/incidents")}
     assert sizes == {"env=prod": 2, "env=test": 1, "env=": 1}
     assert sorted(await server.fired()) == sorted(sizes)
-
-
-class Killable(Api):
-    def __init__(self, data_dir):
-        super().__init__()
-        self.data_dir, self.now = data_dir, START
-
-    async def start(self):
-        self.process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-m", "tests.support.clocked_server", self.data_dir, str(self.now)),
-            stdin=asyncio.subprocess.PIPE,
-            stdout=asyncio.subprocess.PIPE,
-            cwd=Path(__file__).parents[2],
-        )
-        self.http.base_url = (await self.process.stdout.readline()).decode().strip()
-
-    async def kill(self):
-        self.process.kill()
-        await self.process.wait()
-
-    async def advance(self, duration):
-        self.now += duration
-        self.process.stdin.write(b"%d\n" % self.now)
-        await self.process.stdout.readline()
-
-
-@pytest.fixture
-async def killable(tmp_path):
-    server = Killable(tmp_path)
-    await server.start()
-    yield server
-    await server.kill()
-    await server.close()
 
 
 async def test_an_hour_of_forty_flapping_services_is_one_wake_and_one_resolve(killable):
