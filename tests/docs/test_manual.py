@@ -11,6 +11,7 @@ from tests.support.model import use_model
 from wakeline.cli.main import app
 from wakeline.cli.up import with_bare_auth_filled
 from wakeline.model.problems import Reason
+from wakeline.model.smtp import SmtpAccount
 
 each_page = pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
 
@@ -58,7 +59,9 @@ def test_the_readme_lists_every_page():
 async def test_every_yaml_example_is_a_catalog_that_loads_without_warnings(server):
     catalogs = [(path, text) for path in PAGES for text in examples(path.read_text(), "yaml")]
     assert catalogs
-    await server.restart(slack_bot_token="xoxb-made-up-token", slack_api_url=server.mock().url)
+    nowhere = server.mock()
+    smtp = SmtpAccount(f"smtp://127.0.0.1:{nowhere.port}", "wakeline@example.com")
+    await server.restart(slack_bot_token="xoxb-made-up-token", slack_api_url=nowhere.url, smtp=smtp)
     await use_model(server)
     for path, text in catalogs:
         request = {"yaml": text, "variables": variables_for(text), "dry_run": True}

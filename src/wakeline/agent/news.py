@@ -1,4 +1,4 @@
-"""A run's outcome, as a notice for the Slack threads of its incident."""
+"""A run's outcome, as a notice for the people whom its incident has woken."""
 
 import uuid
 
@@ -10,9 +10,11 @@ from wakeline.catalog.entries import Agent
 from wakeline.delivery.dispatch import notice_body
 from wakeline.model.firings import Firing, Recipient
 from wakeline.model.runs import Run
+from wakeline.model.subscribers import MAIL, TEAMS
 from wakeline.store.control.firings import Message
 from wakeline.store.control.store import ControlStore
 
+_CONVERSATIONS = ("slack", TEAMS, MAIL)  # to PagerDuty, a further event could be a further page
 _MOST_WAKES = 20  # each goes only to the subscribers that were due one
 
 
@@ -27,7 +29,7 @@ def news_of(run: Run, catalog: Catalog, control: ControlStore) -> list[Message]:
         places = {one.endpoint: (firings[0], one) for one in own}
         for firing in reversed(firings):
             for one in deliveries[firing.dispatch_id]:
-                if one.channel == "slack" and one.subscription in catalog.lanes:
+                if one.channel in _CONVERSATIONS and one.subscription in catalog.lanes:
                     recipient = Recipient(one.subscription, one.channel, one.endpoint)
                     places[one.endpoint] = firing, recipient
         for firing in firings:

@@ -13,6 +13,7 @@ from wakeline.agent.journal import Journal, Stopped
 from wakeline.agent.news import news_of
 from wakeline.catalog.catalog import Catalog
 from wakeline.catalog.entries import Agent
+from wakeline.incidents.grouper import ALERTS_CHANGED
 from wakeline.model.clock import Clock
 from wakeline.model.durations import HOUR, MINUTE, SECOND, Micros, parse_duration
 from wakeline.model.errors import RemoteError, RemoteTimeout, Unavailable, WakelineError
@@ -266,6 +267,8 @@ class Runner:
         await journal.save(report_to=recipient, news=news)
         told = [recipient, *(one for _, recipients in news for one in recipients)]
         self._on_reported(one.subscription for one in told if one)
+        if run.dispatch_id:
+            self._peers.tell(ALERTS_CHANGED, run.project)  # its incident may escalate now
 
     def _journal(self, run: Run) -> Journal:
         return Journal(run, self._control.run_queue, self._clock, lambda: self._peers.tell(_SAVED))

@@ -28,9 +28,12 @@ from wakeline.catalog.specs import DEFAULT_PROJECT, ProjectSpec
 from wakeline.delivery.channel import Channel
 from wakeline.delivery.composer import Composer
 from wakeline.delivery.failures import FailureCount
+from wakeline.delivery.mail import MailChannel
 from wakeline.delivery.outbox import Outbox
+from wakeline.delivery.pagerduty import PagerDutyChannel
 from wakeline.delivery.slack.channels import slack_channels
 from wakeline.delivery.slack.poster import Poster
+from wakeline.delivery.teams import TeamsChannel
 from wakeline.delivery.webhook import WebhookChannel
 from wakeline.incidents.analysis import Analyst
 from wakeline.incidents.grouper import Grouper
@@ -41,6 +44,7 @@ from wakeline.model.access import SERVER
 from wakeline.model.clock import Clock
 from wakeline.model.errors import CannotStart
 from wakeline.model.settings import NEEDS_CLUSTER_EXTRA, Settings
+from wakeline.model.subscribers import MAIL, PAGERDUTY, TEAMS
 from wakeline.net.client import Http
 from wakeline.operations.context import Dependencies
 from wakeline.operations.running_totals import keep_running_totals
@@ -102,6 +106,8 @@ async def _build(stack: AsyncExitStack, settings: Settings, clock: Clock) -> Dep
             allow_private_subscribers=settings.allow_private_subscribers,
             obstacle=providers.obstacle,
             has_slack_token=bool(settings.slack_bot_token),
+            has_smtp=settings.smtp is not None,
+            seen_services=lambda project: services.map_of(project).names,
         ),
     )
 
@@ -118,6 +124,9 @@ async def _build(stack: AsyncExitStack, settings: Settings, clock: Clock) -> Dep
     )
     channels: dict[str, Channel] = {
         "webhook": WebhookChannel(http, clock),
+        PAGERDUTY: PagerDutyChannel(http, control, settings.public_url),
+        TEAMS: TeamsChannel(http, settings.public_url),
+        MAIL: MailChannel(settings, http.guard),
         LANE.channel: ProbeChannel(),
         "agent": WakeChannel(runner, catalog, clock),
         "report": ReportChannel(control.runs, catalog, http),

@@ -103,6 +103,19 @@ class Entries:
         entries = self.all(DeclaredService).values()
         return {one.spec.name: one for one in entries if one.spec.project == project}
 
+    def services_followed_by(self, subscription: Subscription) -> set[str] | None:
+        """Their names, casefolded. None stands for all."""
+        if not (subscription.services or subscription.owners):
+            return None
+        named = {name.casefold() for name in subscription.services}
+        owners = {name.casefold() for name in subscription.owners}
+        return named | {
+            name.casefold()
+            for name, one in self.services_of(subscription.project or "").items()
+            if (one.spec.owner or "").casefold() in owners
+            or not named.isdisjoint(map(str.casefold, one.spec.aliases))
+        }
+
     def entity_label(self, sources: Iterable[str]) -> str | None:
         """The first primary label among these sources."""
         return next((view.key_label for view in self.views(sources) if view.key_label), None)

@@ -28,6 +28,8 @@ class Circumstances:
     allow_private_subscribers: bool
     obstacle: Callable[[AgentSpec], tuple[str, str] | None]  # why it cannot run, and what to do
     has_slack_token: bool  # in the environment
+    has_smtp: bool
+    seen_services: Callable[[str], frozenset[str]]  # the names in a project's map
 
 
 class Draft(Entries):

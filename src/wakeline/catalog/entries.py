@@ -8,16 +8,19 @@ from pydantic import BaseModel, ConfigDict, Field
 from wakeline.catalog.agent_specs import AgentSpec, Handoff, McpServerSpec, ProviderSpec, WiringSpec
 from wakeline.catalog.secrets import SecretSpec, secrets_by_field
 from wakeline.catalog.service_specs import ServiceSpec
+from wakeline.catalog.specs import NO_CONDITIONS
 from wakeline.connectors.base import Connector
 from wakeline.connectors.registry import stored_connector
 from wakeline.model.durations import Micros
 from wakeline.model.events import Position
 from wakeline.model.firings import Recipient
+from wakeline.model.outlines import Severity
 from wakeline.model.runs import FINDINGS_SOURCE
-from wakeline.model.secrets import MASK, endpoint_secrets, mask_endpoint, origin_of
+from wakeline.model.secrets import MASK, mask_endpoint, origin_of
 from wakeline.model.selection import SourceView
 from wakeline.model.silences import SilenceSpec
 from wakeline.model.slack import SLACK_CHANNELS
+from wakeline.model.subscribers import channel_named_by, masked, secrets_in
 from wakeline.model.times import parse_time
 from wakeline.model.triggers import Per, TriggerSpec
 
@@ -202,17 +205,32 @@ class Subscription(Entry):
     resolved: bool = False  # whether it is told when an incident resolves
     per: Per = "firing"
     repeat: str | None = None  # by incident: the time between reminders
+    # By incident, its conditions:
+    min_severity: Severity = "info"
+    services: list[str] = []
+    owners: list[str] = []
+    escalate_after: str | None = None
+    escalate_if_agent_fails: bool = False
 
     def secrets(self) -> list[str]:
-        return [self.secret, *endpoint_secrets(self.url)]
+        return [self.secret, *secrets_in(self.url)]
 
     def secrets_by_field(self) -> dict[str, list[str]]:
         return {"secret": [self.secret]}
 
     @property
     def channel(self) -> str:
-        scheme = self.url.partition(":")[0].lower()
-        return "webhook" if scheme in ("http", "https") else scheme
+        return channel_named_by(self.url)
+
+    @property
+    def escalates(self) -> bool:
+        """Whether it lets the agent go first."""
+        return bool(self.escalate_after or self.escalate_if_agent_fails)
+
+    @property
+    def conditions(self) -> dict[str, Any]:
+        """Those that are set."""
+        return self.model_dump(include={*NO_CONDITIONS}, exclude_defaults=True)
 
     @property
     def target(self) -> str:
@@ -220,7 +238,7 @@ class Subscription(Entry):
 
     @property
     def recipient(self) -> Recipient:
-        return Recipient(self.name, self.channel, mask_endpoint(self.url))
+        return Recipient(self.name, self.channel, masked(self.url))
 
 
 class Silence(Entry):

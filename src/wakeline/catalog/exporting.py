@@ -27,8 +27,8 @@ from wakeline.catalog.entries import (
 from wakeline.catalog.secrets import exported_config
 from wakeline.catalog.specs import NO_PROJECT
 from wakeline.catalog.variables import escape
-from wakeline.model.secrets import mask_endpoint
 from wakeline.model.spec import keys_of
+from wakeline.model.subscribers import BY_INCIDENT, FOR_PEOPLE, masked
 
 
 def export_catalog(entries: Entries, sources: Collection[str] | None = None) -> str:
@@ -78,11 +78,12 @@ def declaration(entries: Entries, entry: Entry) -> dict[str, Any]:
         case Subscription():
             kind = "trigger" if entry.trigger else "project"
             subject = entry.trigger or entries.project(entry.project).name
-            notices = (
-                {} if entry.resolved == (entry.channel == "slack") else {"resolved": entry.resolved}
-            )
+            is_usual = entry.resolved == (entry.channel in FOR_PEOPLE)
+            notices = {} if is_usual else {"resolved": entry.resolved}
             wakes = entry.model_dump(include={"per", "repeat"}, exclude_defaults=True)
-            return {kind: subject, **wakes, "url": mask_endpoint(entry.url), **notices}
+            if entry.project and entry.channel in BY_INCIDENT:
+                wakes["per"] = entry.per
+            return {kind: subject, **wakes, "url": masked(entry.url), **notices, **entry.conditions}
         case DeclaredService():
             home = {"project": entries.project(entry.spec.project).name}
             return entry.spec.model_dump(exclude_defaults=True) | home

@@ -12,8 +12,8 @@ from wakeline.catalog.wiring import check_agent
 from wakeline.connectors.base import PollConnector
 from wakeline.model.durations import parse_duration
 from wakeline.model.errors import Invalid
-from wakeline.model.secrets import origin_of
 from wakeline.model.spec import InvalidSpec
+from wakeline.model.subscribers import label_of
 
 Kind = Literal["stops", "deletes", "changes", "rereads", "exposes", "expires", "secret"]
 _MOST_SAID = 20
@@ -28,7 +28,8 @@ class Effect(TypedDict):
 
 def effects_of(draft: Draft) -> list[Effect]:
     """Those that break something first."""
-    effects, differences = list(_on_triggers(draft)), list(draft.differences())
+    effects = [*_on_triggers(draft), *_on_subscribers(draft)]
+    differences = list(draft.differences())
     is_alone = len(differences) == 1  # then that deletion or pause is just what was asked for
     for old, new in differences:
         if old and not new and not is_alone:
@@ -100,6 +101,19 @@ def _on_triggers(draft: Draft) -> Iterator[Effect]:
             yield _effect("changes", new, f"{said} goes on without the source {source!r}")
 
 
+def _on_subscribers(draft: Draft) -> Iterator[Effect]:
+    """A service that gets another owner, or loses an alias, no longer pages whoever named that."""
+    for name, one in draft.all(Subscription).items():
+        if one is draft.base.all(Subscription).get(name):
+            before, after = (
+                each.services_followed_by(one) or set() for each in (draft.base, draft)
+            )
+            for service in sorted(before - after):
+                yield _effect(
+                    "changes", one, f"{in_words(draft, one)} loses the service {service!r}"
+                )
+
+
 def _of_source(draft: Draft, old: Source, new: Source) -> Iterator[Effect]:
     said, has_events = f"the source {new.name!r}", draft.circumstances.has_events(new.name)
     if has_events and _stream(new) not in (None, _stream(old)):
@@ -150,7 +164,7 @@ def _is_at_work(entry: Entry) -> bool:
 def in_words(entries: Entries, entry: Entry) -> str:
     if isinstance(entry, Subscription):
         subject = entry.trigger or entries.project(entry.project).name
-        return f"the subscription of {origin_of(entry.url)} to {subject!r}"
+        return f"the subscription of {label_of(entry.url)} to {subject!r}"
     return f"the {entry.kind.replace('mcp_', 'MCP ')} {entry.shown_name!r}"
 
 

@@ -29,7 +29,7 @@ from wakeline.catalog.silences import put_silence
 from wakeline.catalog.skills import put_skill
 from wakeline.catalog.sources import provide_own_sources, put_source
 from wakeline.catalog.specs import ProjectSpec, SkillSpec, SourceSpec, SubscriptionSpec
-from wakeline.catalog.subscriptions import put_subscriptions
+from wakeline.catalog.subscriptions import put_declared_subscriptions
 from wakeline.catalog.triggers import drop_orphans, put_trigger
 from wakeline.catalog.wiring import check_agent
 from wakeline.model.errors import Invalid, NotFound
@@ -111,7 +111,7 @@ class _Import:
         self._each("services", services, check_service)
         silenced = self._each("silences", silences, put_silence)
         subscribed = self._each(
-            "subscriptions", subscriptions, partial(put_subscriptions, is_whole=True)
+            "subscriptions", subscriptions, partial(put_declared_subscriptions, declared={})
         )
         named = {
             "projects": [spec.name for spec in projects],

@@ -22,7 +22,7 @@ def _checked_link(text: str) -> str:
     return link
 
 
-_Titles = Annotated[
+Titles = Annotated[
     list[Title],
     Field(max_length=200),
     BeforeValidator(listed),
@@ -39,10 +39,10 @@ class ServiceSpec(Spec):
 
     name: Title = Field(description="Unique in its project. It need not send any event.")
     project: str | None = Field(None, description="A project's name or id; Default if unset.")
-    aliases: _Titles = Field(
+    aliases: Titles = Field(
         [], description="Other keys that stand for it, such as a job, a repository or an address."
     )
-    depends_on: _Titles = Field([], description="What it calls, beside what its events show.")
+    depends_on: Titles = Field([], description="What it calls, beside what its events show.")
     owner: Title | None = Field(None, description="Who looks after it, such as a team.")
     runbook: Annotated[str, AfterValidator(_checked_link)] | None = Field(
         None, description="The http or https URL of what to do when it fails."

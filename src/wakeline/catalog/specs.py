@@ -4,13 +4,26 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, Field, SecretStr, model_validator
 
-from wakeline.model.durations import MINUTE, PositiveDuration, parse_duration
+from wakeline.catalog.service_specs import Titles
+from wakeline.model.durations import MINUTE, Duration, PositiveDuration, parse_duration
 from wakeline.model.errors import Invalid
+from wakeline.model.outlines import Severity
 from wakeline.model.spec import REPORTED, Name, Names, Spec, Title, lower_case, refuse_unknown_keys
+from wakeline.model.subscribers import BY_INCIDENT, PAGERDUTY, channel_named_by
 from wakeline.model.triggers import Per, Repeat
 
 DEFAULT_PROJECT = "Default"
 NO_PROJECT = "none"
+EVERY = "*"
+NEEDS_INCIDENTS = "needs `per: incident`, and a project in place of a trigger"
+# A subscription's conditions, each as it is stored when it is not set.
+NO_CONDITIONS: dict[str, Any] = {
+    "min_severity": "info",
+    "services": [],
+    "owners": [],
+    "escalate_after": None,
+    "escalate_if_agent_fails": False,
+}
 
 
 class SourceSpec(Spec):
@@ -52,7 +65,8 @@ class SubscriptionSpec(Spec):
     per: Per | None = Field(
         None,
         description="`incident` wakes once for an outage, however many triggers fire; `firing` "
-        "sends each firing. Unset: `firing` if a trigger or a project is named, else `incident`.",
+        "sends each firing. Unset: `firing` for a trigger, and for a named project's webhook or "
+        "Slack channel without conditions; else `incident`.",
     )
     repeat: Repeat | None = Field(
         None,
@@ -60,13 +74,29 @@ class SubscriptionSpec(Spec):
         "acknowledged. Unset or `never`: no reminder.",
     )
     url: str = Field(
-        repr=False, description="Where each dispatch is posted, or `slack://channel/<id>`."
+        repr=False,
+        description="A webhook's URL, `slack://channel/<id>`, `pagerduty://<key>`, "
+        "`teams+<the workflow's URL>` or `mailto:<address>`.",
     )
     secret: SecretStr | None = Field(
         None, description="Signs the dispatches: `whsec_` and base64. Made for you if unset."
     )
     resolved: bool | None = Field(
-        None, description="Also send a notice when an incident resolves. Unset: only for Slack."
+        None,
+        description="Also send a notice when an incident resolves. Unset: for all but a webhook.",
+    )
+    min_severity: Annotated[Severity, BeforeValidator(lower_case)] | None = Field(
+        None, description="Only an incident that is at least this severe, or becomes so."
+    )
+    services: Titles = Field(
+        [], description="Only an incident with an alert on, or its origin in, one of these."
+    )
+    owners: Titles = Field([], description="Or in a service that has one of these owners.")
+    escalate_after: Duration | None = Field(
+        None, description="Only if no person has acknowledged the incident within this time."
+    )
+    escalate_if_agent_fails: bool | None = Field(
+        None, description="Only, or sooner, if the agent fails, is inconclusive or does not run."
     )
 
     @model_validator(mode="before")
@@ -92,11 +122,31 @@ class SubscriptionSpec(Spec):
             )
         if self.reminder and parse_duration(self.reminder) < MINUTE:
             raise Invalid("must be at least 1m, or `never`", field="repeat")
+        if (needy := next(iter(self._set_conditions), None)) and not self.is_by_incident:
+            raise Invalid(NEEDS_INCIDENTS, field=needy)
+        if channel_named_by(self.url) == PAGERDUTY and not self.is_by_incident:
+            raise Invalid(f"PagerDuty {NEEDS_INCIDENTS}", field="url")
         return self
 
     @property
+    def conditions(self) -> dict[str, Any]:
+        """Those that are given, as they are stored. `*` and `0s` take one away."""
+        given = self.model_dump(include={*NO_CONDITIONS}, exclude_defaults=True)
+        void = [name for name in ("services", "owners") if EVERY in given.get(name, ())]
+        if self.escalate_after and not parse_duration(self.escalate_after):
+            void.append("escalate_after")
+        return given | {name: NO_CONDITIONS[name] for name in void}
+
+    @property
+    def _set_conditions(self) -> list[str]:
+        return [name for name, value in self.conditions.items() if value != NO_CONDITIONS[name]]
+
+    @property
     def is_by_incident(self) -> bool:
-        return self.per == "incident" if self.per else not (self.trigger or self.project)
+        if self.per or self.trigger:
+            return self.per == "incident"
+        is_page = channel_named_by(self.url) in BY_INCIDENT
+        return not self.project or is_page or bool(self.conditions)
 
     @property
     def reminder(self) -> str | None:

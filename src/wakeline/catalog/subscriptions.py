@@ -7,12 +7,13 @@ import secrets
 from wakeline.catalog.draft import Draft
 from wakeline.catalog.entries import Subscription, Trigger
 from wakeline.catalog.projects import project_id
-from wakeline.catalog.specs import SubscriptionSpec
+from wakeline.catalog.specs import NEEDS_INCIDENTS, NO_CONDITIONS, SubscriptionSpec
+from wakeline.catalog.subscription_warnings import warn_of_unknown_names, warn_of_unusable_url
 from wakeline.catalog.usual_triggers import add_first_triggers
 from wakeline.model.errors import Conflict, Forbidden, Invalid
-from wakeline.model.secrets import MASK, mask_endpoint
-from wakeline.model.slack import SLACK_CHANNELS
+from wakeline.model.secrets import MASK
 from wakeline.model.spec import InvalidSpec
+from wakeline.model.subscribers import FOR_PEOPLE, MAIL, PAGERDUTY, channel_named_by, masked
 
 MOST_OF_A_KEY = 1000  # each is a lane of the outbox, and a delivery of each firing
 _PREFIX = "whsec_"
@@ -32,8 +33,11 @@ def put_subscriptions(
     home = spec.project or draft.caller.project
     project = None if spec.trigger else project_id(draft, home, "project")
     per = "incident" if spec.is_by_incident else "firing"
+    channel = channel_named_by(spec.url)
+    _check_may_use(draft, channel)
     if project and spec.is_by_incident:
         _warn_if_triggers_are_elsewhere(draft, project)
+        warn_of_unknown_names(draft, spec, project)
     peers = [
         subscription
         for subscription in {**draft.base.all(Subscription), **draft.all(Subscription)}.values()
@@ -41,32 +45,28 @@ def put_subscriptions(
     ]
     secret = _checked_secret(spec.secret.get_secret_value()) if spec.secret else None
     if MASK in spec.url:
-        stored = [peer for peer in peers if mask_endpoint(peer.url) == spec.url]
-        if not stored:
-            raise InvalidSpec.at(
-                "url", message="holds a masked secret that is not stored here; enter it in full"
-            )
+        stored = _behind_mask(peers, spec)
     else:
         url = _checked_url(draft, spec.url)
         stored = [peer for peer in peers if peer.url == url]
+    resolved = channel in FOR_PEOPLE if spec.resolved is None else spec.resolved
     if stored:
-        resolved = spec.resolved
-        if resolved is None and is_whole:
-            resolved = stored[0].channel == "slack"
-        given = {"secret": secret, "resolved": resolved, "per": per}
-        changes: dict[str, object] = {
-            name: value for name, value in given.items() if value is not None
-        }
-        if spec.repeat or is_whole or not spec.is_by_incident:
+        changes: dict[str, object] = {"per": per, "secret": secret} if secret else {"per": per}
+        if is_whole or not spec.is_by_incident:
+            changes |= NO_CONDITIONS | {"repeat": None}
+        if is_whole or spec.resolved is not None:
+            changes |= {"resolved": resolved}
+        if spec.repeat:
             changes |= {"repeat": spec.reminder}
-        amended = [draft.amend(peer, **changes) for peer in stored]
+        amended = [draft.amend(peer, **changes | spec.conditions) for peer in stored]
         add_first_triggers(draft)
         return amended
     _check_has_room(draft)
-    if is_slack := url.startswith(SLACK_CHANNELS):
+    if channel == "slack":
         if draft.caller.project:
             raise Forbidden("a project key cannot post as the server's Slack app")
         draft.warn_if_slack_is_not_set_up(url)
+    warn_of_unusable_url(draft, url)
     distrusted = draft.caller.project and not draft.circumstances.allow_private_subscribers
     if distrusted:
         _check_is_public(draft, url)
@@ -78,13 +78,29 @@ def put_subscriptions(
         secret=secret or _PREFIX + base64.b64encode(secrets.token_bytes(32)).decode(),
         made_by=draft.caller.id,
         public_only=bool(distrusted),
-        resolved=is_slack if spec.resolved is None else spec.resolved,
+        resolved=resolved,
         per=per,
         repeat=spec.reminder,
+        **spec.conditions,
     )
     subscription = draft.put(subscription)
     add_first_triggers(draft)
     return [subscription]
+
+
+def put_declared_subscriptions(
+    draft: Draft, spec: SubscriptionSpec, declared: dict[str, Subscription]
+) -> list[Subscription]:
+    """For an entry of a file. `declared` gathers those of the entries before it."""
+    made = put_subscriptions(draft, spec, is_whole=True)
+    for one in made:
+        if declared.setdefault(one.name, one).conditions != one.conditions:
+            raise InvalidSpec.at(
+                "url",
+                message="is subscribed above with other conditions, and a URL has one "
+                "subscription to a project; join the two, or use another key or address",
+            )
+    return made
 
 
 def correct_url(draft: Draft, name: str, url: str) -> Subscription:
@@ -92,13 +108,38 @@ def correct_url(draft: Draft, name: str, url: str) -> Subscription:
     stored = draft.get(Subscription, name)
     if MASK in url:
         raise InvalidSpec.at("url", message="holds a masked secret; enter it in full")
+    _check_may_use(draft, channel := channel_named_by(url))
     url = _checked_url(draft, url)
+    if channel == PAGERDUTY and stored.per != "incident":
+        raise InvalidSpec.at("url", message=f"PagerDuty {NEEDS_INCIDENTS}")
     for peer in draft.all(Subscription).values():
         if (peer.trigger, peer.project, peer.url) == (stored.trigger, stored.project, url):
             return peer
     if stored.public_only:
         _check_is_public(draft, url)
-    return draft.amend(stored, url=url)
+    is_new_pager = channel == PAGERDUTY != stored.channel
+    return draft.amend(stored, url=url, resolved=stored.resolved or is_new_pager)
+
+
+def _behind_mask(peers: list[Subscription], spec: SubscriptionSpec) -> list[Subscription]:
+    """Webhooks that look alike when masked are told apart by their conditions."""
+    alike = [peer for peer in peers if masked(peer.url) == spec.url]
+    if all(peer.conditions == alike[0].conditions for peer in alike):
+        found, problem = alike, "is not stored here"
+    else:
+        wanted = NO_CONDITIONS | spec.conditions
+        found = [peer for peer in alike if NO_CONDITIONS | peer.conditions == wanted]
+        problem = "fits several subscriptions"
+    if not found:
+        raise InvalidSpec.at(
+            "url", message=f"holds a masked secret that {problem}; enter it in full"
+        )
+    return found
+
+
+def _check_may_use(draft: Draft, channel: str) -> None:
+    if channel == MAIL and (draft.caller.project or not draft.caller.has("admin")):
+        raise Forbidden("only an admin of the whole server can send mail from its SMTP account")
 
 
 def _warn_if_triggers_are_elsewhere(draft: Draft, project: str) -> None:

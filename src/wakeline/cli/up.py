@@ -91,6 +91,7 @@ def settings_from_environment(
 ) -> Settings:
     from pydantic import PositiveInt
 
+    from wakeline.cli.smtp_settings import smtp_account
     from wakeline.model.durations import PositiveDuration, parse_duration
     from wakeline.model.slack import BotToken
     from wakeline.net.urls import HttpUrl
@@ -114,6 +115,7 @@ def settings_from_environment(
         agents=agent_settings(),
         slack_bot_token=variable("SLACK_BOT_TOKEN", BotToken, None),
         slack_api_url=variable("SLACK_API_URL", HttpUrl, Settings.slack_api_url),
+        smtp=smtp_account(),
         heartbeat_url=variable("HEARTBEAT_URL", HttpUrl, None),
         public_url=variable("PUBLIC_URL", HttpUrl, None),
     )

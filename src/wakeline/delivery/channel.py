@@ -6,7 +6,10 @@ from wakeline.catalog.entries import Subscription
 from wakeline.model.errors import Invalid
 from wakeline.model.firings import Firing
 
-SUBSCRIBABLE = "must start with http:// or https://, or be slack://channel/ and a channel's id"
+SUBSCRIBABLE = (
+    "must start with http:// or https://, or be slack://channel/<id>, pagerduty://<key>, "
+    "teams+<the workflow's URL> or mailto:<address>"
+)
 
 
 class Receipt(NamedTuple):

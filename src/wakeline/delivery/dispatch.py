@@ -23,6 +23,8 @@ _ENDINGS: dict[str | None, str] = {
     "sender": "Its sender says that it has recovered.",
     "expired": "Nothing has been heard of it for long, so it may not have recovered.",
     "trigger_changed": "Its trigger was paused or changed, so it may not have recovered.",
+    "superseded": "A new alert has begun another incident.",
+    "trigger_removed": "Its trigger was deleted, so it may not have recovered.",
     "user": "A user closed it.",
 }
 
@@ -102,6 +104,8 @@ def dispatch_body(firing: Firing, briefing: Briefing, agents: Sequence[str]) -> 
             "members": [_member(member) for member in outline.members],
             "member_count": outline.member_count,
         }
+        if outline.escalation:
+            body["escalation"] = outline.escalation
     return msgspec.json.encode(body)
 
 

@@ -17,6 +17,7 @@ from wakeline.model.durations import DAY, MINUTE, SECOND, Micros
 from wakeline.model.errors import Invalid, RemoteError, Unavailable
 from wakeline.model.firings import Attempt, Delivery, DeliveryState, Firing
 from wakeline.model.retries import back_off
+from wakeline.model.subscribers import channel_named_by
 from wakeline.runtime.peers import EVERYTHING, Peers
 from wakeline.runtime.workers import Workers, cancel_and_wait, to_the_end
 from wakeline.store.control.outbox import AttemptOutcome
@@ -64,9 +65,8 @@ class Outbox:
         peers.listeners[_DUE] = self._hear
 
     def check_subscriber(self, url: str) -> str:
-        scheme = url.strip().partition("://")[0].lower()
-        channel = self.channels.get("webhook" if scheme in ("http", "https") else scheme)
-        if channel is None or scheme in ("webhook", "probe"):
+        channel = self.channels.get(channel_named_by(url))
+        if channel is None or url.strip().lower().startswith(("webhook:", "probe:")):
             raise Invalid(SUBSCRIBABLE)
         return channel.check(url)
 

@@ -43,6 +43,7 @@ class Clue:
     mentions: NamedServices
     symptom: str  # `failing` or `slow` if its events are spans
     faults: Sequence[Fault] = ()  # that its service's bad calls lead to, the likeliest first
+    source: str = ""  # of its newest event
 
 
 @dataclass(frozen=True)
@@ -176,6 +177,7 @@ def _clue(
         known[about],
         ("failing" if have_failed else "slow") if spans else "",
         _leads(service, change, faults),
+        events[0].source if events else "",
     )
 
 

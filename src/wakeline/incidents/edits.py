@@ -36,6 +36,12 @@ def acknowledge(board: Board, one: OpenIncident, at: Micros, by: str) -> None:
     board.touch(one, *one.alerts.values())
 
 
+def take(board: Board, one: OpenIncident, at: Micros, by: str) -> None:
+    """An agent says that it is at work. The incident stays open, for a person to acknowledge."""
+    one.incident.note(Note(at, "taken", by))
+    board.touch(one)
+
+
 def resolve(board: Board, one: OpenIncident, at: Micros, by: str) -> None:
     for alert in list(one.alerts.values()):
         board.end(alert, at, "user", by)
@@ -53,8 +59,14 @@ def merge(board: Board, gone: OpenIncident, kept: OpenIncident, at: Micros, reas
         if alert.id not in kept.alerts:
             board.put(kept, replace(alert, reason=reason, is_pinned=is_by_user), at)
     for name, told in source.told.items():
-        own = target.told.get(name, told)
-        target.told[name] = Told(max(own.at, told.at), max(own.severity, told.severity, key=rank))
+        own = target.told.get(name) or replace(told, page=told.page or source.id)
+        severity = max(own.severity, told.severity, key=rank)
+        target.told[name] = Told(max(own.at, told.at), severity, own.page)
+    for name, waiting in source.waiting.items():
+        target.waiting[name] = min(
+            target.waiting.get(name, waiting), waiting, key=lambda w: w.since
+        )
+    target.absorbed += source.lineage
     if is_by_user:
         target.origins += source.origins
     target.declared = target.declared or source.declared
@@ -91,6 +103,7 @@ def split(
     board.taken = [leaving[0].episode]  # a new id, as the old ones stand for the old incident
     new = board.start(leaving[0], _own_origin(leaving[0]), at)
     new.incident.origins = theirs or new.incident.origins
+    new.incident.waiting = dict(one.incident.waiting)
     for alert in leaving:
         board.put(new, replace(alert, reason=f"{by} split it from {one.id}", is_pinned=True), at)
     for alert in one.alerts.values():  # or their calls would take them after the origin

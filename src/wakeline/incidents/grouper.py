@@ -76,6 +76,9 @@ class Grouper:
     async def acknowledge(self, incident: Incident, by: str) -> None:
         await self._ask(incident, "acknowledge", by)
 
+    async def take(self, incident: Incident, by: str) -> None:
+        await self._ask(incident, "take", by)
+
     async def resolve(self, incident: Incident, by: str) -> None:
         await self._ask(incident, "resolve", by)
 
@@ -116,6 +119,8 @@ class Grouper:
             if action == "acknowledge":
                 await instruct(edits.own_episodes(board, one, acknowledged=True), "acknowledge", by)
                 edits.acknowledge(board, one, now, by)
+            elif action == "take":
+                edits.take(board, one, now, by)
             elif action == "resolve":
                 await instruct(edits.own_episodes(board, one), "resolve", by)
                 edits.resolve(board, one, now, by)

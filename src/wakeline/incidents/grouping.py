@@ -169,6 +169,7 @@ def _alert(change: AlertChange, clue: Clue, symptom: str) -> Alert:
         window_end=change.window_end,
         observed=change.observed,
         events=change.events,
+        source=clue.source,
         symptom=symptom,
         covers_all_envs=change.covers_all_envs and bool(clue.symptom),
         is_pinned=bool(change.storm),

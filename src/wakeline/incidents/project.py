@@ -4,11 +4,13 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from itertools import takewhile
 from typing import Literal, TypeVar
 
 from wakeline.catalog.catalog import Catalog
 from wakeline.catalog.entries import Trigger
+from wakeline.incidents.agent_work import agent_work
 from wakeline.incidents.analysis import Analyst, GroupingAnalysis
 from wakeline.incidents.board import Board, Outcome
 from wakeline.incidents.grouping import group
@@ -153,10 +155,11 @@ class ProjectIncidents:
         await self._reopen(board.outcome)
 
         def store() -> set[DispatchSeries] | None:
-            waker = Waker(board, catalog, catalog.incident_subscribers(self.project))
+            work = partial(agent_work, shared.control.incident_runs, catalog, self.project)
+            waker = Waker(board, catalog, catalog.incident_subscribers(self.project), work)
             messages = waker.messages(shared.writer.now(), shared.writer.head)
             outcome = board.take_outcome()
-            times = self._next_review(board), waker.next_reminder(), self._deferred_until
+            times = self._next_review(board), waker.next_due(), self._deferred_until
             self._next_look = min(filter(None, times), default=None)
             if not (consumed or outcome.incidents or self._is_in_doubt):
                 return None

@@ -56,8 +56,12 @@ def _incident_for(fault: Fault, board: Board, analysis: GroupingAnalysis) -> Ope
         is_held = one.incident.held_until is not None
         if one.is_quiet(at) or not (is_notable(fault, found) or (is_held and fault.seeds)):
             return None
+        known = {each.service for each in one.incident.origins}
         one.learn(*found.news, at)
         board.reindex(one)
+        if any(each.service not in known for each in one.incident.origins):
+            # Whoever follows only the new origin is woken now.
+            board.outcome.raised[one.id] += [a for a in one.alerts.values() if a.is_holding]
         for other in board.about(origin.victims):
             leads_there = other.relation_to(origin, at) if other.incident.held_until else None
             if other is not one and leads_there and leads_there[0] is Relation.CAUSE:

@@ -1,42 +1,67 @@
-"""Whom an incident wakes: once, and again only for a higher severity or a reminder."""
+"""Whom an incident wakes, and when: once, and again only for a higher severity or a reminder."""
 
 import uuid
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
+from typing import NamedTuple
 
 from wakeline.catalog.catalog import Entries
 from wakeline.catalog.entries import Subscription, Trigger
+from wakeline.incidents.agent_work import AgentWork
 from wakeline.incidents.analysis import CURRENT
-from wakeline.incidents.board import Board, Outcome
+from wakeline.incidents.board import Board
+from wakeline.incidents.escalations import next_escalation
+from wakeline.incidents.interests import Interest
 from wakeline.incidents.open_incident import OpenIncident
 from wakeline.model.durations import Micros, parse_duration
 from wakeline.model.episodes import Note
 from wakeline.model.events import Position
-from wakeline.model.firings import Firing, Grounds
-from wakeline.model.incidents import Alert, Incident, Told
-from wakeline.model.outlines import Member, Occasion, Outline
+from wakeline.model.firings import Firing, Grounds, Recipient
+from wakeline.model.incidents import Alert, Incident, Told, Waiting
+from wakeline.model.outlines import Escalation, Member, Occasion, Outline
 from wakeline.model.severities import rank
+from wakeline.model.subscribers import PAGERDUTY, label_of
 from wakeline.store.control.firings import Message
 
 _MOST_MEMBERS = 50
 _MOST_ELSEWHERE = 20
 
+WorkReader = Callable[[Sequence[OpenIncident]], Mapping[str, AgentWork]]
+
+
+class _Purpose(NamedTuple):
+    """Subscribers that are woken for the same one share a dispatch."""
+
+    occasion: Occasion
+    escalation: Escalation | None = None
+    page: str = ""
+
 
 class Waker:
-    def __init__(self, board: Board, catalog: Entries, subscribers: Sequence[Subscription]) -> None:
+    def __init__(
+        self,
+        board: Board,
+        catalog: Entries,
+        subscribers: Sequence[Subscription],
+        read_work: WorkReader = lambda _: {},
+    ) -> None:
         self._board = board
         self._triggers = catalog.all(Trigger)
-        self._subscribers = subscribers
+        self._subscribers = {one.name: one for one in subscribers}
+        self._interests = {one.name: Interest(one, catalog) for one in subscribers}
         self._intervals = {
             one.name: parse_duration(one.repeat) for one in subscribers if one.repeat
         }
+        self._read_work = read_work
+        self._escalation_times: list[Micros] = []
 
-    def next_reminder(self) -> Micros | None:
-        return min((due for _, due in self._reminders()), default=None)
+    def next_due(self) -> Micros | None:
+        """When a reminder or an escalation is next due. Call it after `messages`."""
+        return min([*(due for _, due in self._reminders()), *self._escalation_times], default=None)
 
     def messages(self, at: Micros, upto: Position) -> list[Message]:
-        """For the board's outcome, in which it also notes who has been told."""
+        """For the board's outcome, in which it also notes who has been told, and who waits."""
         board = self._board
         for one, due in self._reminders():
             if due <= at:
@@ -44,28 +69,32 @@ class Waker:
                 board.outcome.raised[one.id] += [a for a in one.alerts.values() if a.is_holding]
         messages: list[Message] = []
         for one in board.outcome.incidents.values() if self._subscribers else ():
-            messages += self._wakes(one, board.outcome, at, upto)
+            messages += self._wakes(one, at, upto)
             messages += self._notices(one.incident, upto)
-        return messages
+        return messages + self._escalations(at, upto)
 
     def _reminders(self) -> Iterator[tuple[OpenIncident, Micros]]:
         for one in self._board.open.values() if self._intervals else ():
             told = one.incident.told
-            dues = [
-                told[name].at + every for name, every in self._intervals.items() if name in told
-            ]
-            if dues and one.incident.acknowledged_at is None:
-                alerts = one.alerts.values()
-                if any(alert.is_holding and self._may_wake(alert) for alert in alerts):
+            asking = [name for name in self._intervals if name in told]
+            if asking and one.incident.acknowledged_at is None:
+                awake = self._awake(one)
+                dues = [
+                    told[n].at + self._intervals[n]
+                    for n in asking
+                    if self._interests[n].wants(one, awake)
+                ]
+                if dues and any(alert.is_holding for alert in awake):
                     yield one, min(dues)
 
     def _may_wake(self, alert: Alert) -> bool:
         return alert.may_wake and alert.trigger in self._triggers
 
-    def _wakes(
-        self, one: OpenIncident, outcome: Outcome, at: Micros, upto: Position
-    ) -> list[Message]:
-        incident = one.incident
+    def _awake(self, one: OpenIncident) -> list[Alert]:
+        return [*filter(self._may_wake, one.alerts.values())]
+
+    def _wakes(self, one: OpenIncident, at: Micros, upto: Position) -> list[Message]:
+        incident, outcome = one.incident, self._board.outcome
         raised = [alert for alert in outcome.raised.get(one.id, ()) if self._may_wake(alert)]
         if incident.held_until is not None:
             if incident.resolved_at is None:
@@ -74,49 +103,111 @@ class Waker:
             raised = [alert for alert in ended if self._may_wake(alert)]
         if not raised:
             return []
-        awake = [*raised, *filter(self._may_wake, one.alerts.values())]
-        origin = incident.origin.service
-        lead = max(awake, key=lambda alert: (rank(alert.severity), alert.service.name == origin))
-        due: defaultdict[Occasion, list[Subscription]] = defaultdict(list)
-        for subscriber in self._subscribers:
-            if occasion := self._occasion(incident, subscriber.name, lead, at):
-                due[occasion].append(subscriber)
+        awake = [*raised, *self._awake(one)]
+        lead = _lead(incident, awake)
+        due: defaultdict[_Purpose, list[Subscription]] = defaultdict(list)
+        for name, subscriber in self._subscribers.items():
+            occasion = self._occasion(one, name, lead, at)
+            if not (occasion and self._interests[name].wants(one, awake)):
+                continue
+            if occasion == "opened" and subscriber.escalates:
+                incident.waiting.setdefault(name, Waiting(at))
+            else:
+                due[_Purpose(occasion, page=_carried_page(incident, subscriber))].append(subscriber)
+        return [self._wake(one, lead, raised, *group, at, upto) for group in due.items()]
+
+    def _escalations(self, at: Micros, upto: Position) -> list[Message]:
+        unattended = [one for one in self._board.open.values() if self._is_waited_on(one)]
+        work = self._read_work(unattended) if unattended else {}
         messages: list[Message] = []
-        for occasion, subscribers in due.items():
-            for name in (subscriber.name for subscriber in subscribers):
-                before = incident.told.get(name, Told(at, lead.severity)).severity
-                incident.told[name] = Told(at, max(before, lead.severity, key=rank))
-            spec = self._triggers[lead.trigger].spec
-            incident.declared = spec.as_declared() | {"project": incident.project}
-            incident.wakes, incident.woke_at = incident.wakes + 1, at
-            incident.note(Note(at, "woke", "" if occasion == "opened" else occasion))
-            is_news = at - lead.raised_at <= CURRENT  # else its value is no longer the reason
-            grounds = Grounds(
-                incident.declared,
-                lead.selector,
-                lead.observed if is_news else None,
-                lead.window_end if is_news else at,
-                upto,
-                opened_at=incident.opened_at,
-                outline=self._outline(one, lead, raised, occasion),
-            )
-            wake = _firing(
-                incident, lead.key, spec.emit.kind or spec.name, at, grounds, lead.episode
-            )
-            messages.append((wake, [subscriber.recipient for subscriber in subscribers]))
+        self._escalation_times = []
+        for one in unattended:
+            awake = self._awake(one)
+            is_holding = any(alert.is_holding for alert in awake)
+            due: defaultdict[_Purpose, list[Subscription]] = defaultdict(list)
+            for name, waiting in one.incident.waiting.items():
+                subscriber = self._subscribers[name]
+                coming = next_escalation(
+                    subscriber, waiting.since, work[one.id], is_holding=is_holding
+                )
+                if coming and coming[0] <= at:
+                    due[_Purpose("opened", coming[1])].append(subscriber)
+                    self._board.touch(one)
+                elif coming:
+                    self._escalation_times.append(coming[0])
+            lead = _lead(one.incident, awake)
+            messages += [self._wake(one, lead, [], *group, at, upto) for group in due.items()]
         return messages
 
-    def _occasion(self, incident: Incident, name: str, lead: Alert, at: Micros) -> Occasion | None:
-        told = incident.told.get(name)
+    def _is_waited_on(self, one: OpenIncident) -> bool:
+        """Also ends each wait that is settled, as by an acknowledgement or a silence."""
+        incident = one.incident
+        if not incident.waiting:
+            return False
+        awake = self._awake(one)
+        still = {
+            name: waiting
+            for name, waiting in incident.waiting.items()
+            if name in self._subscribers
+            and name not in incident.told
+            and self._interests[name].wants(one, awake)
+            and not self._interests[name].is_acknowledged(one)
+        }
+        if still != incident.waiting:
+            incident.waiting = still
+            self._board.touch(one)
+        return bool(still)
+
+    def _wake(
+        self,
+        one: OpenIncident,
+        lead: Alert,
+        raised: list[Alert],
+        purpose: _Purpose,
+        subscribers: list[Subscription],
+        at: Micros,
+        upto: Position,
+    ) -> Message:
+        incident = one.incident
+        for name in (subscriber.name for subscriber in subscribers):
+            before = incident.told.get(name, Told(at, lead.severity))
+            severity = max(before.severity, lead.severity, key=rank)
+            incident.told[name] = Told(at, severity, before.page)
+            incident.waiting.pop(name, None)
+        spec = self._triggers[lead.trigger].spec
+        incident.declared = spec.as_declared() | {"project": incident.project}
+        incident.wakes, incident.woke_at = incident.wakes + 1, at
+        if purpose.escalation:
+            whom = ", ".join(label_of(subscriber.url) for subscriber in subscribers)
+            incident.note(Note(at, "escalated", f"to {whom}, as {purpose.escalation.text}"))
+        else:
+            incident.note(
+                Note(at, "woke", "" if purpose.occasion == "opened" else purpose.occasion)
+            )
+        is_news = at - lead.raised_at <= CURRENT  # else its value is no longer the reason
+        grounds = Grounds(
+            incident.declared,
+            lead.selector,
+            lead.observed if is_news else None,
+            lead.window_end if is_news else at,
+            upto,
+            opened_at=incident.opened_at,
+            outline=self._outline(one, lead, raised, purpose),
+        )
+        wake = _firing(incident, lead.key, spec.emit.kind or spec.name, at, grounds, lead.episode)
+        return wake, [subscriber.recipient for subscriber in subscribers]
+
+    def _occasion(self, one: OpenIncident, name: str, lead: Alert, at: Micros) -> Occasion | None:
+        told = one.incident.told.get(name)
         if told is None:
-            return "opened" if incident.acknowledged_at is None else None
+            return None if self._interests[name].is_acknowledged(one) else "opened"
         if rank(lead.severity) > rank(told.severity):
             return "escalated"
         is_due = name in self._intervals and at >= told.at + self._intervals[name]
-        return "reminder" if is_due and incident.acknowledged_at is None else None
+        return "reminder" if is_due and one.incident.acknowledged_at is None else None
 
     def _outline(
-        self, one: OpenIncident, lead: Alert, raised: list[Alert], occasion: Occasion
+        self, one: OpenIncident, lead: Alert, raised: list[Alert], purpose: _Purpose
     ) -> Outline:
         incident = one.incident
         alerts = {lead.id: lead, **one.alerts, **{alert.id: alert for alert in raised}}
@@ -126,36 +217,61 @@ class Waker:
         return Outline(
             incident.title,
             lead.severity,
-            occasion,
+            purpose.occasion,
             incident.origin,
             tuple(map(_member, islice(alerts.values(), _MOST_MEMBERS))),
             len(alerts),
             tuple(name for name in dict.fromkeys(origins) if name and name not in own),
             incident.caveat,
+            purpose.escalation,
+            purpose.page,
         )
 
     def _notices(self, incident: Incident, upto: Position) -> list[Message]:
-        curious = [
-            one.recipient for one in self._subscribers if one.resolved and one.name in incident.told
-        ]
-        at = incident.resolved_at
-        if at is None or not curious or incident.ending in ("superseded", "trigger_removed"):
+        if incident.resolved_at is None:
             return []
-        grounds = Grounds(
-            incident.declared,
-            {},
-            None,
-            at,
-            upto,
-            entities=incident.entities,
-            opened_at=incident.opened_at,
-            ending=incident.ending,
-            outline=Outline(incident.title, incident.severity, "opened", incident.origin, (), 0),
-            merged_into=incident.merged_into,
-        )
-        return [
-            (_firing(incident, incident.key, "resolved", at, grounds, None, "resolved"), curious)
-        ]
+        curious: defaultdict[str, list[Recipient]] = defaultdict(list)
+        for one in self._subscribers.values():
+            if one.resolved and one.name in incident.told and self._is_over_for(one, incident):
+                curious[_carried_page(incident, one)].append(one.recipient)
+        return [(_notice(incident, page, upto), recipients) for page, recipients in curious.items()]
+
+    def _is_over_for(self, subscriber: Subscription, incident: Incident) -> bool:
+        """A page is resolved however its incident ends, unless a merge has carried it on."""
+        if subscriber.channel != PAGERDUTY:
+            return incident.ending not in ("superseded", "trigger_removed")
+        kept = self._board.outcome.incidents.get(incident.merged_into or "")
+        name = subscriber.name
+        return kept is None or kept.incident.page_of(name) != incident.page_of(name)
+
+
+def _lead(incident: Incident, awake: list[Alert]) -> Alert:
+    origin = incident.origin.service
+    return max(awake, key=lambda alert: (rank(alert.severity), alert.service.name == origin))
+
+
+def _carried_page(incident: Incident, subscriber: Subscription) -> str:
+    told = incident.told.get(subscriber.name)
+    return told.page if told and subscriber.channel == PAGERDUTY else ""
+
+
+def _notice(incident: Incident, page: str, upto: Position) -> Firing:
+    at = incident.resolved_at or 0
+    grounds = Grounds(
+        incident.declared,
+        {},
+        None,
+        at,
+        upto,
+        entities=incident.entities,
+        opened_at=incident.opened_at,
+        ending=incident.ending,
+        outline=Outline(
+            incident.title, incident.severity, "opened", incident.origin, (), 0, page=page
+        ),
+        merged_into=incident.merged_into,
+    )
+    return _firing(incident, incident.key, "resolved", at, grounds, None, "resolved")
 
 
 def _member(alert: Alert) -> Member:

@@ -26,7 +26,17 @@ Ending = Literal[
     "trigger_removed",
 ]
 Step = Literal[
-    "opened", "joined", "left", "origin", "severity", "woke", "merged", "split", "resolved"
+    "opened",
+    "joined",
+    "left",
+    "origin",
+    "severity",
+    "woke",
+    "taken",
+    "escalated",
+    "merged",
+    "split",
+    "resolved",
 ]
 
 _MOST_NOTES = 200

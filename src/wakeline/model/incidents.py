@@ -77,6 +77,7 @@ class Alert(msgspec.Struct):
     window_end: Micros = 0
     observed: float | None = None
     events: list[Position] = []
+    source: str = ""  # of the newest of those, when it was first raised
     symptom: str = ""  # `failing` or `slow` if it is about such calls, which it then follows
     covers_all_envs: bool = False
     is_pinned: bool = False  # a user or a storm put it here
@@ -104,6 +105,13 @@ class Told(msgspec.Struct, frozen=True):
 
     at: Micros
     severity: Severity
+    page: str = ""  # the merged incident that first woke it, unless this one did
+
+
+class Waiting(msgspec.Struct, frozen=True):
+    """A subscriber that the incident concerns, and that is told only if it escalates."""
+
+    since: Micros
 
 
 class Incident(msgspec.Struct):
@@ -122,6 +130,7 @@ class Incident(msgspec.Struct):
     wakes: int = 0  # by incident
     woke_at: Micros | None = None
     told: dict[str, Told] = {}  # by subscription
+    waiting: dict[str, Waiting] = {}  # by subscription
     declared: dict[str, Any] = {}  # the spec of the trigger in its last wake
     held_until: Micros | None = None  # its first wake waits for spans that are on their way
     caveat: str = ""  # about how its alerts were grouped
@@ -130,11 +139,22 @@ class Incident(msgspec.Struct):
     resolved_at: Micros | None = None
     ending: Ending | None = None
     merged_into: str | None = None
+    absorbed: list[str] = []  # the incidents that were merged into it
     notes: list[Note] = []
 
     @property
     def origin(self) -> Origin:
         return self.origins[0]
+
+    @property
+    def lineage(self) -> list[str]:
+        """The ids under which its wakes are stored."""
+        return [self.id, *self.absorbed]
+
+    def page_of(self, subscription: str) -> str | None:
+        """The incident that names the subscriber's page; None if it was not woken."""
+        told = self.told.get(subscription)
+        return (told.page or self.id) if told else None
 
     def note(self, note: Note) -> None:
         add_note(self.notes, note)

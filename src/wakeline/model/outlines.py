@@ -46,6 +46,19 @@ class Member(msgspec.Struct, frozen=True):
     events: tuple[Position, ...] = ()  # a few of those that raised it, newest first
 
 
+class Escalation(msgspec.Struct, frozen=True):
+    """Why a subscriber that lets the agent go first is told."""
+
+    reason: Literal["unacknowledged", "agent"]
+    text: str  # a clause
+    finding: str = ""  # the newest of an agent, after its name
+
+    @property
+    def paragraphs(self) -> list[str]:
+        found = [f"Finding of {self.finding}"] if self.finding else []
+        return [f"Escalated, as {self.text.rstrip('.')}.", *found]
+
+
 class Outline(msgspec.Struct, frozen=True):
     title: str  # from the alerts and the origin alone; a briefing's headline is better
     severity: Severity
@@ -55,3 +68,5 @@ class Outline(msgspec.Struct, frozen=True):
     member_count: int
     elsewhere: tuple[str, ...] = ()  # the origins of the project's other open incidents
     note: str = ""  # such as that the alerts were grouped without their traces
+    escalation: Escalation | None = None
+    page: str = ""  # the merged incident whose page in PagerDuty this one carries on

@@ -6,6 +6,7 @@ from pathlib import Path
 from wakeline.model.durations import DAY, MINUTE, Micros
 from wakeline.model.roles import Grant
 from wakeline.model.secrets import embedded_secrets, endpoint_secrets
+from wakeline.model.smtp import SmtpAccount
 
 MIB = 2**20
 # Files in the data directory.
@@ -70,6 +71,7 @@ class Settings:
     agents: AgentSettings = AgentSettings()
     slack_bot_token: str | None = field(default=None, repr=False)
     slack_api_url: str = "https://slack.com/api/"
+    smtp: SmtpAccount | None = None
     public_url: str | None = None  # where people open the console
     heartbeat_url: str | None = field(default=None, repr=False)
 
@@ -78,6 +80,7 @@ class Settings:
         return [
             *filter(None, own),
             *filter(None, [self.oidc.client_secret] if self.oidc else ()),
+            *(self.smtp.secrets() if self.smtp else ()),
             *(endpoint_secrets(self.heartbeat_url) if self.heartbeat_url else ()),
             *embedded_secrets([*self.agents.providers, self.events_url, self.control_url]),
         ]

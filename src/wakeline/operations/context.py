@@ -111,6 +111,7 @@ class Call:
     caller: Caller
     is_forced: bool = False
     is_dry_run: bool = False
+    is_by_tool: bool = False  # a model made it
     notes: Json = field(default_factory=dict)  # the `effects` and `warnings` of its change
 
     @property

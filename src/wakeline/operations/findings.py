@@ -11,6 +11,7 @@ from wakeline.catalog.entries import Source
 from wakeline.catalog.sources import own_source
 from wakeline.catalog.specs import DEFAULT_PROJECT
 from wakeline.connectors.base import Push, PushConnector
+from wakeline.incidents.grouper import ALERTS_CHANGED
 from wakeline.ingest.mapping import Mapper
 from wakeline.model.access import ANYONE
 from wakeline.model.errors import Invalid
@@ -93,6 +94,7 @@ async def record_finding(call: Call, request: FindingRequest) -> Json:
     )
     run.event_id = await deps.publisher.publish(run, finding)
     await asyncio.to_thread(deps.control.runs.add, run)
+    deps.peers.tell(ALERTS_CHANGED, project)  # an incident may escalate now
     if news := await asyncio.to_thread(news_of, run, call.catalog, deps.control):
         await asyncio.to_thread(deps.control.firings.add, news)
         deps.outbox.notice(one.subscription for _, recipients in news for one in recipients)

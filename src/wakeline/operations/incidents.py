@@ -9,6 +9,7 @@ from wakeline.model.errors import Invalid, NotFound
 from wakeline.operations.context import Call, Json
 from wakeline.operations.declaration import AsTool, destroys, reads
 from wakeline.operations.incident_views import MOST_MEMBERS, show_in_full, show_incident
+from wakeline.operations.subscriptions import must_leave_it_to_a_person
 from wakeline.operations.triggers import readable_trigger
 from wakeline.store.control.incidents import Explained, IncidentRows, State
 
@@ -62,8 +63,15 @@ async def get_incident(call: Call, incident_id: str) -> Json:
 async def acknowledge_incident(call: Call, incident_id: str, by: _By = None) -> Json:
     """Stop an incident's further wakes, but for its resolved notice."""
     incident, _ = await load_incident(call, incident_id)
-    await call.deps.grouper.acknowledge(incident, call.caller.named(by))
-    await call.audit("acknowledged", "incident", incident.id)
+    if must_leave_it_to_a_person(call, incident.project):
+        await call.deps.grouper.take(incident, call.caller.named(by))
+        await call.audit("took", "incident", incident.id)
+        call.notes["warnings"] = [
+            "noted; it stays open and may escalate until a person acknowledges it"
+        ]
+    else:
+        await call.deps.grouper.acknowledge(incident, call.caller.named(by))
+        await call.audit("acknowledged", "incident", incident.id)
     return show_incident(*await load_incident(call, incident.id))
 
 

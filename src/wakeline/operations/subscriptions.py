@@ -6,11 +6,12 @@ from pydantic import ConfigDict
 
 from wakeline.catalog.draft import Draft
 from wakeline.catalog.entries import Subscription, Trigger
-from wakeline.catalog.specs import SubscriptionSpec
+from wakeline.catalog.specs import NO_CONDITIONS, SubscriptionSpec
 from wakeline.catalog.subscriptions import put_subscriptions
 from wakeline.model.errors import Forbidden
-from wakeline.model.secrets import MASK, mask_endpoint, origin_of
+from wakeline.model.secrets import MASK, origin_of
 from wakeline.model.spec import Spec
+from wakeline.model.subscribers import masked
 from wakeline.model.times import iso, iso_or_none
 from wakeline.operations.context import Call, Json
 from wakeline.operations.declaration import changes, destroys, reads
@@ -41,7 +42,7 @@ async def subscribe(call: Call, spec: SubscriptionSpec) -> Json:
         if subscription.per == "incident":
             reply["per"] = subscription.per
         stored = draft.base.all(Subscription).get(subscription.name)
-        if subscription.channel == "slack" and stored is None:
+        if subscription.channel != "webhook" and stored is None:
             return reply  # nothing is signed, so no secret is needed
         if stored is None:
             return reply if spec.secret else reply | {"secret": subscription.secret}
@@ -94,10 +95,11 @@ async def list_subscriptions(call: Call, *, counted: bool = True) -> list[Json]:
                 {
                     "subscription_id": subscription.name,
                     "trigger": subscription.trigger,
-                    "url": endpoint_for(call, mask_endpoint(subscription.url)),
+                    "url": endpoint_for(call, masked(subscription.url)),
                     "per": subscription.per,
                     "repeat": subscription.repeat,
                     "resolved": subscription.resolved,
+                    **subscription.model_dump(include={*NO_CONDITIONS}),
                     "created_at": iso(subscription.created_at),
                     "project": trigger.spec.project if trigger else subscription.project,
                     "health": {
@@ -124,6 +126,19 @@ def endpoint_for(call: Call, masked_url: str) -> str:
     if call.caller.has("admin") or not masked_url.lower().startswith("http"):
         return masked_url
     return f"{origin_of(masked_url.replace(MASK, 'x'))}/{MASK}"
+
+
+def must_leave_it_to_a_person(call: Call, project: str) -> bool:
+    """Whether the caller is an agent, whose acknowledgement would stop an escalation."""
+    caller = call.caller
+    if not any(one.escalates for one in call.catalog.incident_subscribers(project)):
+        return False
+    if call.is_by_tool or caller.is_person or caller.has("admin"):
+        return call.is_by_tool
+    return caller.has("findings") or any(
+        one.made_by == caller.id and one.channel == "webhook"
+        for one in call.catalog.all(Subscription).values()
+    )
 
 
 def _require_ownership(call: Call, subscription: Subscription) -> None:

@@ -55,7 +55,9 @@ async def send_test(call: Call, subscription_id: str, trigger: str | None = None
         uuid.uuid4().hex, trigger or TEST_KIND, project.id, "test", TEST_KIND, now, grounds
     )
     text = f"This is a test of {subject}, sent from the console. Nothing has fired."
-    if subscription.channel == "slack":  # which lays out a briefing, and posts a notice as it is
+    if (
+        subscription.channel != "webhook"
+    ):  # the others lay out a briefing, and post a notice as it is
         firing = replace(firing, notice=TEST_KIND, body=notice_body(firing, text))
     else:
         firing = replace(firing, body=dispatch_body(firing, Briefing(text, {}), agents=()))

@@ -2,9 +2,11 @@
 
 from typing import get_args
 
+from wakeline.catalog.catalog import Catalog
 from wakeline.model.durations import Micros
 from wakeline.model.episodes import Obstacle
 from wakeline.model.incidents import Alert, Incident
+from wakeline.model.subscribers import label_of
 from wakeline.model.times import iso, parse_time
 from wakeline.operations.context import Call, Json
 from wakeline.operations.declaration import reads
@@ -16,6 +18,7 @@ from wakeline.triggers.explain import Inquiry, Reason, outcome_of
 
 # These say why a trigger sent nothing of its own, which is no matter to a subscriber by incident.
 _OF_FIRINGS_ALONE = {"no_subscribers", *get_args(Obstacle)} - {"silenced", "acknowledged"}
+_MOST_UNTOLD = 5
 
 
 @reads("GET /api/triggers/{name}/why", narrowed=True)
@@ -35,6 +38,7 @@ async def why(call: Call, name: str, entity: str, at: str | None = None) -> Json
         if alert and explained and (alert.ended_at or moment) >= moment:
             by_firing = bool(catalog.subscribers(found))
             reason = _with_incident(reason, alert, explained[0], control, moment, by_firing)
+            reason = _with_conditions(reason, explained[0], catalog, by_firing)
             if not by_firing and explained[0].wakes:  # the wake was the incident's
                 last = None
         return {
@@ -49,6 +53,30 @@ async def why(call: Call, name: str, entity: str, at: str | None = None) -> Json
         }
 
     return await deps.readers.run(inquire)
+
+
+def _with_conditions(
+    reason: Reason, incident: Incident, catalog: Catalog, by_firing: bool
+) -> Reason:
+    """Adds the subscribers that have not been told because of what they asked for."""
+    untold = [
+        f"{label_of(one.url)} "
+        + (
+            "waits for it to escalate."
+            if one.name in incident.waiting
+            else "has conditions that it does not meet."
+        )
+        for one in catalog.incident_subscribers(incident.project)
+        if one.conditions and one.name not in incident.told
+    ]
+    if not untold or reason.answer in ("silenced", "acknowledged"):
+        return reason
+    said = " ".join(untold[:_MOST_UNTOLD])
+    if reason.answer in _OF_FIRINGS_ALONE and not by_firing:
+        return Reason(
+            "conditions_not_met", f"It is in incident {incident.id}. {said}", reason.facts
+        )
+    return Reason(reason.answer, f"{reason.text} {said}", reason.facts)
 
 
 def _with_incident(

@@ -17,9 +17,14 @@ async def subscribe(
     project: str = "",
     repeat: Annotated[str, Field(description="Remind until acknowledged, e.g. 30m")] = "",
     resolved: bool | None = None,
+    min_severity: str = "",
+    services: list[str] = [],
+    owners: list[str] = [],
+    escalate_after: str = "",
+    escalate_if_agent_fails: bool | None = None,
 ) -> str:
-    """Wake a URL once per incident of a project, with a briefing. With `trigger`: on each of its
-    firings instead. Returns the id."""
+    """Wake a URL (also pagerduty://KEY, teams+URL, mailto:) once per incident of a project, with a
+    briefing. With `trigger`: on each of its firings instead. Returns the id."""
     spec = SubscriptionSpec(
         url=url,
         trigger=trigger,
@@ -27,8 +32,15 @@ async def subscribe(
         per="firing" if trigger else "incident",
         repeat=repeat,
         resolved=resolved,
+        min_severity=min_severity,
+        services=services,
+        owners=owners,
+        escalate_after=escalate_after,
+        escalate_if_agent_fails=escalate_if_agent_fails,
     )
-    return str((await _subscribe(call, spec))["subscription_id"])
+    subscribed = await _subscribe(call, spec)
+    warnings = subscribed.get("warnings", ()) if services or owners else ()
+    return "\n".join([subscribed["subscription_id"], *(f"Warning: {one}" for one in warnings)])
 
 
 async def join_project(call: Call, url: str, project: str = "") -> str:

@@ -3,6 +3,7 @@
 import inspect
 import logging
 from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import replace
 from typing import Any, get_origin
 
 from pydantic import BaseModel, ValidationError, create_model
@@ -82,7 +83,7 @@ class Tool:
         given = dict(arguments)
         try:
             given = _unwrapped(given, self.schema, "")
-            return await self._call(call, given)
+            return await self._call(replace(call, is_by_tool=True), given)
         except ValidationError as invalid:
             error: WakelineError = self._with_examples(InvalidSpec.of(invalid))
         except WouldBreak as refusal:

@@ -36,6 +36,7 @@ Answer = Literal[
     "delivering",
     "delivery_failed",
     "no_subscribers",
+    "conditions_not_met",
     "agent_waiting",
     "agent_skipped",
     "agent_failed",

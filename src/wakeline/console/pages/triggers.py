@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from wakeline.catalog.specs import SubscriptionSpec
+from wakeline.catalog.specs import NO_CONDITIONS, SubscriptionSpec
 from wakeline.console.forms.form import Form
 from wakeline.console.pages.subscribers import list_subscribers, subscribe
 from wakeline.console.questions import after_asking, pausing
@@ -37,7 +37,7 @@ async def all_triggers(visit: Visit) -> Answer:
 @pages.form("/triggers/{name}")
 async def one_trigger(visit: Visit, name: str) -> Answer:
     """Posting to it adds a subscriber."""
-    without = ("trigger", "project", "per", "repeat", "secret")
+    without = ("trigger", "project", "per", "repeat", "secret", *NO_CONDITIONS)
     form = Form(visit, SubscriptionSpec, {"trigger": name}, without=without)
     subscribed = await subscribe(visit, form, url("triggers", name))
     return subscribed or await _trigger_page(visit, name, form)

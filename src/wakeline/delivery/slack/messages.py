@@ -40,6 +40,7 @@ def message(firing: Firing, public_url: str | None, *, in_thread: bool) -> Messa
         texts = [f"{again} {why}"] if in_thread else [briefing.get("summary", ""), why, changed]
         if outline:
             texts.insert(1 if in_thread else 0, _reach(outline))
+            texts[1:1] = outline.escalation.paragraphs if outline.escalation else ()
     blocks = [] if in_thread else [_block("header", subject, _HEADER)]
     blocks += [_block("section", text, _SECTION) for text in texts if text.strip()]
     if not firing.notice:

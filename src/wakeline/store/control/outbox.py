@@ -11,6 +11,7 @@ from sqlalchemy import Integer, Select, bindparam, exists, func, insert, select,
 from wakeline.model.durations import Micros
 from wakeline.model.events import PROBE
 from wakeline.model.firings import Attempt, Delivery, DeliveryState, Firing
+from wakeline.model.subscribers import PAGERDUTY
 from wakeline.store.control.database import ControlDatabase
 from wakeline.store.control.removals import fail_for_the_removed, hold_off_removals
 from wakeline.store.control.schema import attempts, deliveries, firings
@@ -123,6 +124,7 @@ def _next_up() -> Select[Any]:
 
     A notice waits for what came before it in its thread, so "resolved" never comes first.
     In Slack a repeat waits too, as the first message starts the thread.
+    In PagerDuty a resolve waits for every wake before it, as a merge may have moved the page.
     """
     notice, earlier, its_delivery = firings.alias(), firings.alias(), deliveries.alias()
     is_held_up = exists().where(
@@ -135,10 +137,20 @@ def _next_up() -> Select[Any]:
         its_delivery.c.subscription == bindparam("lane"),
         its_delivery.c.state == "pending",
     )
+    follows_a_page = exists().where(
+        notice.c.dispatch_id == deliveries.c.dispatch_id,
+        notice.c.notice.is_not(None),
+        its_delivery.c.subscription == bindparam("lane"),
+        its_delivery.c.id < deliveries.c.id,
+        its_delivery.c.state == "pending",
+        earlier.c.dispatch_id == its_delivery.c.dispatch_id,
+        earlier.c.notice.is_(None),
+    )
     return (
         select(deliveries)
         .filter_by(subscription=bindparam("lane"))
         .where(deliveries.c.next_try_at.is_not(None), ~is_held_up)
+        .where((deliveries.c.channel != PAGERDUTY) | ~follows_a_page)
         .where(deliveries.c.id.not_in(bindparam("other_than", expanding=True)))
         .order_by(deliveries.c.next_try_at, deliveries.c.id)
         .limit(bindparam("most", type_=Integer))

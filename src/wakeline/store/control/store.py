@@ -11,6 +11,7 @@ from wakeline.store.control.failed_deliveries import FailedDeliveryRows
 from wakeline.store.control.firings import FiringRows
 from wakeline.store.control.health_problems import HealthProblemRows
 from wakeline.store.control.history import HistoryRows
+from wakeline.store.control.incident_runs import IncidentRunRows
 from wakeline.store.control.incidents import IncidentRows
 from wakeline.store.control.keys import KeyRows
 from wakeline.store.control.marks import MarkRows
@@ -47,6 +48,7 @@ class ControlStore:
         self.alert_changes = AlertChangeRows(self._database)
         self.incidents = IncidentRows(self._database)
         self.records = RecordRows(self._database)
+        self.incident_runs = IncidentRunRows(self._database)
         self.firings = FiringRows(self._database)
         self.outbox = OutboxRows(self._database)
         self.failed_deliveries = FailedDeliveryRows(self._database)

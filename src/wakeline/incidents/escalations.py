@@ -1,0 +1,30 @@
+"""When a subscriber that lets the agent go first is told after all."""
+
+from wakeline.catalog.entries import Subscription
+from wakeline.incidents.agent_work import AgentWork
+from wakeline.model.durations import MINUTE, Micros, format_duration, parse_duration
+from wakeline.model.outlines import Escalation
+
+AGENT_PATIENCE = 10 * MINUTE  # twice an agent's usual timeout
+
+
+def next_escalation(
+    subscriber: Subscription, since: Micros, work: AgentWork, *, is_holding: bool
+) -> tuple[Micros, Escalation | None] | None:
+    """When it is due as things stand, for an incident that has concerned it from `since`.
+
+    While every alert is clear, time alone pages nobody: the incident resolves, or relapses.
+    """
+    if not subscriber.escalates:  # it was edited while it waited
+        return since, None
+    if subscriber.escalate_if_agent_fails and work.failure:
+        return since, Escalation("agent", work.failure, work.finding)
+    if not is_holding:
+        return None
+    if after := subscriber.escalate_after:
+        why = f"nobody has acknowledged it within {after}"
+        return since + parse_duration(after), Escalation("unacknowledged", why, work.finding)
+    if work.awaited_since is None:
+        return None
+    why = f"no agent has answered within {format_duration(AGENT_PATIENCE)}"
+    return max(since, work.awaited_since) + AGENT_PATIENCE, Escalation("agent", why, work.finding)
