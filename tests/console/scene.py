@@ -14,7 +14,7 @@ EMPTY_PAGES = [
     "/projects/Default/backtest",
     *("/settings/keys", "/settings/model", "/settings/catalog", "/settings/storage"),
     *("/settings/audit", "/settings/slack", "/incidents", "/silences", "/add-silence"),
-    *("/services", "/declare-service", "/failed-deliveries"),
+    *("/services", "/declare-service", "/failed-deliveries", "/handover", "/figures"),
 ]
 
 
@@ -58,7 +58,10 @@ async def stage(server):
         url("sources", SOURCE, "usual-triggers"),
         *(url("triggers", TRIGGER) + tail for tail in ("", "/edit", "/delete", "/backtest")),
         url("triggers", TRIGGER, why=MARKUP),
-        *(url("incidents", firing["incident_id"]) + tail for tail in ("", "/export")),
+        *(
+            url("incidents", firing["incident_id"]) + tail
+            for tail in ("", "/export", "/postmortem")
+        ),
         url("add-silence", incident=firing["incident_id"], kind="recurring"),
         *(url("projects", project["id"]) + tail for tail in ("", "/edit", "/delete")),
         *("/agents/sre", "/agents/sre/edit", "/agents/sre/delete", "/sources/down", "/events/e41"),

@@ -20,6 +20,8 @@ from wakeline.operations.context import Call, Dependencies
 
 _MAX_BODY_BYTES = 8 * MIB
 _OPEN_TO_PROJECT_KEYS = (
+    "/api/figures",
+    "/api/handover",
     "/api/incidents",
     "/api/projects",
     "/api/services",

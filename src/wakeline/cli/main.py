@@ -31,6 +31,7 @@ from wakeline.cli import (
     migrate,
     output,
     replay,
+    reports,
     services,
     silences,
     status,
@@ -61,6 +62,8 @@ for command in (
     events.tail,
     backtest.backtest,
     incidents.why,
+    reports.handover,
+    reports.figures,
     replay.replay,
     services.services,
     audit.audit,
@@ -73,6 +76,7 @@ for command in (
     ask.ask,
 ):
     app.command()(command)
+incidents.app.command()(reports.postmortem)
 incidents.app.command()(replay.export)
 app.add_typer(event_files.app, name="events")
 app.add_typer(firings.app, name="firings")

@@ -11,7 +11,15 @@ from markupsafe import Markup
 from wakeline.console.wording import ANONYMOUS, plain
 from wakeline.model.access import ANYONE
 from wakeline.model.conditions import Condition
-from wakeline.model.durations import DAY, HOUR, MINUTE, SECOND, Micros, format_duration
+from wakeline.model.durations import (
+    DAY,
+    HOUR,
+    MINUTE,
+    SECOND,
+    Micros,
+    format_duration,
+    length_of_time,
+)
 from wakeline.model.errors import Invalid
 from wakeline.model.times import iso, parse_time, to_datetime
 from wakeline.model.values import as_text, counted, plain_number
@@ -94,16 +102,6 @@ def timed(text: str, now: Micros) -> str:
             return match[0]
 
     return _TIMESTAMP.sub(written, text)
-
-
-def length_of_time(elapsed: Micros) -> str:
-    """To its two largest units: `2h 5m`."""
-    parts: list[str] = []
-    for unit, size in _UNITS:
-        amount, elapsed = divmod(elapsed, size)
-        if amount or parts:
-            parts.append(f"{amount}{unit}" if amount else "")
-    return " ".join(parts[:2]).strip() or "0s"
 
 
 def prose(text: str) -> Markup:

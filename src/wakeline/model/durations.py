@@ -42,6 +42,16 @@ def format_duration(duration: Micros) -> str:
     return f"{duration / SECOND:f}".rstrip("0").rstrip(".") + "s"
 
 
+def length_of_time(elapsed: Micros) -> str:
+    """To its two largest units: `2h 5m`."""
+    parts: list[str] = []
+    for unit, size in _UNITS.items():
+        amount, elapsed = divmod(elapsed, size)
+        if amount or parts:
+            parts.append(f"{amount}{unit}" if amount else "")
+    return " ".join(parts[:2]).strip() or "0s"
+
+
 def _checked(value: object) -> str:
     parse_duration(str(value))
     return str(value).strip()

@@ -14,6 +14,7 @@ from wakeline.tools import (
     firings,
     incidents,
     projects,
+    reports,
     services,
     sources,
     subscriptions,
@@ -57,6 +58,7 @@ def every_tool() -> dict[str, Tool]:
     tools = [
         *investigating_tools(),
         Tool(incidents.backtest),
+        Tool(reports.get_report),
         Tool(projects.list_skills),
         Tool(projects.list_projects),
         Tool(projects.project_timeline),

@@ -7,6 +7,7 @@ from wakeline.operations import (
     agents,
     charts,
     failed_deliveries,
+    figures,
     firings,
     incidents,
     sources,
@@ -39,6 +40,7 @@ async def overview(visit: Visit) -> Answer:
         agents=(await agents.list_agents(call))["agents"],
         server=await status.health(call.deps, with_deliveries=False),
         failed=(await failed_deliveries.list_failed(call, FailedFilter(), 0))["subscribers"],
+        figures=await figures.get_figures(call),
         rates=rates,
         busiest=sorted(by_source.items(), key=lambda pair: -sum(pair[1]))[:_SOURCES],
     )

@@ -19,6 +19,7 @@ class Among(NamedTuple):
     trigger: str | None = None
     since: Micros | None = None  # when it fired
     upto: int | None = None  # a delivery's id
+    project: str | None = None
 
 
 class FailedDelivery(NamedTuple):
@@ -101,10 +102,12 @@ def _test(among: Among) -> ColumnElement[bool]:
         tests.append(deliveries.c.subscription == among.subscription)
     if among.upto is not None:
         tests.append(deliveries.c.id <= among.upto)
-    if among.trigger or among.since is not None:
+    if among.trigger or among.project or among.since is not None:
         fired = firings.alias()
         wanted = select(fired.c.dispatch_id).where(fired.c.fired_at >= (among.since or 0))
         if among.trigger:
             wanted = wanted.filter_by(trigger=among.trigger)
+        if among.project:
+            wanted = wanted.filter_by(project=among.project)
         tests.append(deliveries.c.dispatch_id.in_(wanted))
     return and_(*tests)

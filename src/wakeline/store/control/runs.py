@@ -64,6 +64,12 @@ class RunRows:
             found[run.dispatch_id or ""].append(run)
         return found
 
+    def findings_on(self, incident: str, limit: int) -> list[Run]:
+        """The newest runs that the incident's wakes and firings began, and that have a finding."""
+        woke = select(firings.c.dispatch_id).filter_by(incident=incident)
+        query = select(runs).where(runs.c.dispatch_id.in_(woke), runs.c.finding.is_not(None))
+        return fetch_runs(self._database, query.order_by(runs.c.id.desc()).limit(limit))
+
     def firings(
         self,
         limit: int,

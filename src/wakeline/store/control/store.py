@@ -17,6 +17,7 @@ from wakeline.store.control.keys import KeyRows
 from wakeline.store.control.marks import MarkRows
 from wakeline.store.control.outbox import OutboxRows
 from wakeline.store.control.records import RecordRows
+from wakeline.store.control.reports import ReportRows
 from wakeline.store.control.run_queue import RunQueue
 from wakeline.store.control.runs import RunRows
 from wakeline.store.control.service_maps import ServiceMapRows
@@ -49,6 +50,7 @@ class ControlStore:
         self.incidents = IncidentRows(self._database)
         self.records = RecordRows(self._database)
         self.incident_runs = IncidentRunRows(self._database)
+        self.reports = ReportRows(self._database)
         self.firings = FiringRows(self._database)
         self.outbox = OutboxRows(self._database)
         self.failed_deliveries = FailedDeliveryRows(self._database)
