@@ -17,7 +17,7 @@ from wakeline.delivery.dispatch import read_dispatch
 from wakeline.model.durations import SECOND, parse_duration
 from wakeline.model.errors import RemoteError
 from wakeline.model.events import Position
-from wakeline.model.runs import Finding, Run
+from wakeline.model.runs import ABOUT_INCIDENT, Finding, Run
 from wakeline.model.selection import Selection
 from wakeline.model.settings import AgentSettings
 from wakeline.net.client import Http
@@ -95,6 +95,8 @@ class Investigator:
             if run.key:
                 briefing = await tools["read"].call({"selector": {"key_value": run.key}})
                 known.append(wording.as_data("The briefing of the entity in question", briefing))
+            elif incident := run.labels.get(ABOUT_INCIDENT):
+                known += await self._about_incident(incident, tools)
             return "\n\n".join([*known, f"The question: {run.question}"])
         firing = await asyncio.to_thread(self._control.firings.get, run.dispatch_id or "")
         if firing is None:
@@ -105,6 +107,15 @@ class Investigator:
             title = f"The agent {parent.agent} handed this to you with the finding"
             parts.append(wording.as_data(title, parent.finding.text))
         return "\n\n".join([*parts, "Investigate, then call `conclude`."])
+
+    async def _about_incident(self, incident: str, tools: dict[str, AgentTool]) -> list[str]:
+        shown = await tools["get_incident"].call({"incident_id": incident})
+        last = await asyncio.to_thread(self._control.firings.newest, 1, incident=incident)
+        briefings = (read_dispatch(firing).payload for firing in last)
+        return [
+            wording.as_data("The incident in question", shown),
+            *(wording.as_data("Its last briefing", text) for text in briefings if text),
+        ]
 
     async def _outside_tools(self, agent: Agent, journal: Journal) -> list[AgentTool]:
         """If an MCP server is down, the run goes on without its tools."""

@@ -27,5 +27,9 @@ async def model_client(choice: Choice, http: Http, seconds: float) -> "ModelClie
     return await _importer.run(build)
 
 
+async def load(module: str) -> None:
+    await _importer.run(importlib.import_module, module)
+
+
 async def load_mcp_client() -> None:
-    await _importer.run(importlib.import_module, "wakeline.agent.outside")
+    await load("wakeline.agent.outside")

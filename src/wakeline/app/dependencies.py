@@ -55,6 +55,7 @@ from wakeline.runtime.workers import Workers, cancel_and_wait
 from wakeline.services.atlas import Atlas
 from wakeline.services.learner import Learner
 from wakeline.services.tracing import Tracer
+from wakeline.slack_app.jobs import SlackJobs
 from wakeline.store.data_dir import DataDir
 from wakeline.triggers.evaluator import Evaluator
 from wakeline.upkeep.expiry import Expiry
@@ -130,7 +131,7 @@ async def _build(stack: AsyncExitStack, settings: Settings, clock: Clock) -> Dep
         LANE.channel: ProbeChannel(),
         "agent": WakeChannel(runner, catalog, clock),
         "report": ReportChannel(control.runs, catalog, http),
-        **slack_channels(Poster(settings, catalog, control.slack_threads, http, clock), catalog),
+        **slack_channels(Poster(settings, catalog, control, http, clock), catalog),
     }
     outbox = Outbox(control, channels, clock, running_time.ago, peers)
     outbox.own_lanes[LANE.name] = LANE
@@ -195,6 +196,7 @@ async def _build(stack: AsyncExitStack, settings: Settings, clock: Clock) -> Dep
         runner=runner,
         watchdog=Watchdog(probe, http, settings.heartbeat_url),
         running_totals=Workers("metrics", clock, peers),
+        slack_jobs=Workers("Slack job", clock, peers),
         chores=Workers("chore", clock, Peers()),
         shared_chores=Workers("chore", clock, peers),
     )
@@ -233,6 +235,8 @@ async def _start(stack: AsyncExitStack, deps: Dependencies) -> None:
     await catalog_manager.follow(deps.grouper.follow)
     stack.push_async_callback(deps.polling.workers.stop)
     await catalog_manager.follow(deps.polling.follow)
+    stack.push_async_callback(deps.slack_jobs.stop)
+    await catalog_manager.follow(SlackJobs(deps).follow)
     stack.push_async_callback(deps.running_totals.stop)
     await keep_running_totals(deps)
     deps.peers.reporters[FAILURES] = partial(own_failures, deps)

@@ -367,6 +367,14 @@ class Credential(Entry):
         return {"value": [self.value]}
 
 
+class AllowList(Entry):
+    """Who may do something, as set through the API. It is in no catalog document."""
+
+    kind = "allow_list"
+
+    ids: list[str]
+
+
 class Upgrade(Entry):
     """A change of behaviour that a start has taken note of. It is in no catalog document."""
 
@@ -375,12 +383,13 @@ class Upgrade(Entry):
     triggers: list[str]  # those that it concerned
 
 
-SLACK_BOT_TOKEN = "slack_bot_token"  # a credential's name
+SLACK_BOT_TOKEN, SLACK_APP_TOKEN = "slack_bot_token", "slack_app_token"  # credentials' names
+SLACK_RESPONDERS = "slack_responders"  # an allow list's
 
 KINDS: dict[str, type[Entry]] = {
     kind.kind: kind
     for kind in (
         *(Project, Source, Trigger, McpServer, Agent, Skill, DeclaredService),
-        *(Subscription, Silence, Provider, Credential, Upgrade, DeletedSource),
+        *(Subscription, Silence, Provider, Credential, AllowList, Upgrade, DeletedSource),
     )
 }

@@ -10,6 +10,7 @@ from wakeline.catalog.catalog import Entries
 from wakeline.catalog.draft import Draft
 from wakeline.catalog.entries import (
     Agent,
+    AllowList,
     Credential,
     DeclaredService,
     DeletedSource,
@@ -143,7 +144,7 @@ def _is_wanted(entries: Entries, entry: Entry, sources: Collection[str] | None) 
     match entry:
         case Project():
             return entry.template != "default" or bool(entry.goal) or entry.paused
-        case Provider() | Credential() | Upgrade() | DeletedSource():
+        case Provider() | Credential() | AllowList() | Upgrade() | DeletedSource():
             return False
         case _ if sources is None:
             return True

@@ -93,7 +93,7 @@ def settings_from_environment(
 
     from wakeline.cli.smtp_settings import smtp_account
     from wakeline.model.durations import PositiveDuration, parse_duration
-    from wakeline.model.slack import BotToken
+    from wakeline.model.slack import AppToken, BotToken, Responders
     from wakeline.net.urls import HttpUrl
 
     history_age = variable("HISTORY_AGE", PositiveDuration, "")
@@ -114,6 +114,8 @@ def settings_from_environment(
         history_rows=variable("HISTORY_ROWS", PositiveInt, Settings.history_rows),
         agents=agent_settings(),
         slack_bot_token=variable("SLACK_BOT_TOKEN", BotToken, None),
+        slack_app_token=variable("SLACK_APP_TOKEN", AppToken, None),
+        slack_responders=tuple(variable("SLACK_RESPONDERS", Responders, ())),
         slack_api_url=variable("SLACK_API_URL", HttpUrl, Settings.slack_api_url),
         smtp=smtp_account(),
         heartbeat_url=variable("HEARTBEAT_URL", HttpUrl, None),

@@ -34,6 +34,7 @@ class Dispatch(msgspec.Struct):
 
     payload: str = ""
     title: str | None = None
+    incident_id: str | None = None
     briefing: msgspec.Raw = msgspec.Raw(b"null")
 
 

@@ -12,6 +12,7 @@ from wakeline.model.durations import Micros
 from wakeline.model.errors import Invalid
 
 FINDINGS_SOURCE = "findings"
+ABOUT_INCIDENT = "incident_id"  # the label of a question about an incident, which has no entity
 
 Status = Literal["queued", "running", "ok", "failed", "skipped"]
 Outcome = Literal["finding", "inconclusive", "failed", "skipped", "queued", "running"]

@@ -70,6 +70,8 @@ class Settings:
     history_rows: int = 100_000  # of each of those
     agents: AgentSettings = AgentSettings()
     slack_bot_token: str | None = field(default=None, repr=False)
+    slack_app_token: str | None = field(default=None, repr=False)
+    slack_responders: tuple[str, ...] = ()
     slack_api_url: str = "https://slack.com/api/"
     smtp: SmtpAccount | None = None
     public_url: str | None = None  # where people open the console
@@ -78,8 +80,8 @@ class Settings:
     def secrets(self) -> list[str]:
         own = (self.root_token, self.secret_key, self.old_secret_key, self.slack_bot_token)
         return [
-            *filter(None, own),
             *filter(None, [self.oidc.client_secret] if self.oidc else ()),
+            *filter(None, (*own, self.slack_app_token)),
             *(self.smtp.secrets() if self.smtp else ()),
             *(endpoint_secrets(self.heartbeat_url) if self.heartbeat_url else ()),
             *embedded_secrets([*self.agents.providers, self.events_url, self.control_url]),

@@ -94,6 +94,7 @@ class Dependencies:
     runner: Runner
     watchdog: Watchdog
     running_totals: Workers
+    slack_jobs: Workers
     chores: Workers  # of this node
     shared_chores: Workers  # done by one node for all
 

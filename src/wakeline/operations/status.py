@@ -132,7 +132,7 @@ def _problems(deps: Dependencies, named: bool) -> Iterator[str]:
 
 def own_failures(deps: Dependencies) -> list[Failure]:
     pools = (deps.polling, deps.evaluator, deps.grouper, deps.outbox, deps.runner)
-    workers = (*(pool.workers for pool in pools), deps.chores, deps.shared_chores)
+    workers = (*(pool.workers for pool in pools), deps.slack_jobs, deps.chores, deps.shared_chores)
     failing = [(one.role, one.failures) for one in workers]
     failing += [("trigger", deps.composer.failures), ("node", deps.peers.failures)]
     failing.append(("check", deps.watchdog.failures))

@@ -84,6 +84,11 @@ class IncidentRows:
         order = alerts.c.joined_at, alerts.c.key, alerts.c.id
         return fetch_states(self._database, query.order_by(*order).limit(limit), Alert)
 
+    def count_alerts(self, ids: Collection[str]) -> dict[str, int]:
+        query = select(alerts.c.incident, func.count()).where(alerts.c.incident.in_(ids))
+        with self._database.read() as connection:
+            return dict(connection.execute(query.group_by(alerts.c.incident)).all())
+
     def last_alert_of(self, episode: str, key: str, at: Micros) -> Alert | None:
         """The entity's last one that had joined an incident by then; failing that, its first."""
         query = select(alerts.c.state).filter_by(episode=episode, key=key)

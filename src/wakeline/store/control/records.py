@@ -19,6 +19,7 @@ from wakeline.store.control.database import (
     upsert,
 )
 from wakeline.store.control.schema import incidents, records
+from wakeline.store.control.slack import watch_threads
 
 _MOST_COMPARED = 100
 
@@ -49,6 +50,7 @@ class RecordRows:
             edit(record)
             upsert(connection, records, [_row(record)])
             note(connection, [audit])
+            watch_threads(connection, record.incident)
         return record
 
     def assess(self, assessed: Sequence[tuple[Incident, Assessment]]) -> None:

@@ -24,6 +24,7 @@ from wakeline.store.control.service_maps import ServiceMapRows
 from wakeline.store.control.sessions import SessionRows
 from wakeline.store.control.sizes import SizeRows
 from wakeline.store.control.slack import SlackThreads
+from wakeline.store.control.slack_requests import SlackRequestRows
 from wakeline.store.control.sources import SourceRows
 from wakeline.store.control.sqlite import SqliteDatabase
 from wakeline.store.control.times import TimeRows
@@ -55,6 +56,7 @@ class ControlStore:
         self.outbox = OutboxRows(self._database)
         self.failed_deliveries = FailedDeliveryRows(self._database)
         self.slack_threads = SlackThreads(self._database)
+        self.slack_requests = SlackRequestRows(self._database)
         self.health_problems = HealthProblemRows(self._database)
         self.runs = RunRows(self._database)
         self.run_queue = RunQueue(self._database)

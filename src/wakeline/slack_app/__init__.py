@@ -1,0 +1,1 @@
+"""What Slack sends, over Socket Mode: presses, forms and mentions."""
