@@ -179,7 +179,7 @@ def settings_with(monkeypatch):
 
 def test_roles_are_read_from_yaml_or_json(settings_with):
     grants = (Grant("007", "admin"), Grant("cn=a,ou=b", "viewer", "shop"))
-    assert settings_with(ROLES="007: Admin\r\ncn=a,ou=b: {shop: viewer}").grants == grants
+    assert settings_with(ROLES="\n  007: Admin\r\n  cn=a,ou=b: {shop: viewer}").grants == grants
     as_json = json.dumps({"007": "admin", "cn=a,ou=b": {"shop": "viewer"}})
     assert settings_with(ROLES=as_json).grants == grants
 

@@ -1,5 +1,7 @@
 """The settings of sign-in by OpenID Connect, from the environment."""
 
+import os
+from textwrap import dedent
 from typing import Annotated
 
 from wakeline.cli.environment import variable
@@ -7,6 +9,7 @@ from wakeline.model.errors import Invalid
 from wakeline.model.roles import ROLES, Grant
 from wakeline.model.settings import OidcSettings
 
+_ROLES = "WAKELINE_OIDC_ROLES"
 _EXAMPLE = "write it like {sre: admin, shop-team: {shop: responder}}"
 
 
@@ -18,13 +21,17 @@ def oidc_settings() -> OidcSettings | None:
 
     issuer = variable("OIDC_ISSUER", Annotated[str, AfterValidator(secure_url)], "")
     client_id, secret = variable("OIDC_CLIENT_ID", str, ""), variable("OIDC_CLIENT_SECRET", str, "")
-    grants: tuple[Grant, ...] = variable("OIDC_ROLES", Annotated[str, AfterValidator(_grants)], ())
+    roles = dedent(os.environ.get(_ROLES, "")).strip()  # `variable` would unindent only one line
+    try:
+        grants = _grants(roles) if roles else ()
+    except Invalid as error:
+        raise Invalid(error.message, field=_ROLES) from None
     if not (issuer or client_id or secret or grants):
         return None
     needed = {
         "WAKELINE_OIDC_ISSUER": issuer,
         "WAKELINE_OIDC_CLIENT_ID": client_id,
-        "WAKELINE_OIDC_ROLES": grants,
+        _ROLES: grants,
     }
     for name, value in needed.items():
         if not value:
