@@ -40,6 +40,15 @@ async def test_history_and_audit_name_the_person_and_no_form_can_change_that(ser
     }
 
 
+async def test_a_key_that_is_named_after_a_person_does_not_pass_for_them(server):
+    key = await server.post("/api/keys", {"name": "bo@example.com", "scopes": ["respond"]})
+    silence = {"match": {"service": "web"}, "duration": "1h", "reason": "a drill"}
+    headers = {"Authorization": f"Bearer {key['secret']}"}
+    reply = await server.http.post("/api/silences", json=silence, headers=headers)
+    [audited] = await server.get("/api/audit?limit=1")
+    assert reply.json()["author"] == audited["actor_name"] == "key bo@example.com"
+
+
 async def test_someone_in_no_listed_group_gets_nothing(glewlwyd, tab, caplog):
     await sign_in(tab, glewlwyd, "cy", "Staff", "shop-staff")  # there is no such project yet
     assert "in no group that has a role" in tab.text and not await is_signed_in(tab)

@@ -168,9 +168,7 @@ async def _build(stack: AsyncExitStack, settings: Settings, clock: Clock) -> Dep
         importing=asyncio.Lock(),
         http=http,
         catalog_manager=catalog_manager,
-        keyring=Keyring(
-            control.keys, settings.root_token, clock, peers, lambda: catalog_manager.current
-        ),
+        keyring=Keyring(control.keys, settings, clock, peers, lambda: catalog_manager.current),
         openid=openid,
         storage=storage,
         loss=loss,

@@ -13,6 +13,7 @@ from wakeline.model.access import ANYONE, ROOT, Caller, Scope
 from wakeline.model.clock import Clock
 from wakeline.model.durations import Micros
 from wakeline.model.errors import NotFound, Unauthorized
+from wakeline.model.settings import Settings
 from wakeline.runtime.peers import Peers
 from wakeline.runtime.workers import to_the_end
 from wakeline.store.control.audit import AuditEntry
@@ -23,13 +24,14 @@ class Keyring:
     def __init__(
         self,
         rows: KeyRows,
-        root_token: str | None,
+        settings: Settings,
         clock: Clock,
         peers: Peers,
         catalog: Callable[[], Entries],
     ) -> None:
         self._rows = rows
-        self._root_digest = root_token and _digest(root_token)
+        self._root_digest = settings.root_token and _digest(settings.root_token)
+        self._has_people = settings.oidc is not None
         self._clock = clock
         self._catalog = catalog
         self._hold(rows.load())
@@ -62,7 +64,13 @@ class Keyring:
             key.old_last_used_at = now
         key.last_used_at = now
         self._used.add(key.id)
-        return Caller(caller_id(key), key.name, frozenset(key.scopes), key.project)
+        return Caller(
+            caller_id(key),
+            key.name,
+            frozenset(key.scopes),
+            key.project,
+            is_key_among_people=self._has_people,
+        )
 
     async def issue(
         self, caller: Caller, name: str, scopes: Iterable[Scope], project: str | None

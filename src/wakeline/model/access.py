@@ -20,6 +20,7 @@ class Caller:
     is_person: bool = False  # someone whom a provider vouches for, rather than a key
     # The scope `admin` reaches the whole server, so the admin of one project does not have it.
     is_project_admin: bool = False
+    is_key_among_people: bool = False  # where people sign in, a key could be named after one
 
     def has(self, scope: Scope) -> bool:
         return scope in self.scopes or "admin" in self.scopes
@@ -40,10 +41,11 @@ class Caller:
 
     def named(self, claimed: str | None = None) -> str:
         """Who acts, for a history. Nothing vouches for a name that a key gives, so that says so."""
+        own = f"key {self.name}" if self.is_key_among_people else self.name
         claimed = one_line(claimed or "", LONGEST_NAME)
         if self.is_person or claimed in ("", self.name):
-            return one_line(self.name, LONGEST_NAME)
-        via = "" if self is ANYONE else f" (via {one_line(self.name, LONGEST_NAME // 2)})"
+            return one_line(own, LONGEST_NAME)
+        via = "" if self is ANYONE else f" (via {one_line(own, LONGEST_NAME // 2)})"
         return one_line(claimed, LONGEST_NAME - len(via)) + via
 
 

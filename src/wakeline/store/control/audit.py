@@ -24,7 +24,7 @@ class AuditEntry(msgspec.Struct, frozen=True):
     def by(
         cls, caller: Caller, at: Micros, action: str, kind: str, name: str, detail: str = ""
     ) -> "AuditEntry":
-        return cls(at, caller.id, caller.name, action, kind, name, detail)
+        return cls(at, caller.id, caller.named(), action, kind, name, detail)
 
 
 def note(connection: Connection, changes: Iterable[AuditEntry]) -> None:
