@@ -101,6 +101,7 @@ async def test_a_link_opens_with_the_best_role_for_it(server, glewlwyd, open_tab
     assert tab.has("summary", "Responder in shop")
     await tab.open(f"/incidents/{incidents['bank']}")
     assert tab.has("summary", "Viewer in all projects") and not tab.has("button", "Acknowledge")
+    assert "Subscribers" in await tab.open("/projects/bank") and not tab.has("button", "Subscribe")
 
 
 @pytest.mark.parametrize(

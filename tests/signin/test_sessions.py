@@ -15,6 +15,7 @@ from tests.signin.team import (
 )
 from tests.support.glewlwyd import SECRET
 from tests.support.server import TOKEN
+from wakeline.console.pages import exports
 from wakeline.operations import backtest
 
 
@@ -132,6 +133,20 @@ async def test_a_page_that_is_still_being_sent_ends_with_the_role(
     monkeypatch.setattr(backtest, "backtest_with_progress", lambda *_: asyncio.sleep(0, updates()))
     shown = await tab.open("/triggers/shop/backtest")
     assert "25%" in shown and "75%" not in shown and "session has ended" in shown
+
+
+async def test_a_download_breaks_off_with_the_role(server, glewlwyd, tab, monkeypatch):
+    async def pieces():
+        yield b"first"
+        glewlwyd.put_person("gus", "alumni")
+        server.clock.advance("5m")
+        yield b"second"
+
+    incidents = await open_incidents(server)
+    await sign_in(tab, glewlwyd, "gus", "staff")
+    monkeypatch.setattr(exports, "export_incident", lambda *_: asyncio.sleep(0, pieces()))
+    with pytest.raises(httpx2.RemoteProtocolError):
+        await tab.http.get(f"/incidents/{incidents['shop']}/export?download=1")
 
 
 async def test_nodes_share_a_session_and_use_each_refresh_token_once(

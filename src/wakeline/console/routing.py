@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable
 from dataclasses import replace
 from typing import TypeVar
 from urllib.parse import parse_qsl
@@ -24,6 +24,7 @@ from wakeline.model.spec import InvalidSpec
 from wakeline.operations.context import Call
 
 Answer = HtmlPage | Redirect | Response
+T = TypeVar("T")
 Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Answer]])
 
 log = logging.getLogger(__name__)
@@ -156,8 +157,17 @@ async def _written(visit: Visit, answer: Answer) -> Response:
             session.keep_project(response, visit.caller.project)
     else:
         response = answer
+        if isinstance(response, StreamingResponse):  # a download, which then breaks off
+            response.body_iterator = _while_allowed(visit, response.body_iterator)
     response.headers["cache-control"] = "no-store"
     return response
+
+
+async def _while_allowed(visit: Visit, pieces: AsyncIterable[T]) -> AsyncIterator[T]:
+    async for piece in pieces:
+        if (await visitor_of(visit.request, visit.session))[0] != visit.caller:
+            raise Forbidden("your role has changed; open the page again")
+        yield piece
 
 
 async def _in_pieces(
@@ -166,9 +176,7 @@ async def _in_pieces(
     head, _, tail = html.partition(PIECES_GO_HERE)
     yield head
     try:
-        async for piece in pieces:
-            if (await visitor_of(visit.request, visit.session))[0] != visit.caller:
-                raise Forbidden("your role has changed; open the page again")
+        async for piece in _while_allowed(visit, pieces):
             yield await asyncio.to_thread(render, visit, piece)
     except WakelineError as error:
         yield render(visit, HtmlPage("parts/failure.html", error=str(error)))
