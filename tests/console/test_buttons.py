@@ -78,7 +78,7 @@ async def test_nothing_is_removed_by_one_click(server, tab):
         ("/settings/model", "Remove mock", "Remove provider", "/api/settings/model"),
         (
             "/settings/slack",
-            "Remove the stored token",
+            "Remove the bot token",
             "Remove token",
             "/api/settings/slack-bot-token",
         ),

@@ -164,7 +164,7 @@ async def test_slack_is_set_up_tested_and_its_notices_are_shown(server, open_tab
     assert "Notice of a finding" in await tab.open(f"/incidents/{firing['incident_id']}")
     assert "It was DNS" in await tab.follow("Notice of a finding")
     await tab.open("/settings/slack")
-    await tab.press("Remove the stored token")
+    await tab.press("Remove the bot token")
     assert "No token" in await tab.press("Remove token")
 
 

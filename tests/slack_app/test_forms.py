@@ -36,6 +36,10 @@ async def test_a_silence_covers_the_members_for_its_time_and_nothing_else(server
         "&lt;!channel&gt; *b* &lt;https://a.example|c&gt; &amp;"
     ]
 
+    await server.after("30s")
+    [found] = await server.get("/api/incidents")
+    [member] = (await server.get(f"/api/incidents/{found['incident_id']}"))["members"]
+    assert member["silenced_by"] == silence["name"]
     await fire(alertname="DiskFull", severity="critical")
     assert "DiskFull" in (await pager.received(2))[1].json["payload"]
     await shown(server, slack, "1 of 2 alerts")
@@ -50,6 +54,8 @@ async def test_the_api_silences_each_member_of_an_open_incident(server, slack, i
     await server.post(f"{incident}/silence", {"duration": "2h"})
     silences = await server.get("/api/silences")
     assert sorted(value for one in silences for value in one["match"].values()) == ["db", "web"]
+    await server.post(f"{incident}/silence", {"duration": "4h"})
+    await shown(server, slack, "Silenced until 2026-03-04 14:00 UTC: 2 of 2 alerts")
     await server.post(f"{incident}/resolve")
     assert (
         await server.http.post(f"{incident}/silence", json={"duration": "2h"})

@@ -3,9 +3,11 @@
 from wakeline.catalog.catalog import Entries
 from wakeline.catalog.draft import Draft
 from wakeline.catalog.entries import Silence, Trigger
+from wakeline.connectors.conventions import ALERT_ID
 from wakeline.model.durations import DAY, parse_duration
 from wakeline.model.errors import NameTaken
 from wakeline.model.events import identity_of
+from wakeline.model.incidents import Alert
 from wakeline.model.silences import SilenceSpec
 from wakeline.model.spec import InvalidSpec
 from wakeline.model.times import iso, parse_time
@@ -18,6 +20,11 @@ def silences_in(entries: Entries, project: str | None) -> Entries:
     own = {one.name for one in entries.all(Trigger).values() if one.spec.project == project}
     silences = entries.all(Silence).values()
     return Entries(one for one in silences if project is None or one.spec.trigger in own)
+
+
+def labels_of(alert: Alert) -> dict[str, str]:
+    """Those of a silence for just this alert, and not for its sender's others about the entity."""
+    return alert.selector | ({ALERT_ID: alert.sender_id} if alert.sender_id else {})
 
 
 def put_silence(draft: Draft, spec: SilenceSpec, *, restart: bool = False) -> Silence:

@@ -7,8 +7,7 @@ from pydantic import Field
 
 from wakeline.catalog.draft import Draft
 from wakeline.catalog.entries import Trigger
-from wakeline.catalog.silences import put_silence
-from wakeline.connectors.conventions import ALERT_ID
+from wakeline.catalog.silences import labels_of, put_silence
 from wakeline.model.durations import Micros, PositiveDuration, parse_duration
 from wakeline.model.errors import Conflict
 from wakeline.model.incidents import Alert
@@ -50,7 +49,7 @@ async def silence_incident(
         "author": call.caller.named(),
         "reason": ": ".join(filter(None, (f"Incident {incident.id}", redact(reason.strip())))),
     }
-    specs = [SilenceSpec(trigger=one.trigger, match=_match(one), **shared) for one in members]
+    specs = [SilenceSpec(trigger=one.trigger, match=labels_of(one), **shared) for one in members]
 
     def put_all(draft: Draft) -> list[str]:
         return [put_silence(draft, spec, restart=True).name for spec in specs]
@@ -71,8 +70,3 @@ async def members_to_silence(call: Call, incident_id: str) -> list[Alert]:
             "for a label that they share"
         )
     return members
-
-
-def _match(alert: Alert) -> dict[str, str]:
-    """Of a sender's alerts for one entity, the others must still wake."""
-    return alert.selector | ({ALERT_ID: alert.sender_id} if alert.sender_id else {})

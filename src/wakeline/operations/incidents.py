@@ -11,7 +11,7 @@ from wakeline.operations.declaration import AsTool, destroys, reads
 from wakeline.operations.incident_views import MOST_MEMBERS, show_in_full, show_incident
 from wakeline.operations.subscriptions import must_leave_it_to_a_person
 from wakeline.operations.triggers import readable_trigger
-from wakeline.store.control.incidents import Explained, IncidentRows, State
+from wakeline.store.control.incidents import Explained, State, following_merges
 
 _MOST_LISTED = 500
 _By = Annotated[str | None, Field(max_length=128, description="Unset: the key's name.")]
@@ -119,11 +119,4 @@ async def load_incident(call: Call, incident_id: str) -> Explained:
     found = await asyncio.to_thread(following_merges, call.deps.control.incidents, incident_id)
     if found is None or call.caller.project not in (None, found[0].project):
         raise NotFound(f"there is no incident {incident_id[:40]!r}")
-    return found
-
-
-def following_merges(rows: IncidentRows, incident_id: str) -> Explained | None:
-    found = rows.get(incident_id)
-    while found and found[0].merged_into and (target := rows.get(found[0].merged_into)):
-        found = target
     return found

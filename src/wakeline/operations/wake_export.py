@@ -23,9 +23,10 @@ from wakeline.model.times import parse_time
 from wakeline.operations.context import Call, Dependencies
 from wakeline.operations.copies import streamed
 from wakeline.operations.incident_briefings import has_briefing, telling_dispatch
-from wakeline.operations.incidents import following_merges, load_incident
+from wakeline.operations.incidents import load_incident
 from wakeline.replay.export import PastWake, export
 from wakeline.replay.format import Confirmed, Sent
+from wakeline.store.control.incidents import following_merges
 from wakeline.store.control.store import ControlStore
 
 _LONGEST_PAUSE, _LOOK_EVERY = 1.0, 0.02  # seconds; an export still ends while wakes never do

@@ -11,8 +11,8 @@ from wakeline.model.times import iso, parse_time
 from wakeline.operations.context import Call, Json
 from wakeline.operations.declaration import reads
 from wakeline.operations.incident_views import show_incident
-from wakeline.operations.incidents import following_merges
 from wakeline.operations.triggers import readable_trigger
+from wakeline.store.control.incidents import following_merges
 from wakeline.store.control.store import ControlStore
 from wakeline.triggers.explain import Inquiry, Reason, outcome_of
 

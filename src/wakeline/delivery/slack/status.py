@@ -8,6 +8,7 @@ import msgspec
 from wakeline.briefing.wording import safe
 from wakeline.catalog.catalog import Entries
 from wakeline.catalog.entries import Silence
+from wakeline.catalog.silences import labels_of
 from wakeline.delivery.slack.blocks import Block, plain, section
 from wakeline.model.durations import Micros
 from wakeline.model.incidents import Alert, Incident
@@ -15,7 +16,7 @@ from wakeline.model.records import Feedback
 from wakeline.model.slack_requests import Button
 from wakeline.model.times import to_datetime
 from wakeline.model.values import counted
-from wakeline.store.control.incidents import Explained, IncidentRows
+from wakeline.store.control.incidents import Explained, IncidentRows, following_merges
 from wakeline.store.control.store import ControlStore
 
 _MOST_NAMED = 8
@@ -70,11 +71,11 @@ def statuses(
     control: ControlStore, catalog: Entries, ids: Collection[str], now: Micros, has_buttons: bool
 ) -> dict[str, Status]:
     """For each id, of the incident that it stands for now. It blocks."""
-    current = _following_merges(control.incidents, ids)
+    current = _current(control.incidents, ids)
     kept = {incident.id for incident, _ in current.values()}
     records, alerts = control.records.get_all(kept), control.incidents.count_alerts(kept)
     silences = catalog.all(Silence).values()
-    active = {one.name: ends for one in silences if (ends := one.ends_if_active(now))}
+    active = [(one, ends) for one in silences if (ends := one.ends_if_active(now))]
     found = {}
     for name, (incident, explanation) in current.items():
         is_over, record = incident.resolved_at is not None, records.get(incident.id)
@@ -117,16 +118,9 @@ def moment(at: Micros) -> str:
     return f"{to_datetime(at):%Y-%m-%d %H:%M} UTC"
 
 
-def _following_merges(rows: IncidentRows, ids: Collection[str]) -> dict[str, Explained]:
-    known = {one[0].id: one for one in rows.get_all(ids)}
-    current = {}
-    for name in ids:
-        found = known.get(name) or rows.get(name)
-        while found and found[0].merged_into and (target := rows.get(found[0].merged_into)):
-            found = target
-        if found:
-            current[name] = found
-    return current
+def _current(rows: IncidentRows, ids: Collection[str]) -> dict[str, Explained]:
+    known = {one[0].id: one for one in rows.get_all(ids) if not one[0].merged_into}
+    return {name: one for name in ids if (one := known.get(name) or following_merges(rows, name))}
 
 
 def _state(incident: Incident) -> str:
@@ -142,9 +136,20 @@ def _state(incident: Incident) -> str:
     )
 
 
-def _silenced(alerts: list[Alert], active: dict[str, Micros]) -> Iterator[str]:
+def _silenced(alerts: list[Alert], active: list[tuple[Silence, Micros]]) -> Iterator[str]:
+    def until(alert: Alert) -> Micros:
+        """An alert names a silence only some time after it began, and not the one that follows."""
+        labels = labels_of(alert)
+        covering = (
+            ends
+            for one, ends in active
+            if one.name == alert.silence
+            or (one.spec.trigger in (None, alert.trigger) and one.spec.covers(labels))
+        )
+        return max(covering, default=0)
+
     alerts = [one for one in alerts if one.ended_at is None]
-    if ends := [active[one.silence] for one in alerts if one.silence in active]:
+    if ends := [*filter(None, map(until, alerts))]:
         yield f"Silenced until {moment(min(ends))}: {len(ends)} of {counted(len(alerts), 'alert')}"
 
 

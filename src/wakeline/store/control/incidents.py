@@ -171,6 +171,13 @@ class IncidentRows:
         ]
 
 
+def following_merges(rows: IncidentRows, incident_id: str) -> Explained | None:
+    found = rows.get(incident_id)
+    while found and found[0].merged_into and (target := rows.get(found[0].merged_into)):
+        found = target
+    return found
+
+
 def _row(incident: Incident) -> dict[str, Any]:
     # A higher severity clears the incident's own field.
     acknowledged = (note.at for note in incident.notes if note.what == "acknowledged")
