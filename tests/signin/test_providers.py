@@ -75,6 +75,7 @@ async def provider(start_server, open_tab, clock):
 async def test_a_faulty_token_lets_nobody_in(provider, clock):
     faults = [
         ({"claims": {"aud": "another"}}, "'aud'"),
+        ({"claims": {"aud": "another", "azp": "wakeline"}}, "'aud'"),
         ({"claims": {"aud": ["wakeline", "another"], "azp": "another"}}, "'azp'"),
         ({"claims": {"iss": "https://other.invalid"}}, "'iss'"),
         ({"claims": {"exp": clock.now() // 1_000_000 - 61}}, "expired"),

@@ -33,7 +33,11 @@ def verified_claims(
         CodeIDToken(
             token.claims,
             token.header,
-            {"iss": {"essential": True, "value": issuer}, "sub": {"essential": True}},
+            {
+                "iss": {"essential": True, "value": issuer},
+                "aud": {"essential": True, "value": client_id},
+                "sub": {"essential": True},
+            },
             {"client_id": client_id, "nonce": nonce},
         ).validate(now // SECOND, _LEEWAY_SECONDS)
     except (JoseError, KeyError, TypeError, ValueError) as error:
