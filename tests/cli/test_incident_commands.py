@@ -27,6 +27,7 @@ async def test_an_incident_is_listed_explained_acknowledged_and_resolved(wakelin
         "acknowledged by ada"
         in (await wakeline("incidents", "acknowledge", its_id, "--by", "ada")).out
     )
+    assert "1 silence until" in (await wakeline("incidents", "silence", its_id, "--for", "2h")).out
     assert (await wakeline("incidents", "resolve", its_id, "--json")).json["ending"] == "user"
     assert "already resolved" in (await wakeline("incidents", "resolve", its_id, code=1)).err
     shown = (await wakeline("incidents", its_id)).out

@@ -84,6 +84,8 @@ async def test_a_storm_is_set_up_and_silenced_by_the_labels_that_set_it_apart(se
     assert facts(tab)["Entities"] == "2"
     await tab.follow("Silence")
     assert (tab.value("trigger"), tab.value("match")) == ("spike", "zone: eu")
+    assert "Its members are silenced for 4h" in await tab.press("For 4h")
+    assert len(await server.get("/api/silences")) == 2
 
     await tab.open("/triggers/spike/edit")
     await tab.press("Save")

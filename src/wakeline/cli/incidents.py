@@ -108,6 +108,26 @@ def resolve(
 
 @app.command()
 @with_client
+def silence(
+    client: "Client",
+    incident_id: IncidentArgument,
+    duration: Annotated[str, typer.Option("--for", help="How long, such as 2h.")],
+    reason: Annotated[str, typer.Option(help="Why.")] = "",
+    json: JsonOption = False,
+) -> None:
+    """Silence an incident's open members. One that joins later still wakes."""
+    body = {"duration": duration, "reason": reason}
+    made = client.post(f"{_PATH}/{path_part(incident_id)}/silence", body)
+    if json:
+        output.as_json(made)
+    else:
+        output.say(
+            f"{counted(len(made['silences']), 'silence')} until {output.moment(made['until'])}"
+        )
+
+
+@app.command()
+@with_client
 def merge(
     client: "Client",
     incident_id: IncidentArgument,

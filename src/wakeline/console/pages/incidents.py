@@ -1,11 +1,15 @@
 """Incidents: which are open, how each went, and acting on one."""
 
+from pydantic import TypeAdapter
+
 from wakeline.catalog.entries import Project
 from wakeline.console.routing import Answer, Pages
 from wakeline.console.visit import PAGE_SIZE, HtmlPage, Redirect, Visit, older, paged, url
+from wakeline.model.durations import PositiveDuration
 from wakeline.model.errors import Conflict, Invalid, NotFound
 from wakeline.operations import firings, incidents, services
 from wakeline.operations.context import Json
+from wakeline.operations.incident_silences import silence_incident
 from wakeline.operations.triggers import readable_triggers
 
 pages = Pages()
@@ -51,7 +55,7 @@ async def act(visit: Visit, incident_id: str) -> Answer:
         if incident["state"] == "resolved":
             return Redirect(back, "It had already resolved.")
         page = await incident_page(visit, incident, step, error.message)
-        has_form = step == "split" or page.context["others"]
+        has_form = step == "split" or (step == "merge" and page.context["others"])
         return page if has_form else Redirect(back, error.message, failed=True)
     return Redirect(url("incidents", changed["incident_id"]), notice)
 
@@ -63,6 +67,11 @@ async def _take(visit: Visit, step: str, incident_id: str) -> tuple[Json, str]:
     if step == "resolve":
         resolved = await incidents.resolve_incident(call, incident_id)
         return resolved, "Resolved. If it returns, that is a new one."
+    if step == "silence":
+        duration = TypeAdapter(PositiveDuration).validate_python(visit.field("duration"))
+        await silence_incident(call, incident_id, duration)
+        incident = await incidents.get_incident(call, incident_id)
+        return incident, f"Its members are silenced for {duration}. A new one still wakes."
     if step == "merge":
         if not (into := visit.field("into")):
             raise Invalid("choose the incident that stays")
