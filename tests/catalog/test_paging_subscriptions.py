@@ -5,6 +5,9 @@ import yaml
 
 from tests.support.mcp_client import bearer, over_http
 from tests.support.pagerduty import KEY
+from wakeline.app.check import check_catalog
+from wakeline.catalog.stand_ins import stand_ins
+from wakeline.operations.catalog import ImportRequest
 
 OTHER_KEY = KEY[::-1]
 SIGNATURE, WORKFLOW = "Zm9yLXRlc3RzLW9ubHkx", "short-id"
@@ -34,6 +37,14 @@ async def test_an_export_holds_no_secret_and_changes_nothing_when_applied(server
     )
     assert "only if nobody has acknowledged within 10m, or the agent fails" in shown
     assert [one for one in (KEY, OTHER_KEY, SIGNATURE, WORKFLOW) if one in shown] == []
+
+
+async def test_a_check_needs_none_of_the_secrets():
+    urls = ("pagerduty://${ONE}", "pagerduty://${OTHER}", "teams+${TEAMS_URL}", "mailto:${TEAM}")
+    text = yaml.safe_dump({"subscriptions": [{"url": url} for url in urls]})
+    request = ImportRequest(yaml=text, variables=stand_ins([text]))
+    names, warnings = await check_catalog(request, allow_link_local=False)
+    assert (len(set(names["subscriptions"])), warnings) == (4, [])
 
 
 async def test_subscribing_again_keeps_the_conditions_that_it_leaves_out(server):

@@ -53,6 +53,19 @@ async def test_an_incident_wakes_when_it_spreads_to_the_service_even_if_acknowle
     assert await paged(server, pager) == ["Critical · 2 alerts on mailer and archive"]
 
 
+async def test_a_team_that_an_acknowledged_incident_reaches_can_acknowledge_it_too(server):
+    await server.apply(SERVICES)
+    pager = await add_pager(server, owners="Post", escalate_after="10m")
+    await alert(server, "Full", "archive")
+    path = await incident_of(server, "archive")
+    await server.post(f"{path}/acknowledge")
+    await alert(server, "Down", "mailer")
+    assert (await server.get(path))["state"] == "open"
+    await server.post(f"{path}/acknowledge")
+    await alert(server, "Slow", "mailer")
+    assert await paged(server, pager, "11m") == []
+
+
 async def test_the_origin_needs_no_alert_to_wake_its_team(start_server):
     server = await start_server()
     shop = await Shop(server).set_up(triggers=False)
@@ -91,9 +104,10 @@ async def test_what_is_acknowledged_resolved_or_silenced_in_time_pages_nobody(se
     await server.post(f"{await incident_of(server, 'seen')}/acknowledge")
     await alert(server, "Down", "over", status="resolved")
     silence = {"match": {"service": "muted"}, "duration": "1h", "reason": "x"}
+    await server.after("599s")
     await server.post("/api/silences", silence)
-    await server.after("1m")
-    assert await paged(server, pager, "10m") == [
+    assert await paged(server, pager, "30s") == []
+    assert await paged(server, pager, "5s") == [
         "Critical · 1 alert on forgotten\n\nEscalated, as nobody has acknowledged it within 10m."
     ]
     assert pager.actions == ["trigger"]

@@ -23,9 +23,9 @@ async def check_catalog(
     """What the catalog declares, and its warnings. Raises Invalid as `wakeline apply` would."""
 
     def trial(draft: Draft) -> tuple[Names, list[str]]:
-        # Whether a model and Slack are set up is a fact about the server, not the catalog.
+        # Whether a model, Slack and mail are set up is a fact about the server, not the catalog.
         draft.circumstances = replace(
-            draft.circumstances, obstacle=lambda _: None, has_slack_token=True
+            draft.circumstances, obstacle=lambda _: None, has_slack_token=True, has_smtp=True
         )
         names = import_catalog(draft, request.texts, "merge", request.variables)
         return names, list(dict.fromkeys(draft.warnings))

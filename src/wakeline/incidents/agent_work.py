@@ -2,11 +2,13 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from wakeline.catalog.catalog import Entries
-from wakeline.catalog.entries import Agent, Trigger
+from wakeline.catalog.entries import Agent, Subscription, Trigger
 from wakeline.incidents.open_incident import OpenIncident
 from wakeline.model.durations import Micros
+from wakeline.model.incidents import Incident
 from wakeline.model.runs import Run
 from wakeline.model.values import one_line
 from wakeline.store.control.incident_runs import IncidentRun, IncidentRunRows
@@ -18,6 +20,7 @@ _ERROR_LENGTH = 300
 @dataclass(frozen=True)
 class AgentWork:
     failure: str = ""  # why a person has to look, as a clause
+    failed_at: Micros = 0
     awaited_since: Micros | None = None  # None if no answer is still to come
     finding: str = ""  # the newest
 
@@ -25,26 +28,47 @@ class AgentWork:
 def agent_work(
     rows: IncidentRunRows, catalog: Entries, project: str, incidents: Sequence[OpenIncident]
 ) -> dict[str, AgentWork]:
-    """By incident. It blocks."""
+    """By incident. It blocks. In a project with no built-in agent, any webhook may be one."""
     woken = rows.woken_by([name for one in incidents for name in one.incident.lineage])
-    recorded = rows.recorded_since(project, min(one.incident.opened_at for one in incidents))
+    since = min(one.incident.opened_at for one in incidents)
+    recorded = {run.key: run for run in rows.recorded_since(project, since)}  # each key's newest
+    agents = [one for one in catalog.all(Agent).values() if one.spec.project == project]
+    lanes = [agent.lane("agent").name for agent in agents if agent.is_woken_by_incidents]
+    channels = ("agent",) if agents else ("agent", "webhook")
+
+    def may_answer(subscribers: list[Subscription]) -> set[str]:
+        return {one.name for one in subscribers if one.channel in channels and not one.escalates}
+
+    @cache
+    def wakes_an_agent(trigger: str) -> bool:
+        known = catalog.all(Trigger).get(trigger)
+        return bool(known and may_answer(catalog.subscribers(known)))
+
+    by_incident = may_answer(catalog.incident_subscribers(project))
     found = {}
     for one in incidents:
         incident = one.incident
         names = {incident.key, *incident.services, *(origin.service for origin in incident.origins)}
         names.update(alert.key for alert in one.alerts.values())
-        outside = [r for r in recorded if r.key in names and r.queued_at >= incident.opened_at]
+        outside = [recorded[name] for name in names & recorded.keys()]
+        outside = [run for run in outside if run.queued_at >= incident.opened_at]
         runs = [run for name in incident.lineage for run in woken.get(name, ())]
-        found[one.id] = _work(one, runs, outside[-1:], catalog)
+        is_expected = not by_incident.isdisjoint(incident.told) or any(
+            wakes_an_agent(alert.trigger) for alert in one.alerts.values()
+        )
+        found[one.id] = _work(incident, runs, outside, lanes, is_expected=is_expected)
     return found
 
 
 def _work(
-    one: OpenIncident, runs: list[IncidentRun], outside: list[Run], catalog: Entries
+    incident: Incident,
+    runs: list[IncidentRun],
+    outside: list[Run],
+    lanes: list[str],
+    *,
+    is_expected: bool,
 ) -> AgentWork:
-    incident = one.incident
-    agents = [a for a in catalog.all(Agent).values() if a.spec.project == incident.project]
-    lanes = (agent.lane("agent").name for agent in agents if agent.is_woken_by_incidents)
+    """`lanes` are those of the agents by incident. `is_expected` says that some agent is woken."""
     woken_at = max((incident.told[lane].at for lane in lanes if lane in incident.told), default=0)
     awaited = [each.woken_at for each in runs if each.run.finished_at is None]
     if woken_at > max((each.woken_at for each in runs if each.key is None), default=0):
@@ -52,14 +76,15 @@ def _work(
         runs = [each for each in runs if each.key is not None or each.incident != incident.id]
     ended = [*(run for run in _last_words(runs) if run.finished_at), *outside]
     if not (ended or awaited):
-        if not _may_be_answered(one, agents, catalog):
+        if not is_expected:
             return AgentWork("no agent was woken for it")
         awaited.append(incident.opened_at)
     ended.sort(key=lambda run: run.finished_at or 0, reverse=True)
+    failures = [(why, run.finished_at or 0) for run in ended if (why := _failure(run))]
     findings = (f"{run.agent}: {run.finding.text}" for run in ended if run.finding)
     finding = next(findings, "")
     return AgentWork(
-        next(filter(None, map(_failure, ended)), ""),
+        *min(failures, key=lambda failure: failure[1], default=("", 0)),
         min(awaited, default=None),
         finding if len(finding) <= _FINDING_LENGTH else f"{finding[:_FINDING_LENGTH]}…",
     )
@@ -75,17 +100,6 @@ def _last_words(runs: Collection[IncidentRun]) -> Iterator[Run]:
     for each in runs:
         if each.woken_at == newest[each.incident, each.key] and each.run.run_id not in parents:
             yield each.run
-
-
-def _may_be_answered(one: OpenIncident, agents: list[Agent], catalog: Entries) -> bool:
-    """By an agent that its firings wake. In a project with no built-in one, by any webhook."""
-    known = catalog.all(Trigger)
-    triggers = [known[name] for name in {a.trigger for a in one.alerts.values()} if name in known]
-    by_incident = catalog.incident_subscribers(one.incident.project)
-    woken = [each for each in by_incident if each.name in one.incident.told]
-    woken += [each for trigger in triggers for each in catalog.subscribers(trigger)]
-    channels = ("agent",) if agents else ("agent", "webhook")
-    return any(each.channel in channels and not each.escalates for each in woken)
 
 
 def _failure(run: Run) -> str:

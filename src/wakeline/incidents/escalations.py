@@ -1,11 +1,14 @@
 """When a subscriber that lets the agent go first is told after all."""
 
-from wakeline.catalog.entries import Subscription
+from collections.abc import Iterable
+
+from wakeline.catalog.entries import Silence, Subscription
 from wakeline.incidents.agent_work import AgentWork
-from wakeline.model.durations import MINUTE, Micros, format_duration, parse_duration
+from wakeline.model.durations import MINUTE, SECOND, Micros, format_duration, parse_duration
 from wakeline.model.outlines import Escalation
 
 AGENT_PATIENCE = 10 * MINUTE  # twice an agent's usual timeout
+_SILENCE_LAG = 35 * SECOND  # a trigger checks its alerts against the silences every 30 s
 
 
 def next_escalation(
@@ -18,7 +21,7 @@ def next_escalation(
     if not subscriber.escalates:  # it was edited while it waited
         return since, None
     if subscriber.escalate_if_agent_fails and work.failure:
-        return since, Escalation("agent", work.failure, work.finding)
+        return max(since, work.failed_at), Escalation("agent", work.failure, work.finding)
     if not is_holding:
         return None
     if after := subscriber.escalate_after:
@@ -28,3 +31,13 @@ def next_escalation(
         return None
     why = f"no agent has answered within {format_duration(AGENT_PATIENCE)}"
     return max(since, work.awaited_since) + AGENT_PATIENCE, Escalation("agent", why, work.finding)
+
+
+def after_new_silences(due: Micros, silences: Iterable[Silence]) -> Micros:
+    """Put off until the triggers have told which alerts a silence of the last moment covers."""
+    starts = [due - _SILENCE_LAG]
+    for one in silences:
+        if one.created_at <= due and one.ends_if_active(due):
+            stretch = one.spec.recurring and one.spec.recurring.stretch_at(due)
+            starts.append(max(one.created_at, one.starts, stretch[0] if stretch else 0))
+    return max(starts) + _SILENCE_LAG

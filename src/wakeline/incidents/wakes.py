@@ -7,11 +7,11 @@ from itertools import islice
 from typing import NamedTuple
 
 from wakeline.catalog.catalog import Entries
-from wakeline.catalog.entries import Subscription, Trigger
+from wakeline.catalog.entries import Silence, Subscription, Trigger
 from wakeline.incidents.agent_work import AgentWork
 from wakeline.incidents.analysis import CURRENT
 from wakeline.incidents.board import Board
-from wakeline.incidents.escalations import next_escalation
+from wakeline.incidents.escalations import after_new_silences, next_escalation
 from wakeline.incidents.interests import Interest
 from wakeline.incidents.open_incident import OpenIncident
 from wakeline.model.durations import Micros, parse_duration
@@ -48,6 +48,7 @@ class Waker:
     ) -> None:
         self._board = board
         self._triggers = catalog.all(Trigger)
+        self._silences = catalog.all(Silence).values()
         self._subscribers = {one.name: one for one in subscribers}
         self._interests = {one.name: Interest(one, catalog) for one in subscribers}
         self._intervals = {
@@ -104,7 +105,7 @@ class Waker:
         if not raised:
             return []
         awake = [*raised, *self._awake(one)]
-        lead = _lead(incident, awake)
+        lead, waiting = _lead(incident, awake), set(incident.waiting)
         due: defaultdict[_Purpose, list[Subscription]] = defaultdict(list)
         for name, subscriber in self._subscribers.items():
             occasion = self._occasion(one, name, lead, at)
@@ -114,6 +115,9 @@ class Waker:
                 incident.waiting.setdefault(name, Waiting(at))
             else:
                 due[_Purpose(occasion, page=_carried_page(incident, subscriber))].append(subscriber)
+        if incident.waiting.keys() - waiting:
+            # It has reached a team that has yet to see it, and that must be able to say so.
+            incident.acknowledged_at = incident.acknowledged_by = None
         return [self._wake(one, lead, raised, *group, at, upto) for group in due.items()]
 
     def _escalations(self, at: Micros, upto: Position) -> list[Message]:
@@ -124,17 +128,21 @@ class Waker:
         for one in unattended:
             awake = self._awake(one)
             is_holding = any(alert.is_holding for alert in awake)
+            triggers = {None, *(alert.trigger for alert in awake)}
+            silences = [each for each in self._silences if each.spec.trigger in triggers]
             due: defaultdict[_Purpose, list[Subscription]] = defaultdict(list)
             for name, waiting in one.incident.waiting.items():
                 subscriber = self._subscribers[name]
                 coming = next_escalation(
                     subscriber, waiting.since, work[one.id], is_holding=is_holding
                 )
-                if coming and coming[0] <= at:
+                if coming is None:
+                    continue
+                if (due_at := after_new_silences(coming[0], silences)) <= at:
                     due[_Purpose("opened", coming[1])].append(subscriber)
                     self._board.touch(one)
-                elif coming:
-                    self._escalation_times.append(coming[0])
+                else:
+                    self._escalation_times.append(due_at)
             lead = _lead(one.incident, awake)
             messages += [self._wake(one, lead, [], *group, at, upto) for group in due.items()]
         return messages
