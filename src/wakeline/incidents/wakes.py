@@ -1,41 +1,27 @@
 """Whom an incident wakes, and when: once, and again only for a higher severity or a reminder."""
 
-import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import islice
-from typing import NamedTuple
 
 from wakeline.catalog.catalog import Entries
 from wakeline.catalog.entries import Silence, Subscription, Trigger
 from wakeline.incidents.agent_work import AgentWork
-from wakeline.incidents.analysis import CURRENT
 from wakeline.incidents.board import Board
 from wakeline.incidents.escalations import after_new_silences, next_escalation
 from wakeline.incidents.interests import Interest
+from wakeline.incidents.messages import Purpose, notice_of, wake_of
 from wakeline.incidents.open_incident import OpenIncident
 from wakeline.model.durations import Micros, parse_duration
 from wakeline.model.episodes import Note
 from wakeline.model.events import Position
-from wakeline.model.firings import Firing, Grounds, Recipient
+from wakeline.model.firings import Recipient
 from wakeline.model.incidents import Alert, Incident, Told, Waiting
-from wakeline.model.outlines import Escalation, Member, Occasion, Outline
+from wakeline.model.outlines import Occasion
 from wakeline.model.severities import rank
 from wakeline.model.subscribers import PAGERDUTY, label_of
 from wakeline.store.control.firings import Message
 
-_MOST_MEMBERS = 50
-_MOST_ELSEWHERE = 20
-
 WorkReader = Callable[[Sequence[OpenIncident]], Mapping[str, AgentWork]]
-
-
-class _Purpose(NamedTuple):
-    """Subscribers that are woken for the same one share a dispatch."""
-
-    occasion: Occasion
-    escalation: Escalation | None = None
-    page: str = ""
 
 
 class Waker:
@@ -106,7 +92,7 @@ class Waker:
             return []
         awake = [*raised, *self._awake(one)]
         lead, waiting = _lead(incident, awake), set(incident.waiting)
-        due: defaultdict[_Purpose, list[Subscription]] = defaultdict(list)
+        due: defaultdict[Purpose, list[Subscription]] = defaultdict(list)
         for name, subscriber in self._subscribers.items():
             occasion = self._occasion(one, name, lead, at)
             if not (occasion and self._interests[name].wants(one, awake)):
@@ -114,7 +100,7 @@ class Waker:
             if occasion == "opened" and subscriber.escalates:
                 incident.waiting.setdefault(name, Waiting(at))
             else:
-                due[_Purpose(occasion, page=_carried_page(incident, subscriber))].append(subscriber)
+                due[Purpose(occasion, page=_carried_page(incident, subscriber))].append(subscriber)
         if incident.waiting.keys() - waiting:
             # It has reached a team that has yet to see it, and that must be able to say so.
             incident.acknowledged_at = incident.acknowledged_by = None
@@ -130,7 +116,7 @@ class Waker:
             is_holding = any(alert.is_holding for alert in awake)
             triggers = {None, *(alert.trigger for alert in awake)}
             silences = [each for each in self._silences if each.spec.trigger in triggers]
-            due: defaultdict[_Purpose, list[Subscription]] = defaultdict(list)
+            due: defaultdict[Purpose, list[Subscription]] = defaultdict(list)
             for name, waiting in one.incident.waiting.items():
                 subscriber = self._subscribers[name]
                 coming = next_escalation(
@@ -139,7 +125,7 @@ class Waker:
                 if coming is None:
                     continue
                 if (due_at := after_new_silences(coming[0], silences)) <= at:
-                    due[_Purpose("opened", coming[1])].append(subscriber)
+                    due[Purpose("opened", coming[1])].append(subscriber)
                     self._board.touch(one)
                 else:
                     self._escalation_times.append(due_at)
@@ -171,7 +157,7 @@ class Waker:
         one: OpenIncident,
         lead: Alert,
         raised: list[Alert],
-        purpose: _Purpose,
+        purpose: Purpose,
         subscribers: list[Subscription],
         at: Micros,
         upto: Position,
@@ -192,17 +178,9 @@ class Waker:
             incident.note(
                 Note(at, "woke", "" if purpose.occasion == "opened" else purpose.occasion)
             )
-        is_news = at - lead.raised_at <= CURRENT  # else its value is no longer the reason
-        grounds = Grounds(
-            incident.declared,
-            lead.selector,
-            lead.observed if is_news else None,
-            lead.window_end if is_news else at,
-            upto,
-            opened_at=incident.opened_at,
-            outline=self._outline(one, lead, raised, purpose),
+        wake = wake_of(
+            self._board, one, lead, raised, purpose, spec.emit.kind or spec.name, at, upto
         )
-        wake = _firing(incident, lead.key, spec.emit.kind or spec.name, at, grounds, lead.episode)
         return wake, [subscriber.recipient for subscriber in subscribers]
 
     def _occasion(self, one: OpenIncident, name: str, lead: Alert, at: Micros) -> Occasion | None:
@@ -214,27 +192,6 @@ class Waker:
         is_due = name in self._intervals and at >= told.at + self._intervals[name]
         return "reminder" if is_due and one.incident.acknowledged_at is None else None
 
-    def _outline(
-        self, one: OpenIncident, lead: Alert, raised: list[Alert], purpose: _Purpose
-    ) -> Outline:
-        incident = one.incident
-        alerts = {lead.id: lead, **one.alerts, **{alert.id: alert for alert in raised}}
-        own = {origin.service for origin in incident.origins}
-        others = (other for other in reversed(self._board.open.values()) if other is not one)
-        origins = [other.incident.origin.service for other in islice(others, _MOST_ELSEWHERE)]
-        return Outline(
-            incident.title,
-            lead.severity,
-            purpose.occasion,
-            incident.origin,
-            tuple(map(_member, islice(alerts.values(), _MOST_MEMBERS))),
-            len(alerts),
-            tuple(name for name in dict.fromkeys(origins) if name and name not in own),
-            incident.caveat,
-            purpose.escalation,
-            purpose.page,
-        )
-
     def _notices(self, incident: Incident, upto: Position) -> list[Message]:
         if incident.resolved_at is None:
             return []
@@ -242,7 +199,9 @@ class Waker:
         for one in self._subscribers.values():
             if one.resolved and one.name in incident.told and self._is_over_for(one, incident):
                 curious[_carried_page(incident, one)].append(one.recipient)
-        return [(_notice(incident, page, upto), recipients) for page, recipients in curious.items()]
+        return [
+            (notice_of(incident, page, upto), recipients) for page, recipients in curious.items()
+        ]
 
     def _is_over_for(self, subscriber: Subscription, incident: Incident) -> bool:
         """A page is resolved however its incident ends, unless a merge has carried it on."""
@@ -261,59 +220,3 @@ def _lead(incident: Incident, awake: list[Alert]) -> Alert:
 def _carried_page(incident: Incident, subscriber: Subscription) -> str:
     told = incident.told.get(subscriber.name)
     return told.page if told and subscriber.channel == PAGERDUTY else ""
-
-
-def _notice(incident: Incident, page: str, upto: Position) -> Firing:
-    at = incident.resolved_at or 0
-    grounds = Grounds(
-        incident.declared,
-        {},
-        None,
-        at,
-        upto,
-        entities=incident.entities,
-        opened_at=incident.opened_at,
-        ending=incident.ending,
-        outline=Outline(
-            incident.title, incident.severity, "opened", incident.origin, (), 0, page=page
-        ),
-        merged_into=incident.merged_into,
-    )
-    return _firing(incident, incident.key, "resolved", at, grounds, None, "resolved")
-
-
-def _member(alert: Alert) -> Member:
-    return Member(
-        alert.trigger,
-        alert.key,
-        alert.service.name,
-        alert.name,
-        alert.severity,
-        alert.joined_at,
-        alert.reason,
-        tuple(alert.events),
-    )
-
-
-def _firing(
-    incident: Incident,
-    key: str,
-    kind: str,
-    at: Micros,
-    grounds: Grounds,
-    episode: str | None,
-    notice: str | None = None,
-) -> Firing:
-    return Firing(
-        uuid.uuid4().hex,
-        incident.declared["name"],
-        incident.project,
-        key,
-        kind,
-        at,
-        grounds,
-        incident.id,
-        notice,
-        episode=episode,
-        per="incident",
-    )
