@@ -16,7 +16,7 @@ from wakeline.model.smtp import SmtpAccount
 from wakeline.net.guard import Guard
 
 PASSWORD = "p@ss/word of tests"
-SENDER = "Wakeline <wakeline@example.com>"
+SENDER = "Wakeline <wakeline@alerts.platform.internal.eu-central.example.com>"
 
 
 class Mailbox:
@@ -31,6 +31,7 @@ class Mailbox:
 
     async def handle_DATA(self, server, session, envelope):
         assert envelope.rcpt_tos == ["oncall@example.com"]
+        assert b"Message-ID: <" in envelope.content or b"Subject: x" in envelope.content
         self.messages.append(message_from_bytes(envelope.content, policy=policy.default))
         return self.replies.pop(0) if self.replies else "250 queued"
 

@@ -73,8 +73,12 @@ async def test_the_origin_needs_no_alert_to_wake_its_team(start_server):
     filters = [("service", "web"), ("status", "error")]
     await shop.watch("web", failing, *({"field": f, "op": "eq", "value": v} for f, v in filters))
     own, other = [await add_pager(server, services=name) for name in ("payments", "search")]
+    later = await add_pager(server, services="payments", escalate_after="1m")
     await shop.run(20, payments="KeyError: 'EUR'")
     assert (len(await paged(server, own)), other.pages) == (1, [])
+    await server.post(f"{await incident_of(server, 'payments')}/acknowledge")
+    await shop.alert("CheckoutDown", service="checkout")
+    assert await paged(server, later, "1m") == []
 
 
 async def test_nobody_acknowledges_so_a_person_is_paged_once_with_the_finding(server):

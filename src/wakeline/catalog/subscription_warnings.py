@@ -31,7 +31,7 @@ def warn_of_unknown_names(draft: Draft, spec: SubscriptionSpec, project: str) ->
             if name.casefold() not in folded:
                 draft.warnings.append(
                     f"the project {draft.project(project).name!r} knows no {field[:-1]} {name!r} "
-                    f"so far, and nothing may match it; {choices(name, sorted(names))}"
+                    f"so far ({choices(name, sorted(names))}), so it may never match"
                 )
 
 

@@ -16,8 +16,8 @@ from wakeline.model.subscribers import MAIL, mail_address
 from wakeline.model.times import to_datetime
 from wakeline.net.guard import Guard
 
-# A longer line keeps an id whole: folding would encode it, and no thread would form.
-_POLICY = SMTP.clone(cte_type="7bit", max_line_length=200)
+# Ids are set raw and not folded: a long one would be encoded, and no thread would form.
+_POLICY = SMTP.clone(cte_type="7bit", refold_source="none")
 
 
 class MailChannel:
@@ -51,9 +51,10 @@ class MailChannel:
         # The library would decode `=?utf-8?q?=0A?=` into a line break.
         message["Subject"] = ("Re: " if is_reply else "") + said.title.replace("=?", "= ?")
         message["Date"] = to_datetime(firing.fired_at)
-        message["Message-ID"] = own = root if outline and not is_reply else own
-        if own != root:
-            message["In-Reply-To"] = message["References"] = root
+        own = root if outline and not is_reply else own
+        message.set_raw("Message-ID", own)
+        for header in ("In-Reply-To", "References") if own != root else ():
+            message.set_raw(header, root)
         message["Auto-Submitted"] = "auto-generated"
         text = "\n\n".join(filter(None, (*said.lead, said.link, said.briefing)))
         message.set_content(text, cte="quoted-printable")

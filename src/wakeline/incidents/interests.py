@@ -32,10 +32,15 @@ class Interest:
 
     def is_acknowledged(self, one: OpenIncident) -> bool:
         """An acknowledgement from before the incident reached its services does not count."""
-        if one.incident.acknowledged_at is None:
-            return False
-        theirs = filter(self._is_on_its_service, one.alerts.values())
-        return self._services is None or any(alert.is_acknowledged for alert in theirs)
+        at = one.incident.acknowledged_at
+        if at is None or self._services is None:
+            return at is not None
+        if theirs := [*filter(self._is_on_its_service, one.alerts.values())]:
+            return any(alert.is_acknowledged for alert in theirs)
+        origins = one.incident.origins
+        return any(
+            each.service.casefold() in self._services and each.since <= at for each in origins
+        )
 
     def _is_on_its_service(self, alert: Alert) -> bool:
         names = alert.service.name.casefold(), alert.key.casefold()
