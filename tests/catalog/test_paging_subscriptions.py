@@ -61,9 +61,8 @@ async def test_subscribing_again_keeps_the_conditions_that_it_leaves_out(server)
     assert await conditions(project="Default") == ([], None, "info")
 
 
-@pytest.mark.parametrize(
-    ("spec", "words"),
-    [
+async def test_what_cannot_work_is_refused(server):
+    for spec, words in [
         ({"trigger": "spike", "min_severity": "critical"}, "min_severity: needs `per: incident`"),
         ({"per": "firing", "escalate_after": "5m"}, "escalate_after: needs `per: incident`"),
         ({"trigger": "spike", "url": f"pagerduty://{KEY}"}, "PagerDuty needs `per: incident`"),
@@ -71,11 +70,9 @@ async def test_subscribing_again_keeps_the_conditions_that_it_leaves_out(server)
         ({"url": "teams://flow.example.com/x"}, "teams+https://"),
         ({"url": "mailto:a@example.com,b@example.com"}, "one address"),
         ({"url": "mailto:a@example.com%0D%0ABcc:b@example.com"}, "one address"),
-    ],
-)
-async def test_what_cannot_work_is_refused(server, spec, words):
-    reply = await server.http.post("/subscribe", json={"url": "https://example.com/x"} | spec)
-    assert reply.is_client_error and words in reply.text and KEY not in reply.text, reply.text
+    ]:
+        reply = await server.http.post("/subscribe", json={"url": "https://example.com/x"} | spec)
+        assert reply.is_client_error and words in reply.text and KEY not in reply.text, reply.text
 
 
 async def test_a_file_cannot_give_one_url_two_sets_of_conditions(server):

@@ -117,6 +117,16 @@ async def test_a_channel_by_incident_has_one_thread_for_all_its_alerts(server, s
     assert text_of(resolve).startswith("Resolved after") and incident["title"] in text_of(resolve)
 
 
+async def test_an_escalation_says_why_and_has_the_finding(server, slack):
+    await server.post("/subscribe", {"url": CHANNEL, "escalate_after": "30s"})
+    await server.spike("web")
+    await server.judged()
+    await server.post("/api/projects/Default/findings", {"entity": "web", "finding": "It was DNS"})
+    await server.after("30s")
+    [first] = await slack.received(1)
+    assert "acknowledged it within 30s.\nFinding of external agent: It was DNS" in text_of(first)
+
+
 async def test_a_finding_is_posted_once_where_a_channel_hears_of_the_incident(server, slack):
     """The agent is woken by a firing, and the channel by the firing's incident."""
     await server.post("/subscribe", {"url": CHANNEL})
