@@ -41,7 +41,7 @@ def with_its_end(text: str, limit: int) -> str:
 def quoted(text: str, limit: int, *, keep_end: bool = False) -> str:
     """In quotation marks that the text cannot close."""
     shown = (with_its_end if keep_end else safe)(text, min(limit, _QUOTE_LENGTH))
-    return "“" + shown.replace("”", '"') + "”"
+    return "“" + shown.replace("“", '"').replace("”", '"') + "”"
 
 
 def undated(line: str) -> str:
