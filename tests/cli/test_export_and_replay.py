@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.server import SERVICE, SPIKE, VALUE
+from tests.support.server import SERVICE, SPIKE, VALUE, eventually
 from tests.support.traces import Shop
 from wakeline.replay import export, reading
 
@@ -40,6 +40,24 @@ async def test_a_replay_gives_what_was_sent_whatever_came_later(wakeline, server
     file, _ = await exported(wakeline, tmp_path, wake["incident_id"])
     wrong = (await wakeline("replay", file, code=3)).out
     assert wrong.endswith("the first suspect is payments, and the confirmed cause is search.\n")
+
+
+async def test_who_told_of_an_earlier_incident_is_not_named(secured):
+    await secured.webhook(text_template="KeyError: 'EUR' in the table of rates")
+    await secured.trigger(cooldown="1s")
+    agent = await secured.subscriber(trigger=None)
+    await secured.spike("web")
+    first = (await agent.received(1))[0].json["incident_id"]
+    await eventually(lambda: secured.deps.control.records.get(first))
+    await secured.post(f"/api/incidents/{first}/feedback", {"cause": "No rates", "fix": "Reload"})
+    await secured.post(f"/api/incidents/{first}/resolve")
+    await secured.after("20m")
+    await secured.spike("web")
+    wake = (await agent.received(2))[1].json
+    assert "confirmed by root token" in wake["payload"]
+    reply = await secured.http.get(f"/api/incidents/{wake['incident_id']}/export")
+    file = gzip.decompress(reply.content).decode()
+    assert "Reload" in file and "root token" not in file
 
 
 async def woken(server, event, source="hook"):

@@ -62,9 +62,13 @@ async def export_incident(
 async def _between_wakes(
     deps: Dependencies, pieces: AsyncGenerator[bytes]
 ) -> AsyncGenerator[bytes]:
-    """Redacting keeps the interpreter busy, which would slow a briefing."""
+    """Redacting holds the interpreter, so it rests as long as it works, and for briefings."""
     async with aclosing(pieces):
-        async for piece in pieces:
+        while True:
+            began = time.monotonic()
+            if (piece := await anext(pieces, None)) is None:
+                return
+            await asyncio.sleep(min(_LONGEST_PAUSE, time.monotonic() - began))
             yield piece
             until = time.monotonic() + _LONGEST_PAUSE
             while deps.composer.is_busy and time.monotonic() < until:

@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 from wakeline import __version__
+from wakeline.briefing.reading.scope import BUSY
 from wakeline.briefing.request import BriefingRequest, Cause
 from wakeline.model.durations import Micros, parse_duration
 from wakeline.model.errors import Conflict, TooLarge
@@ -99,7 +100,7 @@ def export(store: EventStore, wake: PastWake, scratch: Path) -> Generator[bytes]
 
 
 def _planned(store: EventStore, wake: PastWake) -> tuple[list[Selection], int, list[str]]:
-    """What to export, how many events that is, and what is known to be missing."""
+    """What to export, how many events that is, and why a replay may differ."""
     request, warnings = wake.request, list(wake.warnings)
     selections = selections_of(store, request, parse_duration(wake.sent.briefing["window"]))
     starts = {one.sources[0].name: one.start or 0 for one in selections}
@@ -119,6 +120,11 @@ def _planned(store: EventStore, wake: PastWake) -> tuple[list[Selection], int, l
         f"the retention of {name} has passed for some of the time that the briefing read"
         for name, before in wake.expired_before.items()
         if before > starts.get(name, before)
+    ]
+    warnings += [
+        f"{name} is so busy that the wake may have read rollups, and shared an earlier scan"
+        for name, count in counts.items()
+        if count > BUSY // 2
     ]
     if missing := len(cited) - len(found):
         warnings.append(

@@ -41,7 +41,7 @@ _LONG_PART = re.compile(r"[A-Za-z0-9]{20,}+")
 _TURN = re.compile(r"[a-z](?=[A-Z\d])|[A-Z](?=\d)|\d(?=[A-Za-z])")
 _HEX = re.compile(r"[0-9a-fA-F]+")
 _MIXED_CASE = re.compile(r"[a-z][A-Z].*[a-z][A-Z]")
-_NUMBERS = re.compile(r"[0-9a-fA-F-]*+(?<=\d)[0-9a-fA-F.-]*+|\d[0-9a-fA-F.-]*+")
+_NUMBERS = re.compile(r"(?<![0-9a-fA-F-])[a-fA-F-]*+\d[0-9a-fA-F.-]*+")
 
 
 class Pseudonyms:
