@@ -92,8 +92,14 @@ async def test_a_silence_stops_the_reminders(server):
     await server.post(
         "/api/silences", {"match": {"service": "mailer"}, "duration": "1h", "reason": "x"}
     )
-    await server.after("1m")
-    await server.after("30m")
+    [incident] = await shop.incidents()
+
+    async def has_taken_hold():
+        shown = await server.get(f"/api/incidents/{incident['incident_id']}")
+        return shown["members"][0]["silenced_by"]
+
+    await eventually(has_taken_hold)  # with no time passing, as a reminder may be due any moment
+    await server.after("31m")
     assert len(await shop.wakes()) == 1
     await server.after("30m")
     assert len(await shop.wakes()) == 2

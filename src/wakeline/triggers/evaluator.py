@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from wakeline.catalog.catalog import Catalog
-from wakeline.catalog.entries import Trigger
+from wakeline.catalog.entries import Silence, Trigger
 from wakeline.incidents.grouper import ALERTS_CHANGED
 from wakeline.incidents.project import Action
 from wakeline.ingest.writer import Writer
@@ -122,7 +122,11 @@ class Evaluator:
         await asyncio.gather(*asked)
 
     async def follow(self, catalog: Catalog) -> None:
-        self._catalog = catalog
+        before, self._catalog = self._catalog, catalog
+        if catalog.all(Silence) != before.all(Silence):
+            for watch in self.jobs.values():
+                if isinstance(watch, Watch):
+                    watch.notice_silences()
         jobs: dict[str, TriggerJob] = {}
         self._by_source = defaultdict(list)
         for name, trigger in catalog.all(Trigger).items():

@@ -107,7 +107,7 @@ class Stepper:
             before = self.progress
             if after_backlog:
                 self._evaluate_backlog(tracker)
-            self._follow(catalog, tracker)
+            self._follow(catalog, tracker, now)
             result = change(tracker, head, horizon)
             step = self._store(tracker, catalog, self.progress != before)
             if (state := self.prefilter_state) and state.due is None:
@@ -146,7 +146,7 @@ class Stepper:
                 headroom, self.progress.position, 0, knows_past=False
             )
 
-    def _follow(self, catalog: Catalog, tracker: Tracker) -> None:
+    def _follow(self, catalog: Catalog, tracker: Tracker, now: Micros) -> None:
         """The trigger's sources and silences can change while it stays the same."""
         if catalog is self.catalog or not self._shared.is_current(self.trigger):
             return
@@ -160,6 +160,8 @@ class Stepper:
             self._evaluate_backlog(tracker)  # as things were when those events came
         if new.rule != old.rule:
             self.prefilter_state = None
+        if new.matcher.silences != old.matcher.silences and tracker.entities:
+            tracker.agenda.add(now, "silences", "")  # a reminder may be due before the next review
         self.catalog, self.condition, new.upto = catalog, new, old.upto
         tracker.policy, tracker.matcher, tracker.kinship = new.policy, new.matcher, new.kinship
 

@@ -89,6 +89,12 @@ class Watch(TriggerJob):
         else:
             self.nudge.set()
 
+    def notice_silences(self) -> None:
+        """One has been added or ended, which the incidents of its alerts must hear of at once."""
+        tracker = self._stepper.tracker
+        if tracker is None or tracker.entities:  # it has none while it takes a step
+            self.nudge.set()
+
     def question(self) -> Question | None:
         state = self._stepper.prefilter_state
         if state and not state.confirmed and self._stepper.catalog is self._shared.catalog():
