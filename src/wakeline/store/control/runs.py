@@ -16,6 +16,7 @@ from wakeline.store.control.schema import (
     episodes,
     firings,
     incidents,
+    records,
     runs,
 )
 
@@ -99,9 +100,10 @@ class RunRows:
             return connection.scalar(select(func.count()).select_from(runs)) or 0
 
     def purge_project(self, project: str) -> int:
-        """Forget its runs, firings and resolved incidents. Returns how many firings."""
+        """Forget its runs, firings, records and resolved incidents. Returns how many firings."""
         with self._database.write() as connection:
             connection.execute(delete(runs).filter_by(project=project))
+            connection.execute(delete(records).filter_by(project=project))
             for parts, table in (
                 (alerts.c.incident, incidents),
                 (episode_entities.c.episode, episodes),
