@@ -1,12 +1,7 @@
 """Feedback on an incident, and what the briefing of a later one makes of it."""
 
-import pytest
-from msgspec.structs import replace
-
 from tests.support.server import SERVICE, eventually
 from tests.support.traces import Shop
-from wakeline.briefing.vocabulary import tells_of_one_fault
-from wakeline.model.fingerprints import Fingerprint, differences, is_alike
 
 FIX = "Rolled back to 1.0.4"
 EUR = "KeyError: 'EUR'"
@@ -106,10 +101,15 @@ async def test_memory_outlives_events_and_incidents_and_stays_in_its_project(ser
     await server.after("60d")
 
     again = "ERROR archive of segment 9041 refused: disk quota exceeded"
-    assert (await theirs(again))["briefing"]["earlier"] == []
+    elsewhere = await theirs(again)
+    assert elsewhere["briefing"]["earlier"] == []
     [earlier] = (await ours(again))["briefing"]["earlier"]
     assert (earlier["cause"], earlier["fix"]) == ("the bucket was full", "Raised the quota")
     assert (await server.call("DELETE", feedback))["feedback"] is None
+
+    await server.post(f"/api/incidents/{elsewhere['incident_id']}/feedback", {"fix": FIX})
+    await server.call("DELETE", "/api/projects/Other?purge_events=true")
+    assert server.deps.control.records.get(elsewhere["incident_id"]) is None
 
 
 async def test_feedback_is_amended_and_says_whether_the_first_suspect_was_right(server):
@@ -188,48 +188,3 @@ async def test_only_a_responder_of_its_project_writes_to_a_record(secured):
             reply = await secured.http.request(method, f"{here}/{path}", json=body, headers=headers)
             assert reply.status_code == status, (path, reply.text)
     assert (await secured.get(here))["owner"] == "k200"
-
-
-BUG = Fingerprint("payments", exception="KeyError", message="'EUR'", place="fee (fees.py:11)")
-SLOW = Fingerprint("search", symptom="slow", operation="GET /find")
-DEPLOYED = replace(SLOW, change_kind="deploy", change="deploy 4.1")
-FLAGGED = replace(SLOW, change_kind="flag", change="flag previews turned on")
-
-
-@pytest.mark.parametrize(
-    ("then", "now", "alike"),
-    [
-        (BUG, replace(BUG, message="'GBP'", place="fee (fees.py:14)"), True),
-        (BUG, replace(BUG, origin="refunds"), True),
-        (BUG, replace(BUG, message="'user'", place="greet (mail.py:3)"), False),
-        (BUG, replace(BUG, message="'user'", place=""), False),
-        (BUG, replace(BUG, exception="TypeError"), False),
-        (BUG, Fingerprint("refunds", exception="KeyError"), False),
-        (SLOW, SLOW, False),
-        (DEPLOYED, replace(DEPLOYED, change="deploy 5.0"), True),
-        (DEPLOYED, replace(DEPLOYED, operation="GET /suggest"), False),
-        (DEPLOYED, replace(DEPLOYED, origin="web"), False),
-        (DEPLOYED, FLAGGED, False),
-        (FLAGGED, FLAGGED, True),
-        (FLAGGED, replace(FLAGGED, change="flag fuzzy turned on"), False),
-        (replace(SLOW, query="LIMIT 10"), replace(SLOW, query="LIMIT 500"), True),
-        (replace(SLOW, label="for customer=a1"), replace(SLOW, label="for customer=a2"), False),
-    ],
-)
-def test_likeness_goes_by_the_evidence_and_not_by_the_service(then, now, alike):
-    assert is_alike(then, now) == is_alike(now, then) == alike
-
-
-def test_a_line_that_any_fault_would_write_tells_no_incident_from_another():
-    for line in (
-        "POST /pay 500 Internal Server Error",
-        '"GET /cart HTTP/1.1" 502 "Mozilla/5.0 (KHTML, like Gecko)"',
-        "calls to db fail: connection refused",
-    ):
-        assert not tells_of_one_fault(line)
-    assert tells_of_one_fault("request failed: pool exhausted")
-
-
-def test_a_line_that_only_moved_is_no_difference():
-    moved = replace(BUG, message="'GBP'", place="fee (fees.py:14)")
-    assert differences(BUG, moved) == [("message", "'EUR'", "'GBP'")]

@@ -114,10 +114,16 @@ _OF_ANY_FAULT = re.compile(
     r"err(?:or)?s?|fail\w*|warn\w*|fatal|level|msg|request|response|internal|server|service|status"
     r"|code|https?|get|post|put|upstream|bad|gateway|unavailable|timeout|timed|out|returned|took"
     r"|calls?|connect\w*|refused|reset|peer|unreachable|deadline|exceeded|the|for|with|from"
-    r"|after|answered|responded|completed"
+    r"|after|answered|responded|completed|unhandled|uncaught|unexpected|exception|occurred|while"
+    r"|during|processing|handling|handler|something|went|wrong"
+)
+_NAMES_ITS_CAUSE = _any_word(r"oom\w*|out_of_memory|deadlocks?|image_pull")
+_NAMES_ANY_FAULT = _any_word(
+    r"down|offline|dead|stopped|un(?:available|healthy|reachable)|ready|health|degraded|critical"
+    r"|red|absent|missing|mismatch|stuck|start|waiting|probe|slo|slow\w*|\w*burn|anomal\w+|alert"
 )
 _REQUEST = re.compile(r"\b(?:GET|HEAD|POST|PUT|PATCH|DELETE)\b\W{1,3}(?:\w+=)?/")
-_OWN_WORD = re.compile(r"(?<![\w/.-])[a-z]{3,}(?![\w/=-])")
+_OWN_WORD = re.compile(r"(?<![\w/.-])[a-z]{3,}(?![\w/=-]|\":)")
 
 
 @lru_cache(maxsize=4096)
@@ -155,6 +161,18 @@ def tells_of_one_fault(text: str) -> bool:
     if _REQUEST.search(text) and not tells_of_failure(text):
         return False
     return sum(not _OF_ANY_FAULT.fullmatch(one) for one in _OWN_WORD.findall(text.lower())) >= 2
+
+
+def names_its_cause(name: str) -> bool:
+    """Whether an alert of this name says why something failed, as `OOMKilled` does."""
+    return bool(_NAMES_ITS_CAUSE.search(words(name)))
+
+
+def names_one_fault(name: str) -> bool:
+    """Whether an alert or a state says more than that something is down, failing or slow."""
+    if (meaning := meaning_of(name)) is Meaning.OTHER:
+        return not _NAMES_ANY_FAULT.search(words(name))
+    return meaning is Meaning.SATURATION
 
 
 def sounds_like_a_change(text: str) -> bool:

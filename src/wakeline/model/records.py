@@ -30,12 +30,6 @@ class Assessment(msgspec.Struct, frozen=True):
     def weight(self) -> tuple[bool, ...]:
         return self.fingerprint is not None, self.is_of_wake, bool(self.suspects)
 
-    def replaces(self, earlier: "Assessment | None") -> bool:
-        """A reminder's briefing no longer sees the onset, so of two equal ones the first stays."""
-        if earlier is None or self.weight > earlier.weight:
-            return True
-        return self.weight == earlier.weight and self.origin != earlier.origin
-
 
 class Feedback(msgspec.Struct, frozen=True):
     at: Micros
@@ -87,6 +81,14 @@ class Record(msgspec.Struct):
         """Whether it has a confirmed cause or a fix to pass on."""
         return bool(self.feedback and (self.feedback.cause or self.feedback.fix))
 
+    def is_improved_by(self, new: Assessment) -> bool:
+        """A reminder's briefing no longer sees the onset, so of two equal ones the first stays."""
+        if not (old := self.assessment):
+            return True
+        if self.teaches and old.fingerprint and new.origin != old.origin:
+            return False  # or the cause and the fix would be told of another fault
+        return new.weight > old.weight or (new.weight == old.weight and new.origin != old.origin)
+
     def remark(self, remark: Remark, most: int) -> None:
         """Notes all stay, and the newest `most` of the others."""
         self.remarks.append(remark)
@@ -94,6 +96,9 @@ class Record(msgspec.Struct):
             self.remarks.remove(others[0])
 
     def absorb(self, merged: "Record") -> None:
+        """Feedback brings along the evidence that it was given on."""
+        if merged.fingerprint and (not self.fingerprint or (merged.feedback and not self.feedback)):
+            self.assessment = merged.assessment
         self.assessment = self.assessment or merged.assessment
         self.owner = self.owner or merged.owner
         self.feedback = self.feedback or merged.feedback

@@ -63,9 +63,11 @@ def lay_out(request: BriefingRequest, contents: Contents) -> Briefing:
             parts.append(sections.tables(analysis.tables, room // 3))
             left = room - parts[-1].size - parts[-2].size
             parts.append(suspects.what_changed(request, analysis, left // 2))
+            trace = suspects.trace(request, analysis, left // 8)
+            spare = left - parts[-1].size - trace.size - findings.size - memories.size
+            share = min(max(left // 5, precedents.LEAST_ROOM), spare * 2 // 3)
             fingerprint, earlier = contents.fingerprint, contents.precedents
-            parts.append(precedents.section(fingerprint, earlier, request.at, left // 5))
-            parts.append(suspects.trace(request, analysis, left // 8))
+            parts += [precedents.section(fingerprint, earlier, request.at, share), trace]
         room -= findings.size + memories.size + sum(part.size for part in parts[1:])
         told = {one["id"] for one in (*findings.data["findings"], *memories.data["memories"])}
         parts += [_timeline(request, groups, told, room), findings, memories]

@@ -10,6 +10,7 @@ from wakeline.model.fingerprints import Fingerprint, differences
 from wakeline.model.records import Record
 from wakeline.model.times import iso
 
+LEAST_ROOM = 400  # for one of them, with its cause and its fix
 _MOST_TAUGHT = 2
 _LONGEST_TEXT = 260
 
@@ -51,10 +52,12 @@ def _lines(
     record: Record, then: Fingerprint, now: Fingerprint, at: Micros, length: int
 ) -> Iterator[str]:
     when = f"{utc(record.opened_at, at)} ({lapse(at - record.opened_at)} ago)"
-    yield f"- {record.incident} at {when}: {_shared(then, now)}."
+    yield f"- {record.incident} at {when}: {_shared(then, now, length // 2)}."
     feedback = record.feedback
     if feedback and feedback.cause:
         yield f"  Its cause, confirmed by {safe(feedback.by)}: {quoted(feedback.cause, length)}"
+    elif feedback and feedback.first_was_right is False:
+        yield f"  Its suspects were wrong, says {safe(feedback.by)}, and its cause is not known."
     else:
         yield "  Nobody confirmed its cause."
     if feedback and feedback.fix:
@@ -66,8 +69,8 @@ def _lines(
     yield f"  Differs: {'; '.join(changed)}." if changed else "  Nothing in the evidence differs."
 
 
-def _shared(then: Fingerprint, now: Fingerprint) -> str:
-    what = now.exception or (quoted(now.symptom, _LONGEST_TEXT // 2) if now.symptom else "trouble")
+def _shared(then: Fingerprint, now: Fingerprint, length: int) -> str:
+    what = now.exception or (quoted(now.symptom, length) if now.symptom else "trouble")
     where = f" in {now.origin}" if now.origin == then.origin else ""
     is_same_kind = now.change_kind and now.change_kind == then.change_kind
     return f"also {what}{where}" + (f", after a {now.change_kind}" if is_same_kind else "")
@@ -82,7 +85,7 @@ def _data(record: Record, then: Fingerprint, now: Fingerprint) -> dict[str, Any]
     return {
         "incident_id": record.incident,
         "opened_at": iso(record.opened_at),
-        "alike": _shared(then, now),
+        "alike": _shared(then, now, _LONGEST_TEXT // 2),
         "cause": (feedback and feedback.cause) or None,
         "confirmed_by": feedback.by if feedback and feedback.cause else None,
         "fix": (feedback and feedback.fix) or None,

@@ -59,7 +59,7 @@ class RecordRows:
             found = _locked(connection, [blank_record(incident) for incident, _ in assessed])
             changed = {}
             for incident, assessment in assessed:
-                if assessment.replaces((record := found[incident.id]).assessment):
+                if (record := found[incident.id]).is_improved_by(assessment):
                     record.assessment, changed[incident.id] = assessment, record
             upsert(connection, records, [*map(_row, changed.values())])
 
