@@ -39,6 +39,22 @@ async def test_an_incident_tells_its_history_and_how_it_ended(server, tab):
     assert "10:05:00 2 times" in await tab.follow(TITLE)
 
 
+async def test_what_people_say_of_an_incident_takes_the_place_of_the_guess(server, tab):
+    await server.webhook()
+    await server.trigger()
+    await spikes(server, 1)
+    await tab.open("/incidents")
+    assert "No clear cause." in await tab.follow(TITLE)
+    assert "Choose the suspect" in await tab.press("Save", {"cause": "DNS"}, status=400)
+    page = await tab.press("Save", {"choice": "none", "fix": "A <b>restart</b>"})
+    assert page.count("Confirmed cause: DNS") == 2 and "No clear cause." not in page
+    assert "Fix: A <b>restart</b>" in page
+    assert "Nobody has confirmed a cause" in await tab.press("Withdraw")
+    assert "Paged the bank" in await tab.press("Add", {"text": "Paged the bank"})
+    await tab.press("Set the owner", {"owner": "billing"})
+    assert facts(tab)["Owner"] == "billing"
+
+
 async def test_an_outage_leads_with_its_cause_and_is_split_merged_and_replayed(server, tab):
     shop = await Shop(server).set_up()
     await shop.run(20, payments="KeyError: 'EUR'")

@@ -36,7 +36,7 @@ async def _write(visit: Visit, step: str, incident_id: str) -> str:
         record = await records.set_owner(call, incident_id, visit.field("owner").strip())
         return f"{record['owner']} owns it now."
     await records.give_feedback(call, incident_id, _feedback(visit))
-    return "Saved. The briefing of a repeat will say so."
+    return "Saved."
 
 
 def _feedback(visit: Visit) -> records.FeedbackSpec:
