@@ -43,7 +43,7 @@ async def in_time(server, probe):
     """As `eventually`, while the clock moves."""
 
     def later():
-        return probe() or server.clock.advance(300_000)
+        return probe() or server.clock.advance("1s")
 
     return await eventually(later)
 

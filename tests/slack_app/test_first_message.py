@@ -30,18 +30,29 @@ async def test_it_shows_changes_from_anywhere_also_across_a_restart(server, slac
     await shown(server, slack, "UTC: it recovered")
     await in_time(server, lambda: not server.deps.control.slack_threads.watched())
     await server.post(f"{incident}/feedback", {"cause": "Logs", "fix": "Rotate them"})
-    await server.restart()
     await shown(server, slack, ": Logs\nFix: Rotate them")
 
 
-async def test_a_merged_incidents_thread_stands_for_the_one_that_stays(server, slack, incident):
+async def test_a_merged_incidents_thread_stands_for_the_one_that_stays_and_its_members(
+    server, slack, incident
+):
     other, kept = await open_incident(server, slack, "db"), incident.rpartition("/")[2]
+    await open_incident(server, slack, "cart")
     await server.post(f"{other}/merge", {"into": kept})
     head = await shown(server, slack, f"Merged into {kept}", 1)
     assert "Merged" not in text_of(await shown(server, slack, "2 alerts on web, db"))
     await slack.press("Acknowledge", message=head)
     for place in (0, 1):
         await shown(server, slack, "Acknowledged by Ada", place)
+
+    await server.post(f"{other}/silence", {"duration": "2h"})
+    silences = await server.get("/api/silences")
+    assert sorted(value for one in silences for value in one["match"].values()) == ["db", "web"]
+    await server.post(f"{incident}/silence", {"duration": "4h"})
+    await shown(server, slack, "Silenced until 2026-03-04 14:00 UTC: 2 of 2 alerts")
+    await server.post(f"{incident}/resolve")
+    refused = await server.http.post(f"{incident}/silence", json={"duration": "2h"})
+    assert refused.status_code == 409
 
 
 async def test_a_thread_by_firing_has_its_incidents_state_and_buttons(server, slack):

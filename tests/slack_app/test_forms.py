@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import partial
 
 from tests.slack_app.conftest import answered, in_time, open_incident, shown
 from tests.support.senders import alert, group
@@ -31,35 +32,20 @@ async def test_a_silence_covers_the_members_for_its_time_and_nothing_else(server
     [silence] = await server.get("/api/silences")
     assert (silence["trigger"], silence["author"]) == ("alerting", "Ada Lovelace (Slack U0ADA)")
     assert silence["ends"].startswith("2026-03-04T10:30:")
+    await answered(server)
     assert slack.replies == [
         "Ada Lovelace (Slack U0ADA) silenced 1 alert of this incident until 2026-03-04 10:30 UTC. "
         "&lt;!channel&gt; *b* &lt;https://a.example|c&gt; &amp;"
     ]
 
-    await server.after("30s")
     [found] = await server.get("/api/incidents")
-    [member] = (await server.get(f"/api/incidents/{found['incident_id']}"))["members"]
-    assert member["silenced_by"] == silence["name"]
+    members = partial(server.deps.control.incidents.alerts, found["incident_id"], 1)
+    assert await eventually(lambda: members()[0].silence) == silence["name"]
     await fire(alertname="DiskFull", severity="critical")
     assert "DiskFull" in (await pager.received(2))[1].json["payload"]
     await shown(server, slack, "1 of 2 alerts")
     await server.after("30m")
     await in_time(server, lambda: "Silenced" not in text_of(slack.heads[0]))
-
-
-async def test_the_api_silences_each_member_of_an_open_incident(server, slack, incident):
-    other = await open_incident(server, slack, "db")
-    await open_incident(server, slack, "cart")
-    await server.post(f"{other}/merge", {"into": incident.rpartition("/")[2]})
-    await server.post(f"{incident}/silence", {"duration": "2h"})
-    silences = await server.get("/api/silences")
-    assert sorted(value for one in silences for value in one["match"].values()) == ["db", "web"]
-    await server.post(f"{incident}/silence", {"duration": "4h"})
-    await shown(server, slack, "Silenced until 2026-03-04 14:00 UTC: 2 of 2 alerts")
-    await server.post(f"{incident}/resolve")
-    assert (
-        await server.http.post(f"{incident}/silence", json={"duration": "2h"})
-    ).status_code == 409
 
 
 async def test_the_cause_is_confirmed_or_corrected_also_after_the_resolve(server, slack):

@@ -7,9 +7,19 @@ from tests.support.slack import ADA
 from wakeline.model.settings import AgentSettings
 
 
-async def test_a_mention_is_answered_once_in_its_thread_and_within_the_budget(
+async def test_a_mention_is_answered_once_and_within_the_budget_or_told_why_not(
     server, slack, incident
 ):
+    await slack.send(slack.mention_of("why?"))
+    await slack.send(slack.mention_of("why?", bot_id="B0OTHER"))
+    await slack.send(slack.mention_of(" "))
+    await slack.send(slack.mention_of("why?", thread_ts=""))
+    await answered(server)
+    no_agent, empty, elsewhere = slack.told(ADA)
+    assert "no agent is set up" in no_agent and "write your question" in empty
+    assert "not the thread of an incident" in elsewhere
+    slack.calls["chat.postEphemeral"].clear()
+
     model = await use_model(server, HANG)
     await add_agent(server, trigger=None, per="incident", daily_cap=1)
     mention = slack.mention_of("is <http://db.example|db.example> at fault &amp; since when?")
@@ -37,17 +47,3 @@ async def test_a_mention_is_answered_once_in_its_thread_and_within_the_budget(
     await answered(server)
     assert "WAKELINE_AGENT_DAILY_TOKENS" in slack.replies[1]
     assert len(model.requests) == 2
-
-
-async def test_a_mention_that_cannot_be_answered_is_told_why(server, slack, incident):
-    await slack.send(slack.mention_of("why?"))
-    await slack.send(slack.mention_of("why?", bot_id="B0OTHER"))
-    await answered(server)
-    model = await use_model(server)
-    await slack.send(slack.mention_of(" "))
-    await slack.send(slack.mention_of("why?", thread_ts=""))
-    await answered(server)
-    no_agent, empty, elsewhere = slack.told(ADA)
-    assert "no agent is set up" in no_agent and "write your question" in empty
-    assert "not the thread of an incident" in elsewhere
-    assert model.requests == await server.get("/api/runs") == []

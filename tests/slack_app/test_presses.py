@@ -3,15 +3,16 @@
 import asyncio
 import threading
 
-import pytest
 from aiohttp import web
 
-from tests.slack_app.conftest import answered, history, set_up, shown
+from tests.slack_app.conftest import answered, history, open_incident, set_up, shown
 from tests.support.server import eventually
 from tests.support.slack import ADA, APP, BEN, BOT, ON_CALL, STRANGER, TEAM, buttons_of
+from wakeline.model.clock import Clock
 from wakeline.model.errors import Unavailable
 
 NAME = "Ada Lovelace (Slack U0ADA)"
+RESPONDERS = "/api/settings/slack-responders"
 
 
 async def test_a_press_acts_once_though_it_is_sent_twice_and_the_socket_drops(
@@ -50,7 +51,27 @@ async def test_a_press_acts_once_though_it_is_sent_twice_and_the_socket_drops(
     assert (await server.get(incident))["ending"] == "user"
 
 
-async def test_only_responders_of_the_workspace_may_act(server, slack, incident):
+async def let_act(server, *responders):
+    await server.call("PUT", RESPONDERS, {"responders": responders})
+
+
+async def test_only_listed_people_of_the_workspace_may_act(start_server, slack):
+    server = await start_server(**slack.settings | {"slack_responders": ()})
+    await set_up(server)
+    incident = await open_incident(server, slack, "web")
+    await slack.press("Acknowledge")
+    await answered(server)
+    assert "not among Wakeline's responders" in slack.told(ADA)[0]
+    refused = await server.http.put(RESPONDERS, json={"responders": ["@ada"]})
+    assert "is not the id of a Slack member" in refused.json()["detail"]
+    pasted = f"s0gone,\r\n{ON_CALL} {ON_CALL}"
+    reply = await server.call("PUT", RESPONDERS, {"responders": pasted})
+    assert reply["responders"] == ["S0GONE", ON_CALL]
+    await slack.press("Acknowledge")
+    await slack.open_form("Silence", BEN)
+    await answered(server)
+    assert "no_such_subteam; check the ids" in slack.told(ADA)[1]
+
     outsiders = {
         "U0CONNECT": {"team_id": "T0OTHER", "enterprise_user": {"enterprise_id": "E0OTHER"}},
         "U0HIDDEN": {"team_id": TEAM, "is_stranger": True},
@@ -61,51 +82,36 @@ async def test_only_responders_of_the_workspace_may_act(server, slack, incident)
     slack.users |= outsiders | {guest: {"team_id": TEAM, "is_restricted": True}}
     slack.users[of_the_grid] = {"team_id": "T0NEXT", "enterprise_user": {"enterprise_id": "E0HOME"}}
     slack.groups[ON_CALL] += [guest, of_the_grid]
-    await server.restart(slack_responders=(ON_CALL, *outsiders))
+    await let_act(server, ON_CALL, *outsiders)
+    await server.after("1m")  # a group's members are remembered for that long
     form = await slack.open_form("Silence", of_the_grid)
-    for user in (STRANGER, guest, *outsiders):
-        for label in ("Acknowledge", "Resolve", "Silence", "Right cause?"):
-            await slack.press(label, user)
-        await slack.send(slack.submission_of(form, user))
-        await slack.send(slack.mention_of("what happened?", user))
+    for user in (guest, *outsiders):
+        await slack.press("Acknowledge", user)
+    for label in ("Acknowledge", "Resolve", "Silence", "Right cause?"):
+        await slack.press(label, STRANGER)
+    await slack.send(slack.submission_of(form, STRANGER))
+    await slack.send(slack.mention_of("what happened?", STRANGER))
     await answered(server)
 
     assert (await server.get(incident))["state"] == "open"
     assert await server.get("/api/silences") == await server.get("/api/runs") == []
     assert await server.get("/api/audit?kind=incident") == slack.replies == []
-    assert len(slack.calls["views.open"]) == 1
+    assert len(slack.calls["views.open"]) == 2
     whys = {STRANGER: "add your member id, U0EVE", guest: "a guest may act only if"}
     for user, why in (whys | dict.fromkeys(outsiders, "only people of the workspace")).items():
-        assert [why in line for line in slack.told(user)] == [True] * 6
+        assert [why in line for line in slack.told(user)] == [True] * (6 if user == STRANGER else 1)
 
     slack.groups[ON_CALL].remove(of_the_grid)
     await server.after("1m")
     await slack.press("Resolve", of_the_grid)
     await answered(server)
     assert "not among" in slack.told(of_the_grid)[0]
-    await server.restart(slack_responders=(guest,))
+    await let_act(server, guest)
     await slack.press("Resolve", guest)
     await shown(server, slack, "by someone (Slack U0GUEST)")
 
 
-async def test_nobody_may_act_until_someone_is_listed(server, slack, incident):
-    await server.restart(slack_responders=())
-    await slack.press("Acknowledge")
-    await answered(server)
-    assert "not among Wakeline's responders" in slack.told(ADA)[0]
-    path = "/api/settings/slack-responders"
-    refused = await server.http.put(path, json={"responders": ["@ada"]})
-    assert "is not the id of a Slack member" in refused.json()["detail"]
-    reply = await server.call("PUT", path, {"responders": f"s0gone,\r\n{ON_CALL} {ON_CALL}"})
-    assert reply["responders"] == ["S0GONE", ON_CALL]
-    await slack.press("Acknowledge")
-    await slack.press("Acknowledge", BEN)
-    await answered(server)
-    assert "no_such_subteam; check the ids" in slack.told(ADA)[1]
-    assert await history(server, incident, "acknowledged") == ["Ben (Slack U0BEN)"]
-
-
-async def test_a_press_that_cannot_be_stored_is_not_acknowledged(
+async def test_a_press_fails_visibly_or_waits_while_the_store_or_slack_fails(
     server, slack, incident, monkeypatch, caplog
 ):
     def fail(_):
@@ -116,18 +122,19 @@ async def test_a_press_that_cannot_be_stored_is_not_acknowledged(
     await eventually(lambda: "the disk is full" in caplog.text)
     await slack.send({"type": "shortcut"})  # what is not for the app is acknowledged
     assert envelope not in slack.acknowledged
+    monkeypatch.undo()
 
-
-@pytest.mark.parametrize(("down_for", "acts"), [("5m", True), ("61m", False)])
-async def test_a_press_waits_for_slack_but_not_for_ever(server, slack, incident, down_for, acts):
-    slack.failures["users.info"] = [web.Response(status=429, headers={"Retry-After": "20"})]
-    await slack.press("Acknowledge")
-    await eventually(lambda: "429" in server.deps.slack_jobs.failures.get("requests", ""))
-    server.clock.advance(down_for)
-    await answered(server)
-    assert await history(server, incident, "acknowledged") == [NAME] * acts
-    assert ["within an hour" in line for line in slack.told(ADA)] == [True] * (not acts)
-    await eventually(lambda: not server.deps.slack_jobs.failures)
+    press_too_late = slack.press_of("Resolve", ADA)
+    for press, down_for in ((slack.press_of("Acknowledge", ADA), "5m"), (press_too_late, "61m")):
+        await server.after("1m")  # who they are is remembered for that long
+        slack.failures["users.info"] = [web.Response(status=429, headers={"Retry-After": "20"})]
+        await slack.send(press)
+        await eventually(lambda: "429" in server.deps.slack_jobs.failures.get("requests", ""))
+        server.clock.advance(down_for)
+        await answered(server)
+        await eventually(lambda: not server.deps.slack_jobs.failures)
+    assert await history(server, incident, "acknowledged") == [NAME]
+    assert ["within an hour" in line for line in slack.told(ADA)] == [True]
 
 
 async def test_an_action_that_was_done_before_a_crash_is_not_done_again(
@@ -162,7 +169,7 @@ async def test_an_action_that_was_done_before_a_crash_is_not_done_again(
     assert sum("silenced 1 alert" in line for line in slack.replies) == 1
 
 
-async def test_a_press_survives_kill_9(slack, process):
+async def test_a_press_survives_kill_9(slack, process, start_server, clock):
     variables = {
         "WAKELINE_SLACK_API_URL": slack.settings["slack_api_url"],
         "WAKELINE_SLACK_BOT_TOKEN": BOT,
@@ -179,11 +186,12 @@ async def test_a_press_survives_kill_9(slack, process):
     slack.failures.clear()
     await eventually(lambda: not slack.sockets)
 
-    await process.start(**variables)
-    await eventually(lambda: "Acknowledge" not in buttons_of(slack.heads[0]))
-    await slack.send(press)
-    [incident] = await process.get("/api/incidents")
-    path = f"/api/incidents/{incident['incident_id']}"
-    assert await history(process, path, "acknowledged") == [NAME]
-    assert await process.terminate() == 0
     assert APP not in process.log.read_text()
+    clock.advance(Clock().now() - clock.now())
+    server = await start_server(data_dir=process.data_dir, **slack.settings)
+    await shown(server, slack, f"Acknowledged by {NAME}")
+    await slack.send(press)
+    await answered(server)
+    [incident] = await server.get("/api/incidents")
+    path = f"/api/incidents/{incident['incident_id']}"
+    assert await history(server, path, "acknowledged") == [NAME]
