@@ -106,3 +106,14 @@ async def test_only_an_admin_can_have_the_server_send_mail(secured, key):
     body = {"url": " MailTo:someone@example.com"}
     reply = await secured.http.post("/subscribe", json=body, headers=bearer(made["secret"]))
     assert (reply.status_code, await secured.get("/api/subscriptions")) == (403, [])
+
+
+async def test_a_key_cannot_put_conditions_on_a_webhook_that_looks_like_its_own(secured):
+    key = bearer((await secured.post("/api/keys", {"name": "agent", "scopes": ["read"]}))["secret"])
+    url = f"https://hooks.example.com/token/{KEY[:20]}"
+    await secured.http.post("/subscribe", json={"url": f"{url}x"}, headers=key)
+    await secured.post("/subscribe", {"url": f"{url}y"})
+    before = await secured.get("/api/subscriptions")
+    muting = {"url": before[0]["url"], "services": "none"}
+    reply = await secured.http.post("/subscribe", json=muting, headers=key)
+    assert (reply.status_code, await secured.get("/api/subscriptions")) == (403, before)

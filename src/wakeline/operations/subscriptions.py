@@ -35,7 +35,10 @@ async def subscribe(call: Call, spec: SubscriptionSpec) -> Json:
     def add(draft: Draft) -> Json:
         if spec.trigger:
             draft.get(Trigger, spec.trigger)
-        subscription, *_ = put_subscriptions(draft, spec)
+        subscription, *alike = put_subscriptions(draft, spec)
+        for one in (subscription, *alike):
+            if draft.base.all(Subscription).get(one.name, one) is not one:
+                _require_ownership(call, one)
         reply: Json = {"subscription_id": subscription.name}
         if subscription.project:
             reply["project"] = subscription.project
@@ -46,8 +49,6 @@ async def subscribe(call: Call, spec: SubscriptionSpec) -> Json:
             return reply  # nothing is signed, so no secret is needed
         if stored is None:
             return reply if spec.secret else reply | {"secret": subscription.secret}
-        if stored is not subscription:
-            _require_ownership(call, stored)
         return reply | {"existing": True}
 
     return await call.change(add)
