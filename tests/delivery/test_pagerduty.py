@@ -99,12 +99,17 @@ async def test_a_failed_page_is_sent_again_only_while_its_incident_is_open(serve
 
 async def test_the_echo_of_a_page_wakes_nobody(server, pager):
     agent = await server.subscriber(trigger=None)
+    await server.trigger(
+        "all", ["pagerduty"], {"aggregate": "count", "predicate": "> 0", "window": "1m"}
+    )
     await alert(server, "Down", "mailer")
     await settled(server)
     echo = {"id": "Q1", "title": pager.pages[0]["summary"], "incident_key": None}
-    await server.send(pagerduty(data=echo | {"service": {"summary": "Ops"}}), "pagerduty")
+    sent = pagerduty(data=echo | {"service": {"summary": "Ops"}})
+    sent["event"]["occurred_at"] = server.ago(0)
+    await server.send(sent, "pagerduty")
     await settled(server)
-    assert (len(agent.requests), len(pager.events)) == (1, 1)
+    assert ({*await server.fired()}, len(agent.requests), len(pager.events)) == ({"mailer"}, 1, 1)
     assert [one["event_type"] for one in await server.events("pagerduty")] == ["page.triggered"]
 
 

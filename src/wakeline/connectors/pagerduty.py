@@ -14,7 +14,7 @@ from wakeline.connectors.senders import (
 )
 from wakeline.model.documents import Document
 from wakeline.model.events import identity_of
-from wakeline.model.pages import is_own_page
+from wakeline.model.pages import ECHO, is_own_page
 from wakeline.model.problems import Problems
 
 # Whether an incident is firing after each event. The rest tell what people did about it.
@@ -76,7 +76,7 @@ def _incident(item: Document, event: Fields, event_type: str) -> Record:
         text += f" · {note}"
     if is_own_page(title, data.text("incident_key")):
         # The echo of a page is no alert, and no trigger on `incident.triggered` takes it for one.
-        own_type = event_type.replace("incident.", "page.", 1)
+        own_type = event_type.replace("incident.", ECHO, 1)
         return labelled_record(item, own_type, f"page {text}", labels | {names.SEVERITY: ""})
     record = labelled_record(item, event_type, text, labels)
     return as_alert(record, _FIRES[event_type], title) if event_type in _FIRES else record

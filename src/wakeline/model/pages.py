@@ -2,6 +2,8 @@
 
 import re
 
+ECHO = "page."  # begins the type of each event that PagerDuty sends back about one
+
 _MARK = re.compile(r"wakeline-(?:inc|test)_[0-9a-f]{16}")
 
 

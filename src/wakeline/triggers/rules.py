@@ -13,7 +13,9 @@ from wakeline.model.episodes import Group
 from wakeline.model.errors import Invalid
 from wakeline.model.events import Event
 from wakeline.model.filters import Exclusion, Filter
+from wakeline.model.pages import ECHO
 from wakeline.model.selection import Selection, SourceView
+from wakeline.model.subscribers import PAGERDUTY
 from wakeline.model.triggers import TriggerSpec
 from wakeline.store.events.rules import Rule
 
@@ -28,8 +30,9 @@ def rule_of(spec: TriggerSpec, catalog: Entries) -> Rule:
     window = parse_duration(condition.absent or condition.window or "0s")
     default_lateness = max(window, _LEAST_LATENESS, two_polls(spec, catalog))
     views = catalog.views(spec.sources, spec.project)
+    filters = *spec.filters, *_without_recoveries(spec, views), *_without_echoes(spec, catalog)
     return Rule(
-        selection=Selection(views, filters=(*spec.filters, *_without_recoveries(spec, views))),
+        selection=Selection(views, filters=filters),
         group_by=tuple(condition.group_by),
         aggregate=condition.aggregate or "count",
         field=condition.field,
@@ -62,6 +65,16 @@ def _without_recoveries(spec: TriggerSpec, views: Sequence[SourceView]) -> list[
         and senders
     )
     return [Filter(field=FIRING, op="gt", value=0)] if asks_for_alerts else []
+
+
+def _without_echoes(spec: TriggerSpec, catalog: Entries) -> list[Filter]:
+    """A page that comes back from PagerDuty would wake again for the outage that sent it."""
+    if spec.condition.aggregate != "count" or any(
+        one.field == "event_type" and ECHO in str(one.value).lower() for one in spec.filters
+    ):
+        return []
+    own = tuple(one for one in spec.sources if catalog.get(Source, one).connector_name == PAGERDUTY)
+    return [Exclusion(field="event_type", op="contains", value=ECHO, sources=own)] if own else []
 
 
 def _asks_about_recoveries(spec: TriggerSpec) -> bool:
