@@ -127,6 +127,45 @@ async def test_a_higher_severity_after_an_acknowledgement_starts_the_wait_again(
     assert len(await paged(server, pager, "1m")) == 1
 
 
+async def test_a_later_alert_on_the_service_ends_neither_a_wait_nor_a_page(server):
+    at_once = await add_pager(server, min_severity="critical")
+    later = await add_pager(server, min_severity="critical", escalate_after="10m")
+    await alert(server, "Down", "mailer")
+    await server.after("7m")
+    await alert(server, "Slow", "mailer", "warning")
+    assert (len(await paged(server, later, "3m")), at_once.actions) == (1, ["trigger"])
+
+
+async def test_a_graver_alert_that_came_under_a_silence_pages_once_that_ends(server):
+    pager = await add_pager(server, min_severity="critical")
+    silence = {"match": {"alertname": "Down"}, "duration": "5m", "reason": "x"}
+    await server.post("/api/silences", silence)
+    await alert(server, "Slow", "mailer", "warning")
+    await server.post(f"{await incident_of(server, 'mailer')}/acknowledge")
+    await alert(server, "Down", "mailer")
+    assert await paged(server, pager) == []
+    assert await paged(server, pager, "6m") == ["Critical · 2 alerts on mailer"]
+
+
+async def test_a_silence_over_an_alert_that_has_cleared_stops_the_page_for_a_failed_agent(server):
+    pager = await add_pager(server, escalate_if_agent_fails=True)
+    await server.subscriber(trigger=None)
+    await server.webhook()
+    await server.trigger()
+    for service in ("muted", "by-label", "loud"):
+        await server.spike(service)
+    await server.after("2m")
+    await server.post(f"{await incident_of(server, 'muted')}/silence", {"duration": "1h"})
+    silence = {"match": {"service": "by-label"}, "duration": "1h", "reason": "x"}
+    await server.post("/api/silences", silence)
+    await server.after("40s")
+    for entity in ("muted", "by-label", "loud"):
+        finding = {"entity": entity, "finding": "See e1", "verdict": "inconclusive"}
+        await server.post("/api/projects/Default/findings", finding)
+    await paged(server, pager)
+    assert [page["source"] for page in pager.pages] == ["loud"]
+
+
 async def test_an_alert_that_has_cleared_pages_only_if_it_relapses(server):
     await server.webhook()
     await server.trigger()
@@ -220,15 +259,18 @@ async def test_the_last_agent_of_a_handoff_has_the_last_word(server):
 async def test_an_outside_agent_has_ten_minutes_to_record_a_finding(server):
     pager = await add_pager(server, escalate_if_agent_fails=True)
     await server.subscriber(trigger=None)
-    for service in ("explained", "puzzling", "ignored"):
-        await alert(server, "Down", service)
-    for entity, verdict in (("explained", "deploy"), ("puzzling", "inconclusive")):
+    for service in ("explained", "worse", "puzzling", "ignored"):
+        await alert(server, "Slow", service, "warning")
+    for entity, verdict in (("explained", "ok"), ("worse", "ok"), ("puzzling", "inconclusive")):
         finding = {"entity": entity, "finding": "See e1", "verdict": verdict}
         await server.post("/api/projects/Default/findings", finding)
     await pager.received(1)
-    assert len(await paged(server, pager, "9m")) == 1
-    assert "no agent has answered within 10m" in (await paged(server, pager, "1m"))[1]
-    assert [page["source"] for page in pager.pages] == ["puzzling", "ignored"]
+    await server.after("1m")
+    await alert(server, "Down", "worse")  # its finding was about something milder
+    assert len(await paged(server, pager, "8m")) == 1
+    assert "no agent has answered within 10m" in (await paged(server, pager, "1m"))[-1]
+    assert (await paged(server, pager, "1m"))[-1].startswith("Critical · 2 alerts on worse")
+    assert [page["source"] for page in pager.pages] == ["puzzling", "ignored", "worse"]
 
 
 async def test_an_escalation_survives_kills_and_pages_once(killable):

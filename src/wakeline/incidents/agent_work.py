@@ -79,6 +79,10 @@ def _work(
         if not is_expected:
             return AgentWork("no agent was woken for it")
         awaited.append(incident.opened_at)
+    elif is_expected and not (runs or awaited):
+        graver = incident.last_note("severity")
+        if graver and all(run.queued_at < graver.at for run in outside):
+            awaited.append(graver.at)  # those findings are about something milder
     ended.sort(key=lambda run: run.finished_at or 0, reverse=True)
     failures = [(why, run.finished_at or 0) for run in ended if (why := _failure(run))]
     findings = (f"{run.agent}: {run.finding.text}" for run in ended if run.finding)

@@ -3,8 +3,11 @@
 from collections.abc import Iterable
 
 from wakeline.catalog.entries import Silence, Subscription
+from wakeline.catalog.silences import labels_of
+from wakeline.connectors.conventions import SERVICE
 from wakeline.incidents.agent_work import AgentWork
 from wakeline.model.durations import MINUTE, SECOND, Micros, format_duration, parse_duration
+from wakeline.model.incidents import Alert
 from wakeline.model.outlines import Escalation
 
 AGENT_PATIENCE = 10 * MINUTE  # twice an agent's usual timeout
@@ -31,6 +34,18 @@ def next_escalation(
         return None
     why = f"no agent has answered within {format_duration(AGENT_PATIENCE)}"
     return max(since, work.awaited_since) + AGENT_PATIENCE, Escalation("agent", why, work.finding)
+
+
+def is_silenced_since_clear(alert: Alert, silences: Iterable[Silence], at: Micros) -> bool:
+    """A trigger checks only alerts that hold, so this goes by the labels that the alert keeps."""
+    if alert.is_holding:
+        return False
+    labels = {SERVICE: alert.service.name} | labels_of(alert)
+    return any(
+        one.spec.trigger in (None, alert.trigger) and one.spec.covers(labels)
+        for one in silences
+        if one.ends_if_active(at)
+    )
 
 
 def after_new_silences(due: Micros, silences: Iterable[Silence]) -> Micros:

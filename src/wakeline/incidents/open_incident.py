@@ -113,7 +113,10 @@ class OpenIncident:
         if rank(alert.severity) > rank(incident.severity):
             incident.severity = alert.severity
             incident.note(Note(at, "severity", f"{alert.severity}: {alert.label}"))
-            if alert.may_wake:  # whoever acknowledged it saw something milder
+        if incident.acknowledged_at and alert.may_wake and alert.severity == incident.severity:
+            # Whoever acknowledged it saw something milder. It may have risen under a silence.
+            last = incident.last_note("severity", "acknowledged")
+            if last and last.what == "severity":
                 incident.acknowledged_at = incident.acknowledged_by = None
 
     def learn(self, new: Origin, related: Relation, known: Origin, at: Micros) -> None:

@@ -7,7 +7,11 @@ from wakeline.catalog.catalog import Entries
 from wakeline.catalog.entries import Silence, Subscription, Trigger
 from wakeline.incidents.agent_work import AgentWork
 from wakeline.incidents.board import Board
-from wakeline.incidents.escalations import after_new_silences, next_escalation
+from wakeline.incidents.escalations import (
+    after_new_silences,
+    is_silenced_since_clear,
+    next_escalation,
+)
 from wakeline.incidents.interests import Interest
 from wakeline.incidents.messages import Purpose, notice_of, wake_of
 from wakeline.incidents.open_incident import OpenIncident
@@ -107,7 +111,7 @@ class Waker:
         return [self._wake(one, lead, raised, *group, at, upto) for group in due.items()]
 
     def _escalations(self, at: Micros, upto: Position) -> list[Message]:
-        unattended = [one for one in self._board.open.values() if self._is_waited_on(one)]
+        unattended = [one for one in self._board.open.values() if self._is_waited_on(one, at)]
         work = self._read_work(unattended) if unattended else {}
         messages: list[Message] = []
         self._escalation_times = []
@@ -133,12 +137,12 @@ class Waker:
             messages += [self._wake(one, lead, [], *group, at, upto) for group in due.items()]
         return messages
 
-    def _is_waited_on(self, one: OpenIncident) -> bool:
+    def _is_waited_on(self, one: OpenIncident, at: Micros) -> bool:
         """Also ends each wait that is settled, as by an acknowledgement or a silence."""
         incident = one.incident
         if not incident.waiting:
             return False
-        awake = self._awake(one)
+        awake = [a for a in self._awake(one) if not is_silenced_since_clear(a, self._silences, at)]
         still = {
             name: waiting
             for name, waiting in incident.waiting.items()

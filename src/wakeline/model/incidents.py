@@ -159,6 +159,9 @@ class Incident(msgspec.Struct):
     def note(self, note: Note) -> None:
         add_note(self.notes, note)
 
+    def last_note(self, *steps: str) -> Note | None:
+        return next((one for one in reversed(self.notes) if one.what in steps), None)
+
 
 class Explanation(msgspec.Struct, frozen=True):
     """What a briefing made of an incident."""

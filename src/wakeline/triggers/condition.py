@@ -12,6 +12,7 @@ from wakeline.model.events import Position
 from wakeline.model.incidents import AlertChange
 from wakeline.model.selection import Selection
 from wakeline.model.services import ServiceMap
+from wakeline.model.subscribers import PAGERDUTY
 from wakeline.model.triggers import TriggerSpec
 from wakeline.services.tracing import span_sources
 from wakeline.store.events.probes import Probe, Reading
@@ -42,7 +43,9 @@ class ConditionEvaluator:
         """`services` gives a project's map."""
         self.spec = spec
         self.rule = replace(rule_of(spec, catalog), on_time=on_time)
-        self.policy = Policy.of(spec, two_polls(spec, catalog))
+        subscribers = catalog.incident_subscribers(spec.project)
+        has_pager = any(one.escalates or one.channel == PAGERDUTY for one in subscribers)
+        self.policy = Policy.of(spec, two_polls(spec, catalog), has_pager=has_pager)
         self.matcher = SilenceMatcher(
             catalog.silences_of(spec.name), self._describe, self._describe_events
         )

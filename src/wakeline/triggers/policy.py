@@ -1,10 +1,11 @@
 """A trigger's timing, as numbers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from wakeline.model.durations import DAY, MINUTE, Micros, parse_duration
-from wakeline.model.episodes import Ending, Entity, Observation
+from wakeline.model.episodes import Ending, Entity, Observation, SenderAlert
+from wakeline.model.severities import rank
 from wakeline.model.triggers import TriggerSpec
 
 _RESOLVE_AFTER = 5 * MINUTE
@@ -28,9 +29,10 @@ class Policy:
     resolve_after_sender: Micros
     storm_wait: Micros | None
     storm_by: tuple[str, ...]
+    has_pager: bool  # a page, or the wait for one, ends with its incident
 
     @classmethod
-    def of(cls, spec: TriggerSpec, two_polls: Micros) -> "Policy":
+    def of(cls, spec: TriggerSpec, two_polls: Micros, *, has_pager: bool = False) -> "Policy":
         condition = spec.condition
         patience = parse_duration(spec.resolve_after) if spec.resolve_after else None
         window = parse_duration(condition.window or "0s")
@@ -48,6 +50,7 @@ class Policy:
             resolve_after_sender=patience or 0,
             storm_wait=parse_duration(spec.storm.wait) if spec.storm else None,
             storm_by=tuple(spec.storm.by) if spec.storm else (),
+            has_pager=has_pager,
         )
 
     def patience(self, members: Sequence[Entity]) -> Micros:
@@ -65,10 +68,17 @@ class Policy:
 
     def supersedes(self, observation: Observation, entity: Entity) -> bool:
         """A new alert after a quiet time is a new episode: the last one's end may be lost."""
-        return (
-            bool(entity.alerts and entity.episode and not self.storm_wait)
-            and any(
-                one.is_new or key not in entity.alerts for key, one in observation.firing.items()
-            )
-            and observation.at >= entity.seen_at + self.lasts + self.resolve_after
-        )
+        if not (entity.alerts and entity.episode) or self.storm_wait:
+            return False
+        known, firing = entity.alerts, observation.firing
+        new = {key: one for key, one in firing.items() if one.is_new or key not in known}
+        if not new or observation.at < entity.seen_at + self.lasts + self.resolve_after:
+            return False
+        if not self.has_pager or new.keys() & known.keys():
+            return True
+        # The known alerts may well go on. But with `once`, only a new episode fires again.
+        return self.once and _gravest(new.values()) >= _gravest(known.values())
+
+
+def _gravest(alerts: Iterable[SenderAlert]) -> int:
+    return max(rank(one.severity) for one in alerts)
