@@ -53,7 +53,17 @@ async def test_a_projects_responder_neither_touches_nor_learns_of_another(secure
         assert "theirs" not in reply.text and "long_over" not in reply.text
         return reply.status_code
 
-    assert await status("POST", f"{incidents[1]}/acknowledge") == 404
+    bodies = {"split": {"members": ["web"]}, "silence": {"duration": "1h"}, "notes": {"text": "x"}}
+    bodies |= {"acknowledge": None, "resolve": None, "feedback": {"wrong": True}}
+    for action, body in bodies.items():
+        assert await status("POST", f"{incidents[1]}/{action}", body) == 404, action
+    for one, other in (incidents, incidents[::-1]):
+        assert await status("POST", f"{one}/merge", {"into": other.rpartition("/")[2]}) == 404
+    for route in ("GET ", "GET /postmortem", "GET /export", "DELETE /owner", "DELETE /feedback"):
+        method, _, rest = route.partition(" ")
+        assert await status(method, incidents[1] + rest) == 404, route
+    for path in ("/api/incidents", "/api/handover", "/api/figures"):
+        assert await status("GET", path) == 200
     assert await status("POST", "/api/silences", SILENCE | {"trigger": "their"}) == 400
     everywhere = SILENCE | {"trigger": None, "match": {"service": "web"}}
     assert await status("POST", "/api/silences", everywhere) == 400

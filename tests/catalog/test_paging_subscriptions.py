@@ -1,6 +1,5 @@
 """Declaring subscribers that reach people. No incident opens, so nothing is sent."""
 
-import pytest
 import yaml
 
 from tests.support.mcp_client import bearer, over_http
@@ -73,9 +72,6 @@ async def test_what_cannot_work_is_refused(server):
     ]:
         reply = await server.http.post("/subscribe", json={"url": "https://example.com/x"} | spec)
         assert reply.is_client_error and words in reply.text and KEY not in reply.text, reply.text
-
-
-async def test_a_file_cannot_give_one_url_two_sets_of_conditions(server):
     twice = [{"url": f"pagerduty://{KEY}", "services": name} for name in ("web", "mailer")]
     document = {"yaml": yaml.safe_dump({"subscriptions": twice})}
     assert "subscribed above" in (await server.http.post("/api/catalog/import", json=document)).text
@@ -100,12 +96,14 @@ async def test_a_new_owner_is_said_to_take_a_service_from_a_subscriber(server):
     assert effect["message"].endswith("to 'Default' loses the service 'mailer'")
 
 
-@pytest.mark.parametrize("key", [{}, {"project": "Default", "scopes": ["read", "findings"]}])
-async def test_only_an_admin_can_have_the_server_send_mail(secured, key):
-    made = await secured.post("/api/keys", {"name": "agent", "scopes": ["read"]} | key)
-    body = {"url": " MailTo:someone@example.com"}
-    reply = await secured.http.post("/subscribe", json=body, headers=bearer(made["secret"]))
-    assert (reply.status_code, await secured.get("/api/subscriptions")) == (403, [])
+async def test_only_an_admin_can_have_the_server_send_mail(secured):
+    for project in (None, "Default"):
+        made = await secured.post(
+            "/api/keys", {"name": "k", "scopes": ["read"], "project": project}
+        )
+        body = {"url": " MailTo:someone@example.com"}
+        reply = await secured.http.post("/subscribe", json=body, headers=bearer(made["secret"]))
+        assert (reply.status_code, await secured.get("/api/subscriptions")) == (403, [])
 
 
 async def test_a_key_cannot_put_conditions_on_a_webhook_that_looks_like_its_own(secured):

@@ -113,14 +113,16 @@ async def test_the_echo_of_a_page_wakes_nobody(server, pager):
     assert [one["event_type"] for one in await server.events("pagerduty")] == ["page.triggered"]
 
 
-@pytest.mark.parametrize(("urgency", "pages"), [("high", 0), ("low", 1)])
-async def test_pagerduty_is_not_paged_for_what_it_has_paged_for(server, pager, urgency, pages):
-    agent = await server.subscriber(trigger=None)
-    own = {"id": "Q1", "title": "Stuck", "service": {"summary": "mailer"}, "urgency": urgency}
-    await server.send(pagerduty(data=own), "pagerduty")
+async def test_pagerduty_is_not_paged_for_what_it_has_paged_for(server, pager):
+    for service, urgency in (("mailer", "high"), ("archive", "low")):
+        own = {"id": service, "title": "Stuck", "service": {"summary": service}, "urgency": urgency}
+        sent = pagerduty(data=own)
+        sent["event"]["id"] = service
+        await server.send(sent, "pagerduty")
     await settled(server)
-    assert (len(agent.requests), pager.events) == (1, [])
+    assert (len(await server.get("/api/incidents")), pager.events) == (2, [])
     await server.after("1s")
-    await alert(server, "Down", "mailer")
+    for service in ("mailer", "archive"):
+        await alert(server, "Down", service)
     await settled(server)
-    assert len(pager.pages) == pages
+    assert [page["source"] for page in pager.pages] == ["archive"]

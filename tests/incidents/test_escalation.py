@@ -30,40 +30,21 @@ async def paged(server, pager, after="0s"):
     return [page["custom_details"]["about"] for page in pager.pages]
 
 
-async def test_an_incident_wakes_once_it_is_severe_enough(server):
-    pager = await add_pager(server, min_severity="Critical")
-    await alert(server, "Slow", "mailer", "warning")
-    assert await paged(server, pager) == []
-    why = await server.get("/api/triggers/alerts/why?entity=mailer")
-    assert why["answer"] == "conditions_not_met" and pager.key not in why["text"]
-    await alert(server, "Down", "mailer")
-    assert await paged(server, pager) == ["Critical · 2 alerts on mailer"]
-
-
-@pytest.mark.parametrize("wanted", [{"owners": "post"}, {"services": ["Mailer"]}])
-async def test_an_incident_wakes_when_it_spreads_to_the_service_even_if_acknowledged(
-    server, wanted
-):
+async def test_an_acknowledged_incident_that_spreads_wakes_the_new_team_or_waits_for_it(server):
     await server.apply(SERVICES)
-    pager, by_alias = await add_pager(server, **wanted), await add_pager(server, services="vault")
-    await alert(server, "Full", "archive")
-    await server.post(f"{await incident_of(server, 'archive')}/acknowledge")
-    assert (await paged(server, pager), len(by_alias.pages)) == ([], 1)
-    await alert(server, "Down", "mailer")
-    assert await paged(server, pager) == ["Critical · 2 alerts on mailer and archive"]
-
-
-async def test_a_team_that_an_acknowledged_incident_reaches_can_acknowledge_it_too(server):
-    await server.apply(SERVICES)
-    pager = await add_pager(server, owners="Post", escalate_after="10m")
+    wanted = {"owners": "post"}, {"services": ["Mailer"]}, {"services": "vault"}
+    by_owner, by_name, by_alias = [await add_pager(server, **one) for one in wanted]
+    later = await add_pager(server, owners="Post", escalate_after="10m")
     await alert(server, "Full", "archive")
     path = await incident_of(server, "archive")
     await server.post(f"{path}/acknowledge")
+    assert (await paged(server, by_owner), by_name.pages, len(by_alias.pages)) == ([], [], 1)
     await alert(server, "Down", "mailer")
-    assert (await server.get(path))["state"] == "open"
+    assert await paged(server, by_owner) == ["Critical · 2 alerts on mailer and archive"]
+    assert (len(by_name.pages), (await server.get(path))["state"]) == (1, "open")
     await server.post(f"{path}/acknowledge")
     await alert(server, "Slow", "mailer")
-    assert await paged(server, pager, "11m") == []
+    assert await paged(server, later, "11m") == []
 
 
 async def test_the_origin_needs_no_alert_to_wake_its_team(start_server):
@@ -136,11 +117,13 @@ async def test_a_later_alert_on_the_service_ends_neither_a_wait_nor_a_page(serve
     assert (len(await paged(server, later, "3m")), at_once.actions) == (1, ["trigger"])
 
 
-async def test_a_graver_alert_that_came_under_a_silence_pages_once_that_ends(server):
-    pager = await add_pager(server, min_severity="critical")
+async def test_an_incident_wakes_once_it_is_severe_enough_and_no_silence_covers_that(server):
+    pager = await add_pager(server, min_severity="Critical")
     silence = {"match": {"alertname": "Down"}, "duration": "5m", "reason": "x"}
     await server.post("/api/silences", silence)
     await alert(server, "Slow", "mailer", "warning")
+    why = await server.get("/api/triggers/alerts/why?entity=mailer")
+    assert why["answer"] == "conditions_not_met" and pager.key not in why["text"]
     await server.post(f"{await incident_of(server, 'mailer')}/acknowledge")
     await alert(server, "Down", "mailer")
     assert await paged(server, pager) == []
@@ -216,9 +199,7 @@ async def test_an_agents_acknowledgement_does_not_stand_in_for_a_persons(server)
 @pytest.mark.parametrize(
     ("reply", "agent", "why"),
     [
-        (Reply(401), BY_INCIDENT, "the agent sre failed: the provider"),
-        (conclude("e1", inconclusive=True), BY_INCIDENT, "inconclusive.\n\nFinding of sre"),
-        (conclude("e1", inconclusive=True), {"trigger": "alerts"}, "sre was inconclusive"),
+        (conclude("e1", inconclusive=True), {"trigger": "alerts"}, "inconclusive.\n\nFinding of"),
         (conclude("e1"), BY_INCIDENT | {"daily_cap": 0}, "sre did not run: the agent has had 0"),
         (conclude("e1"), BY_INCIDENT | {"enabled": False}, "no agent was woken"),
     ],
@@ -243,6 +224,7 @@ async def test_a_finding_pages_nobody_until_a_graver_alert_defeats_the_agent(ser
     model.script(Reply(401))
     await alert(server, "Down", "mailer")
     await eventually(lambda: pager.pages)
+    assert "the agent sre failed: the provider" in (await paged(server, pager))[0]
 
 
 async def test_the_last_agent_of_a_handoff_has_the_last_word(server):

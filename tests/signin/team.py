@@ -14,9 +14,9 @@ GRANTS = (
 )
 
 
-async def open_incidents(server):
+async def open_incidents(server, projects=("shop", "bank")):
     """Their ids, by project. Its source and trigger have its name, and its service ends in it."""
-    for name in ("shop", "bank"):
+    for name in projects:
         await server.post("/api/projects", {"name": name})
         source = {"connector": "webhook", "config": {"labels": [SERVICE, VALUE]}}
         await server.post("/api/sources", source | {"name": name, "projects": [name]})

@@ -60,9 +60,11 @@ async def test_no_form_lets_a_lesser_role_change_the_catalog(
     assert (await server.get("/api/keys"))["keys"] == []
     for project, incident in incidents.items():
         await tab.http.post(f"/incidents/{incident}", data=data | {"step": "acknowledge"})
+        await tab.http.post(f"/incidents/{incident}/record", data=data | {"step": "take"})
         is_allowed = group == "on-call" or group.startswith(project)
-        state = (await server.get(f"/api/incidents/{incident}"))["state"]
-        assert state == ("acknowledged" if is_allowed else "open")
+        shown = await server.get(f"/api/incidents/{incident}")
+        expected = ("acknowledged", "jo@example.com") if is_allowed else ("open", None)
+        assert (shown["state"], shown["owner"]) == expected
 
 
 async def test_no_page_shows_another_project_whatever_the_browser_asks_for(
@@ -72,7 +74,10 @@ async def test_no_page_shows_another_project_whatever_the_browser_asks_for(
     key = await server.post("/api/projects/bank/keys", {"name": "bank"})
     tab = await sign_in(open_tab(server), glewlwyd, "kim", "shop-leads")
     [firing] = await server.get("/api/activity/dispatches?trigger=bank")
-    theirs = [f"/incidents/{incidents['bank']}", f"/firings/{firing['dispatch_id']}"]
+    pages = ("", "/postmortem", "/export", "/export?download=1")
+    theirs = [f"/incidents/{incidents['bank']}{page}" for page in pages]
+    theirs += [f"/firings/{firing['dispatch_id']}"]
+    theirs += [f"/{page}?project={key['project']}" for page in ("handover", "figures")]
     theirs += [f"/projects/{key['project']}/activity", f"/settings/keys/{key['id']}/revoke"]
     for path in [*addresses("GET"), *theirs]:
         await tab.http.get(f"/login/switch?project={key['project']}", follow_redirects=False)
@@ -81,7 +86,8 @@ async def test_no_page_shows_another_project_whatever_the_browser_asks_for(
         assert path not in theirs or reply.status_code in (403, 404)
 
 
-async def test_a_projects_admin_makes_keys_for_it_alone(server, glewlwyd, open_tab, incidents):
+async def test_a_projects_admin_makes_keys_for_it_alone(server, glewlwyd, open_tab):
+    await server.post("/api/projects", {"name": "shop"})
     tab = await sign_in(open_tab(server), glewlwyd, "lu", "shop-leads")
     await tab.follow("Keys")
     await tab.press("Create key", {"name": "agent", "scopes": "admin"}, 400)

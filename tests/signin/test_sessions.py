@@ -25,7 +25,7 @@ def tab(server, open_tab):
 
 
 async def test_history_and_audit_name_the_person_and_no_form_can_change_that(server, glewlwyd, tab):
-    path = f"/incidents/{(await open_incidents(server))['shop']}"
+    path = f"/incidents/{(await open_incidents(server, ['shop']))['shop']}"
     await sign_in(tab, glewlwyd, "bo", "on-call")
     await tab.open(path)
     await tab.press("Acknowledge")
@@ -119,32 +119,24 @@ async def test_what_else_ends_a_session(server, glewlwyd, tab, ending):
     assert not await is_signed_in(tab)
 
 
-async def test_a_page_that_is_still_being_sent_ends_with_the_role(
+async def test_a_page_or_a_download_that_is_still_being_sent_ends_with_the_role(
     server, glewlwyd, tab, monkeypatch
 ):
-    async def updates():
-        yield {"progress": 0.25}
+    async def losing_the_group_between(first, second):
+        yield first
         glewlwyd.put_person("gus", "alumni")
         server.clock.advance("5m")
-        yield {"progress": 0.75}
+        yield second
 
-    await open_incidents(server)
+    updates = losing_the_group_between({"progress": 0.25}, {"progress": 0.75})
+    pieces = losing_the_group_between(b"first", b"second")
+    monkeypatch.setattr(backtest, "backtest_with_progress", lambda *_: asyncio.sleep(0, updates))
+    monkeypatch.setattr(exports, "export_incident", lambda *_: asyncio.sleep(0, pieces))
+    incidents = await open_incidents(server, ["shop"])
     await sign_in(tab, glewlwyd, "gus", "staff")
-    monkeypatch.setattr(backtest, "backtest_with_progress", lambda *_: asyncio.sleep(0, updates()))
     shown = await tab.open("/triggers/shop/backtest")
     assert "25%" in shown and "75%" not in shown and "session has ended" in shown
-
-
-async def test_a_download_breaks_off_with_the_role(server, glewlwyd, tab, monkeypatch):
-    async def pieces():
-        yield b"first"
-        glewlwyd.put_person("gus", "alumni")
-        server.clock.advance("5m")
-        yield b"second"
-
-    incidents = await open_incidents(server)
     await sign_in(tab, glewlwyd, "gus", "staff")
-    monkeypatch.setattr(exports, "export_incident", lambda *_: asyncio.sleep(0, pieces()))
     with pytest.raises(httpx2.RemoteProtocolError):
         await tab.http.get(f"/incidents/{incidents['shop']}/export?download=1")
 
