@@ -115,6 +115,10 @@ async def test_a_later_alert_on_the_service_ends_neither_a_wait_nor_a_page(serve
     await server.after("7m")
     await alert(server, "Slow", "mailer", "warning")
     assert (len(await paged(server, later, "3m")), at_once.actions) == (1, ["trigger"])
+    await server.post(f"{await incident_of(server, 'mailer')}/acknowledge")
+    await server.after("10m")
+    await alert(server, "Full", "mailer")  # too late to be the same outage
+    assert (len(await paged(server, at_once)), len(at_once.open)) == (2, 2)
 
 
 async def test_an_incident_wakes_once_it_is_severe_enough_and_no_silence_covers_that(server):
