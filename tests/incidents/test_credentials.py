@@ -59,3 +59,10 @@ async def test_a_token_in_a_runbooks_link(shop):
     await shop.alert("Down", service="cart")
     assert "canary" not in await all_that_is_told(shop)
     assert (await shop.server.get("/api/services/cart"))["runbook"] == link
+
+
+async def test_the_words_that_may_be_services_are_stored_without_a_secret(shop):
+    await shop.server.send({"service": "cart", "value": 1, "message": "failed, password=canary"})
+    [incident] = await shop.incidents()
+    stored, _ = shop.server.deps.control.incidents.get(incident["incident_id"])
+    assert "failed" in stored.origin.mentions and "canary" not in str(stored.origins)

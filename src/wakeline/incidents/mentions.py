@@ -35,13 +35,13 @@ def mentions_in(events: Sequence[StoredEvent], service: str, services: ServiceMa
     callers = [*_labelled(events, _CALLERS, services)]
     calls, words = services.calls.get(service, frozenset()), []
     for event in events:
-        text, own = event.text[:_CHARACTERS], set(event.labels.values())
+        text, own = redact(event.text)[:_CHARACTERS], set(event.labels.values())
         for word in _WORD.findall(text):
             if word in own or PLACE_IN_CODE.search(word):
                 continue
             host = word.partition(":")[0]  # one without dots is a service's own name
             name = services.known_name(word) or services.name_of(word if "." in host else host)
-            if name in calls or (_is_address(word, event) and _NO_ANSWER.search(text)):
+            if name in calls or (_ADDRESS.fullmatch(word) and _NO_ANSWER.search(text)):
                 callees.append(name)
             elif service not in services.calls.get(name, ()) and not word[0].isdigit():
                 words.append(name)
@@ -58,11 +58,6 @@ def mentions_in(events: Sequence[StoredEvent], service: str, services: ServiceMa
         distinct(callers, service),
         distinct(aliases),
     )
-
-
-def _is_address(word: str, event: StoredEvent) -> bool:
-    """A URL's login, such as `app:54321`, can look like one."""
-    return bool(_ADDRESS.fullmatch(word)) and word in redact(event.text)
 
 
 def _labelled(
