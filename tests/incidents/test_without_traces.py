@@ -132,3 +132,11 @@ async def test_a_fault_in_weighing_the_evidence_costs_no_wake(shop, monkeypatch)
     monkeypatch.setattr(project, "group", faulty)
     await fail(shop, ("cart", "out of stock"))
     assert len(await shop.wakes()) == 1
+
+
+async def test_a_resolved_incident_keeps_the_title_of_its_origin(shop):
+    await fail(shop, ("payments", "errors are high"))
+    await fail(shop, ("checkout", "calls to payments fail"))
+    [incident] = await shop.incidents()
+    resolved = await shop.server.post(f"/api/incidents/{incident['incident_id']}/resolve")
+    assert resolved["title"] == incident["title"] == "payments: errors are high"

@@ -148,7 +148,9 @@ class OpenIncident:
 
     def retitle(self) -> None:
         origin = self.incident.origin
-        own = [*self._by_service.get(origin.service, {}).values()] or [*self.alerts.values()]
+        own = [*self._by_service.get(origin.service, {}).values()]
+        if not own and not (self.incident.title and origin.service in self.incident.services):
+            own = [*self.alerts.values()]  # else the origin's alert has ended, and still names it
         if origin.evidence == "traces":
             what = "slow" if origin.symptom == "slow" else origin.kind or "failing"
             title = f"{origin.service}: {what}"
