@@ -62,7 +62,9 @@ def show(client: "Client", incident_id: IncidentArgument, json: JsonOption = Fal
     if json:
         return
     if cause := incident["cause"]:
-        output.say(output.one_line(f"Likeliest cause: {cause['entity']}: {cause['text']}"))
+        is_refuted = (incident["feedback"] or {}).get("first_suspect_was_right") is False
+        lead = "Wrongly suspected" if is_refuted else "Likeliest cause"
+        output.say(output.one_line(f"{lead}: {cause['entity']}: {cause['text']}"))
         if cause["dispatch_id"]:
             output.say(f"Its briefing: wakeline firings {cause['dispatch_id']}")
     if names := [one["entity"] for one in incident["suspects"]]:

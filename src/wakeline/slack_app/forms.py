@@ -53,6 +53,8 @@ def feedback_in(values: Mapping[str, str], suspects: Sequence[NamedSuspect]) -> 
     cause, fix = (values.get(name, "").strip() for name in ("cause", "fix"))
     if not suspect and choice not in (_NONE_OF_THEM, _UNSAID):
         raise Conflict("the suspects have changed since you opened the form; open it again")
+    if choice == _UNSAID and cause and suspects:
+        raise Invalid("with a cause, choose its suspect or “None of them”")
     if choice == _UNSAID and not (cause or fix):
         raise Invalid("the form had neither a cause nor a fix")
     return FeedbackSpec(suspect=suspect, cause=cause, wrong=choice == _NONE_OF_THEM, fix=fix)
