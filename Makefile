@@ -6,7 +6,7 @@ SHOP := build/shop
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 export PATH := $(PATH):$(CURDIR)/.tools/env/bin
 
-.PHONY: demo install test kubernetes soak lab bench lint docs programs constraints
+.PHONY: demo install test kubernetes soak soak-cluster lab bench lint docs programs constraints
 
 demo: install
 	@$(BIN)/wakeline demo
@@ -25,6 +25,9 @@ kubernetes: $(VENV)/dev-installed
 
 soak: $(VENV)/dev-installed programs
 	$(BIN)/python -m tests.soak $(ARGS)
+
+soak-cluster: $(VENV)/dev-installed programs
+	$(BIN)/pytest tests/soak/cluster.py $(ARGS)
 
 lab: $(VENV)/dev-installed $(SHOP)/installed programs
 	$(BIN)/python -m lab $(ARGS)
