@@ -132,10 +132,14 @@ async def test_saving_an_untouched_form_changes_nothing(server, tab, connector, 
 async def test_a_stored_secret_does_not_follow_a_new_host_and_can_be_removed(server, tab):
     first, second = server.mock(), server.mock()
     await server.source("api", "http_poll", url=first.url, credential=SECRET)
+    await server.polled("api", 1)
     await tab.open("/sources/api/edit")
     await tab.press("Preview", {"config.url": second.url}, 400)
     assert "enter it again" in tab.error("config.credential") and second.requests == []
-    await tab.press("Save", {"config.credential:clear": "on"})
+    assert "pointed at other data" in await tab.press(
+        "Save", {"config.credential:clear": "on"}, 409
+    )
+    await tab.press("Save anyway")
     assert "credential" not in stored(server, "api").config
 
 
