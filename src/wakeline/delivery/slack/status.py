@@ -70,7 +70,7 @@ class Status(msgspec.Struct, frozen=True):
 def statuses(
     control: ControlStore, catalog: Entries, ids: Collection[str], now: Micros, has_buttons: bool
 ) -> dict[str, Status]:
-    """For each id, of the incident that it stands for now. It blocks."""
+    """By id. That of a merged incident gets the status of the one that it went into. It blocks."""
     current = _current(control.incidents, ids)
     kept = {incident.id for incident, _ in current.values()}
     records, alerts = control.records.get_all(kept), control.incidents.count_alerts(kept)
