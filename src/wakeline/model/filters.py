@@ -64,3 +64,8 @@ class Exclusion(Filter):
 
 def equal_to(selector: dict[str, str]) -> tuple[Filter, ...]:
     return tuple(Filter(field=name, op="eq", value=value) for name, value in selector.items())
+
+
+def one_of(name: str, values: list[str]) -> tuple[Filter, ...]:
+    """To narrow a read. It ignores case, and passes everything if the values are too many."""
+    return (Filter(field=name, op="in", value=values),) if len(values) <= _MAX_CHOICES else ()

@@ -102,9 +102,15 @@ class ServiceMap:
         self.reporting = frozenset(map(self.name_of, learned.keys))
         self.declared_calls = self._edges(said)
         self.calls = self._edges([*seen, *said])
+        self._extended: tuple[Learned, ServiceMap] | None = None
 
     def with_learned(self, newer: Learned) -> "ServiceMap":
-        return ServiceMap(self.learned.merged(newer), list(self.declared.values()))
+        """The last is kept, as each alert of an outage asks with the same calm."""
+        last = self._extended
+        if not (last and last[0] is newer):
+            last = newer, ServiceMap(self.learned.merged(newer), list(self.declared.values()))
+            self._extended = last
+        return last[1]
 
     def name_of(self, key: str) -> str:
         if (name := self._names.get(key) or self._other_names.get(key)) is None:

@@ -35,11 +35,19 @@ class _Calm:
 
 
 @dataclass(frozen=True)
+class Findings:
+    services: ServiceMap  # with what the calm has shown
+    faults: Sequence[Fault] = ()  # the largest first
+    senders: frozenset[str] = frozenset()  # the services that have sent spans of late
+
+
+@dataclass
 class _Recent:
     end: Micros
     seeds: frozenset[Position]
     outcomes: Sequence[Outcomes]
     samples: Sequence[SpanSample]
+    last_found: tuple[object, Findings] | None = None  # with the question that it answered
 
 
 @dataclass
@@ -47,13 +55,6 @@ class _Busy:
     calm: _Calm
     recent: _Recent | None = None
     lock: threading.Lock = field(default_factory=threading.Lock)
-
-
-@dataclass(frozen=True)
-class Findings:
-    services: ServiceMap  # with what the calm has shown
-    faults: Sequence[Fault] = ()  # the largest first
-    senders: frozenset[str] = frozenset()  # the services that have sent spans of late
 
 
 def span_sources(sources: Iterable[SourceView]) -> tuple[SourceView, ...]:
@@ -98,10 +99,14 @@ class Tracer:
         calm = self._calm(spans, seconds, _KEPT_FOR)
         services = services.with_learned(calm.learned)
         recent = self._shared(spans, calm, seeds[:_MOST_SEEDS], seconds)
-        traffic = Traffic(services, calm.usual, recent.outcomes, RECENT, now or spans.end or 0)
-        keys = {one.operation.key for one in recent.outcomes}
-        senders = frozenset(map(services.name_of, keys))
-        return Findings(services, faults_in(recent.samples, seeds, traffic), senders)
+        now = now or spans.end or 0
+        question, last = (services, frozenset(seeds), now - (spans.end or 0)), recent.last_found
+        if not (last and last[0] == question):
+            traffic = Traffic(services, calm.usual, recent.outcomes, RECENT, now)
+            senders = frozenset(services.name_of(one.operation.key) for one in recent.outcomes)
+            last = question, Findings(services, faults_in(recent.samples, seeds, traffic), senders)
+            recent.last_found = last
+        return last[1]
 
     def _shared(
         self, spans: Selection, calm: _Calm, seeds: Sequence[Position], seconds: Seconds

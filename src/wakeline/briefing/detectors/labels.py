@@ -72,13 +72,15 @@ def _probe(symptom: Evidence, readings: Readings) -> _Probe | None:
     if not (asked := _question(symptom, readings)):
         return None
     among, marking = asked
-    is_surge = symptom.role is Role.BUSY
-    marked, others, before = readings.samples(among, marking, _SAMPLE, with_before=is_surge)
+    marked, others = readings.samples(among, marking, _SAMPLE)
     if len(marked.positions) < FEWEST:
         return None
-    is_earlier = bool(before.positions) and (is_surge or len(others.positions) < _ENOUGH_OTHERS)
     source = readings.scope.sources[marking.sources[0]]
-    return _Probe(symptom, source, marking, marked, before if is_earlier else others, is_earlier)
+    if symptom.role is Role.BUSY or len(others.positions) < _ENOUGH_OTHERS:
+        before = readings.sample_before(among, marking, _SAMPLE)
+        if before.positions:
+            return _Probe(symptom, source, marking, marked, before, is_earlier=True)
+    return _Probe(symptom, source, marking, marked, others, is_earlier=False)
 
 
 def _compared(probe: _Probe, events: Mapping[Position, StoredEvent]) -> list[Evidence]:

@@ -12,7 +12,7 @@ from wakeline.briefing.reading.readings import Readings
 from wakeline.briefing.reading.scope import MIN_BEFORE, ScannedSource
 from wakeline.briefing.wording import pair, safe, safe_value
 from wakeline.model.events import Position
-from wakeline.model.filters import Filter, equal_to
+from wakeline.model.filters import equal_to, one_of
 from wakeline.model.paths import leaves
 from wakeline.model.selection import Selection
 from wakeline.model.values import as_text, counted
@@ -83,10 +83,9 @@ def _selection(source: ScannedSource, fields: list[str], readings: Readings) -> 
         for name in values.keys() & set(fields):
             seen[event.key, name].add(as_text(values[name]))
     keys = sorted({key for (key, _), values in seen.items() if len(values) > 1})
-    among = Filter(field="key_value", op="in", value=keys) if keys else None
     scope = readings.scope
     start = max(source.start, scope.since - 2 * MIN_BEFORE * scope.grid.width)
-    return replace(selection, start=start, filters=(among,)) if among else None
+    return replace(selection, start=start, filters=one_of("key_value", keys)) if keys else None
 
 
 def _successions(versions: list[HeldValue]) -> list[tuple[HeldValue, HeldValue]]:

@@ -24,7 +24,7 @@ from wakeline.services.tracing import Findings, Tracer, span_sources
 from wakeline.store.events.activity import Shape, Shaping
 from wakeline.store.events.fragments import Marking
 from wakeline.store.events.reads import Order
-from wakeline.store.events.relations import Edge, Samples
+from wakeline.store.events.relations import Edge, Sample, Samples
 from wakeline.store.events.series import Crossing, Quotient, Series, Subtotal
 from wakeline.store.events.states import HeldValue
 from wakeline.store.events.store import EventStore
@@ -32,6 +32,7 @@ from wakeline.store.events.traces import Span
 
 _REGULAR = 20  # events; a key with fewer may be a row's id
 _NEIGHBOURS = 400
+_AIM = 0.65  # of a sample; more than the half that will do, as rates vary
 
 
 class Readings:
@@ -156,22 +157,18 @@ class Readings:
         events = self._store.reads.events(selection, "oldest_arrival", _NEIGHBOURS)
         return sorted(events, key=lambda one: (one.event_time, one.position))
 
-    def samples(
-        self, among: Sequence[Filter], marking: Marking, size: int, *, with_before: bool
-    ) -> Samples:
-        """The newest marked events, the newest others, and the last before the marking began.
+    def samples(self, among: Sequence[Filter], marking: Marking, size: int) -> Samples:
+        """The newest marked events, and the newest others in the marking's window."""
+        selection = self._among(among, marking)
+        since = max(selection.start or 0, (selection.end or 0) - marking.window)
+        return self._newest(replace(selection, start=since), marking, size)
 
-        Unless those are asked for, a large source's last minute will do if it has enough.
-        """
-        [source], relations = marking.sources, self._store.relations
-        selection = replace(self.scope.selection(source), filters=tuple(among))
-        if self.scope.sources[source].is_large and marking.window > MINUTE and not with_before:
-            last_minute = replace(selection, start=self.scope.at - MINUTE)
-            found = relations.samples(last_minute, marking, size, self._left())
-            if 2 * min(len(found.marked.positions), len(found.others.positions)) >= size:
-                return found._replace(marked=found.marked._replace(has_more=True))
+    def sample_before(self, among: Sequence[Filter], marking: Marking, size: int) -> Sample:
+        """The last events before the marking's window."""
+        selection = self._among(among, marking)
+        end = (selection.end or 0) - marking.window
         start = max(selection.start or 0, self.scope.at - 2 * marking.window - 5 * MINUTE)
-        return relations.samples(replace(selection, start=start), marking, size, self._left())
+        return self._newest(replace(selection, start=start, end=end), None, size).others
 
     def traces_with(
         self, span: Span, start: Micros, end: Micros, count: int, *, oldest: bool = False
@@ -193,6 +190,25 @@ class Readings:
             end=min(self.scope.at, max(times) + longest),
         )
         return self._store.traces.around(whole, [one.position for one in found], self._left())
+
+    def _among(self, filters: Sequence[Filter], marking: Marking) -> Selection:
+        [source] = marking.sources
+        return replace(self.scope.selection(source), filters=tuple(filters))
+
+    def _newest(self, selection: Selection, marking: Marking | None, size: int) -> Samples:
+        """A large source is read back only as far as it takes to fill half of each sample."""
+        [source], relations, end = selection.sources, self._store.relations, selection.end or 0
+        length = MINUTE
+        while self.scope.sources[source.name].is_large and end - length > (selection.start or 0):
+            stretch = replace(selection, start=end - length)
+            marked, others = relations.samples(stretch, marking, size, self._left())
+            fewest = len((marked if marking else others).positions)
+            # Where every event is marked, others are not to be had.
+            fewest = min(fewest, len(others.positions) or fewest)
+            if 2 * fewest >= size:
+                return Samples(marked._replace(has_more=True), others)
+            length = round(length * _AIM * size / max(1, fewest))
+        return relations.samples(selection, marking, size, self._left())
 
     def _read_series(self) -> list[Series]:
         scope = self.scope

@@ -4,7 +4,10 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import msgspec
+
 from wakeline.model.durations import Micros
+from wakeline.model.events import Position
 from wakeline.model.filters import Filter
 from wakeline.model.selection import Selection
 from wakeline.store.events.sql import Query
@@ -70,6 +73,16 @@ def only(selections: Sequence[Selection], is_wanted: Callable[[str], bool]) -> l
 
 def among(query: Query, expression: str, values: Collection[str]) -> str:
     return f"{expression} IN ({', '.join(map(query.bind, sorted(values)))})" if values else "false"
+
+
+def is_at(query: Query, positions: Collection[Position]) -> str:
+    """A subquery, as DuckDB applies a plain list only after it has unpacked whole row groups."""
+    first, last = min(positions), max(positions)
+    if first == last:
+        return f"position = {first:d}"
+    listed = query.bind(msgspec.json.encode([*positions]).decode())
+    return f"""position BETWEEN {first:d} AND {last:d}
+               AND position IN (SELECT unnest(from_json({listed}, '["BIGINT"]')))"""
 
 
 def tone_of(query: Query, regexes: Sequence[str]) -> str:

@@ -7,6 +7,7 @@ from wakeline.model.durations import Micros
 from wakeline.model.events import Position, StoredEvent
 from wakeline.model.selection import Selection
 from wakeline.store.events.database import QUERY_SECONDS, Database
+from wakeline.store.events.fragments import is_at
 from wakeline.store.events.sql import Query
 
 Order = Literal["newest_time", "newest_arrival", "oldest_arrival"]
@@ -97,9 +98,7 @@ class EventReads:
         rows = self._database.rows(
             f"""SELECT position, source, event_time, arrival, event_type, key, text, labels,
                        numbers, {"payload" if payloads else "NULL"}
-                FROM {query.events()}
-                WHERE position BETWEEN {min(positions):d} AND {max(positions):d}
-                  AND position IN ({", ".join(f"{position:d}" for position in positions)})""",
+                FROM {query.events()} WHERE {is_at(query, positions)}""",
             query.parameters,
             seconds,
         )

@@ -37,8 +37,7 @@ class Sample(NamedTuple):
 
 class Samples(NamedTuple):
     marked: Sample
-    others: Sample  # within the marking's window
-    before: Sample
+    others: Sample
 
 
 class Split(NamedTuple):
@@ -81,23 +80,23 @@ class EventRelations:
             for source, one, other, flat, last in rows
         ]
 
-    def samples(self, selection: Selection, marking: Marking, size: int, seconds: float) -> Samples:
+    def samples(
+        self, selection: Selection, marking: Marking | None, size: int, seconds: float
+    ) -> Samples:
         """The marking's window ends with the selection."""
         query = Query(selection)
         rows = self._database.rows(
-            f"""SELECT CASE WHEN {is_marked(query, marking)} THEN 0
-                            WHEN event_time > marked_until - {marking.window:d} THEN 1
-                            ELSE 2 END AS part, count(*), max({STAMP}, {size:d})
+            f"""SELECT {is_marked(query, marking)} AS marked, count(*), max({STAMP}, {size:d})
                 FROM (SELECT *, {selection.end or 0:d} AS marked_until FROM {query.events()})
-                GROUP BY part""",
+                GROUP BY marked""",
             query.parameters,
             seconds,
         )
         found = {
-            part: Sample([stamp % POSITIONS for stamp in stamps], events > size)
-            for part, events, stamps in rows
+            marked: Sample([stamp % POSITIONS for stamp in stamps], events > size)
+            for marked, events, stamps in rows
         }
-        return Samples(*(found.get(part, Sample()) for part in range(3)))
+        return Samples(found.get(True, Sample()), found.get(False, Sample()))
 
     def contrasts(
         self,

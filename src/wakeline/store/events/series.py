@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from wakeline.model.durations import Micros
 from wakeline.model.events import Position
+from wakeline.model.filters import one_of
 from wakeline.model.selection import Selection
 from wakeline.store.events.cells import EACH_NUMBER, TAIL, Cover, numbers_of
 from wakeline.store.events.database import Database
@@ -168,7 +169,9 @@ class EventSeries:
         end = max(crossing.until for crossing in crossings)
         sources = {crossing.series.source for crossing in crossings}
         wanted = only(numbers.selections, sources.__contains__)
-        recent = tuple(replace(selection, start=start, end=end) for selection in wanted)
+        keys = sorted({crossing.series.key for crossing in crossings})
+        filters = () if sources & {*numbers.keyless} else one_of("key_value", keys)
+        recent = tuple(replace(one, start=start, end=end, filters=filters) for one in wanted)
         query = Query(recent[0])
         table = ", ".join(
             f"""({index}, {", ".join(map(query.bind, crossing.series))}, {crossing.since:d},

@@ -10,6 +10,7 @@ from wakeline.model.episodes import Group, Observation
 from wakeline.model.events import Position
 from wakeline.model.selection import Selection
 from wakeline.store.events.database import Database
+from wakeline.store.events.fragments import is_at
 from wakeline.store.events.rules import Rule, Slice, candidates, query_of, timely
 from wakeline.store.events.sql import Query
 
@@ -148,10 +149,10 @@ class EventSignals:
         self, rule: Rule, positions: Collection[Position], names: Sequence[str]
     ) -> dict[Position, dict[str, str | None]]:
         """Of senders' messages."""
-        query = Query(Selection(rule.senders, after=min(positions) - 1, upto=max(positions)))
+        query = Query(Selection(rule.senders))
         rows = self._database.rows(
             f"""SELECT position, {", ".join(map(query.text, names))} FROM {query.events()}
-                WHERE position IN ({", ".join(f"{one:d}" for one in positions)})""",
+                WHERE {is_at(query, positions)}""",
             query.parameters,
         )
         return {position: dict(zip(names, values, strict=True)) for position, *values in rows}

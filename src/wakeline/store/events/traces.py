@@ -9,10 +9,12 @@ from wakeline.model.durations import MINUTE, SECOND, Micros
 from wakeline.model.events import LONG_SPAN_MS, Position
 from wakeline.model.selection import Selection
 from wakeline.store.events.database import Database
+from wakeline.store.events.fragments import is_at
 from wakeline.store.events.sql import Query
 
 SLOW = "(slow)"  # in place of a kind of error
 _OPERATION = "key, env, name, peer"
+_TRACE = "labels['trace_id']"
 _MOST_ROWS = 10_000
 _MOST_SPANS = 30_000
 _STRETCH = 10 * SECOND
@@ -124,14 +126,12 @@ class EventTraces:
         if not positions:
             return []
         query = Query(selection)
-        wanted = f"""SELECT labels['trace_id'] FROM {query.events()}
-                     WHERE position BETWEEN {min(positions):d} AND {max(positions):d}
-                       AND position IN ({", ".join(f"{one:d}" for one in positions)})"""
+        wanted = f"""{_TRACE} IN (
+            SELECT {_TRACE} FROM {query.events()} WHERE {is_at(query, positions)})"""
         rows = self._database.rows(
             f"""SELECT position, trace, span, parent, {_OPERATION}, event_time, arrival, duration,
                        failure, error, version
-                FROM {_spans(query)} WHERE trace IN ({wanted})
-                ORDER BY trace, position LIMIT {_MOST_SPANS}""",
+                FROM {_spans(query, wanted)} ORDER BY trace, position LIMIT {_MOST_SPANS}""",
             query.parameters,
             seconds,
         )
@@ -148,7 +148,8 @@ def _from_its_start(span: Span) -> Span:
     )
 
 
-def _spans(query: Query) -> str:
+def _spans(query: Query, test: str = "true") -> str:
+    """The test comes first, so that only the spans that pass it have their labels looked up."""
     names = {"env": "env", "name": "operation", "peer": "peer", "error": "error"}
     names |= {"version": "version"}
     names |= {"trace": "trace_id", "span": "span_id", "parent": "parent_span_id"}
@@ -158,4 +159,4 @@ def _spans(query: Query) -> str:
     return f"""(SELECT position, event_time, arrival, key, {", ".join(columns)},
                        coalesce(numbers['duration_ms'], 0) AS duration,
                        if(labels['status'] = 'error', {kind}, NULL) AS failure
-                FROM {query.events()} WHERE event_type = 'span')"""
+                FROM {query.events()} WHERE event_type = 'span' AND {test})"""
