@@ -184,3 +184,31 @@ def test_another_services_alert_just_before_is_not_a_likely_cause_of_this_one(st
     assert not any(
         "errors are high" in str(one) for one in briefing.data["suspects"] if one["entity"] == "web"
     )
+
+
+def all_alike(stage, fault):
+    for time in range(-1200, 0, 10):
+        for number in range(4):
+            trouble = fault if time > -400 else None
+            text = "ERROR cannot connect" if trouble == "errors" else "GET / served"
+            took = stage.around(900 if trouble == "slow" else 30)
+            if trouble != "silent":
+                stage.add("app", time + number / 100, f"s{number}", text, took_ms=took)
+    stage.add("app", 0, "web", "GET / served", took_ms=30)
+    stage.alert()
+
+
+@pytest.mark.parametrize(
+    ("fault", "change"),
+    [("slow", "took_ms rose"), ("errors", "“ERROR cannot connect”"), ("silent", "silent after")],
+)
+def test_of_several_that_changed_alike_none_is_the_cause(stage, fault, change):
+    all_alike(stage, fault)
+    summary = stage.brief().data["summary"]
+    assert f"No clear cause. The same change is in s0, s1, s2 and s3: {change}" in summary
+
+
+def test_a_deploy_sets_one_of_them_apart(stage):
+    all_alike(stage, "slow")
+    stage.add("deploys", -410, "s2", "deployed s2 2.0", type="deploy")
+    assert " cause: s2, " in stage.brief().data["summary"]

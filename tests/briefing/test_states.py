@@ -1,6 +1,9 @@
+import re
+
 import pytest
 
 from tests.briefing.stage import changes, section, suspects
+from wakeline.briefing.reading import scope
 
 
 def poll(stage, key, field, state_at, *, declared=True, **labels):
@@ -90,3 +93,35 @@ def test_a_deploy_that_also_changes_a_version_is_told_once(stage):
     stage.alert()
     told = [change["text"] for change in changes(stage.brief()) if "T-1m40s" in change["text"]]
     assert told == ["change at T-1m40s: “released”"]
+
+
+def test_new_versions_of_over_100_entities_are_seen_in_a_large_source(stage, monkeypatch):
+    monkeypatch.setattr(scope, "PAYLOADS", 100)
+    for time in range(-1200, 0, 60):
+        for number in range(110):
+            version = "2" if time > -200 else "1"
+            stage.add("requests", time, f"s{number}", "served", version=version)
+    stage.alert("s7")
+    assert "s7: version changed from 1 to 2" in stage.brief("s7").text
+
+
+@pytest.mark.parametrize(
+    ("regions", "sentence"),
+    [
+        (
+            ["eu", "us", "ap"],
+            r"region=eu is on 100% of the [5-9]\d newest failing events \(0% of the",
+        ),
+        (["eu"], r"region=eu is on 100% of the [5-9]\d newest failing events \(0% of all before"),
+    ],
+    ids=["some fail", "all fail"],
+)
+def test_a_large_source_is_sampled_only_as_far_back_as_needed(
+    stage, monkeypatch, regions, sentence
+):
+    monkeypatch.setattr(scope, "PAYLOADS", 100)
+    for time in range(-1790, 0):
+        region = regions[time % len(regions)] if time > -400 else "us"
+        status = 503 if region == "eu" else 200
+        stage.add("requests", time, "web", "request served", status=status, region=region)
+    assert re.search(sentence, stage.read().text)

@@ -118,6 +118,8 @@ def _failed_first(cause: Evidence, effect: Evidence, calls: CallGraph) -> bool:
         return False
     if cause.ids & effect.ids:
         return lead <= MINUTE
+    if cause.topic == effect.topic:  # when all get the same error, one of them is first by chance
+        return False
     return lead <= (_SOON if is_passed_on else _AT_ONCE)
 
 

@@ -53,17 +53,17 @@ def _traced_origin(scan: AnomalyScan, focus: Focus) -> Evidence | None:
 
 
 def _symptoms(scan: AnomalyScan, focus: Focus) -> dict[str, list[Weighed]]:
-    """By entity. A change that many share is told once, and again only of an entity in focus."""
+    """By entity. What many share is told once, and again of one in focus or with a deploy."""
     found: dict[str, list[Weighed]] = defaultdict(list)
     told = set()
+    notable = focus.entities | {one.entity for one in scan.events if one.role is Role.CHANGE}
     for one in scan.symptoms:
         evidence = one.evidence
-        is_own = evidence.entity in focus.entities
         if evidence.entity in focus.elsewhere or one.follows in focus.elsewhere:
             continue
         if evidence.kind is Kind.ALERT and evidence.positions[0] in focus.fired:
             one = replace(one, weight=0)
-        if is_own or not one.alike or evidence.topic not in told:
+        if evidence.entity in notable or not one.alike or evidence.topic not in told:
             found[evidence.entity].append(one)
             told |= {evidence.topic} if one.alike else set()
     if (origin := focus.origin) and all(one.evidence is not origin for one in found[origin.entity]):
@@ -116,7 +116,9 @@ def _suspect(
     followers = {name for one, timing in timed if timing == 1 for name in one.followers}
     current = (one for one, timing in timed if timing == 1 and not (began and one.evidence.until))
     follows = next((one.follows for one in current if not _is_traffic(one.evidence)), None)
-    return Suspect(entity, score, telling, follows, followers - focus.elsewhere, top.alike)
+    main = (one for (one, _), sign in zip(timed, signs, strict=True) if 4 * sign >= signs[0])
+    twins = set(top.alike).intersection(*(one.alike for one in main))
+    return Suspect(entity, score, telling, follows, followers - focus.elsewhere, top.alike, twins)
 
 
 def _is_traffic(evidence: Evidence) -> bool:

@@ -4,7 +4,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from wakeline.briefing.evidence import Evidence
+from wakeline.briefing.evidence import Evidence, Kind
+from wakeline.briefing.ranking.origins import MANY
 from wakeline.model.durations import MINUTE, Micros
 from wakeline.model.events import Position
 
@@ -38,12 +39,19 @@ class Suspect:
     follows: str | None = None  # the entity that accounts for its trouble
     followers: set[str] = field(default_factory=set)
     alike: list[str] = field(default_factory=list)  # other entities that changed in the same way
+    twins: set[str] = field(default_factory=set)  # of those, the ones that have all its signs
     set_off_by: Evidence | None = None  # an event just before its trouble
     is_weak: bool = False
 
     @property
     def symptoms(self) -> list[Evidence]:
         return [one for one in self.evidence if one.is_symptom]
+
+    @property
+    def is_one_of_many(self) -> bool:
+        """Whether nothing sets it apart from several others."""
+        has_label = any(one.kind is Kind.LABEL for one in self.evidence)
+        return len(self.twins) + 1 >= MANY and not (self.followers or self.set_off_by or has_label)
 
     @property
     def onset(self) -> Micros | None:

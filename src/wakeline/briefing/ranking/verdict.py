@@ -8,7 +8,7 @@ from wakeline.briefing.ranking.suspects import Focus, Suspect, Verdict
 
 def verdict_of(ranked: list[Suspect], focus: Focus, *, is_complete: bool) -> Verdict:
     """Likely takes strong evidence that says more than the alert did, and no close rival."""
-    if not ranked or ranked[0].score < weights.POSSIBLE:
+    if not ranked or ranked[0].score < weights.POSSIBLE or ranked[0].is_one_of_many:
         return Verdict.UNCLEAR
     first, *others = ranked
     rival = max((one.score for one in others if one.follows != first.entity), default=0)

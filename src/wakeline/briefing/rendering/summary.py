@@ -18,6 +18,10 @@ def summarise(request: BriefingRequest, analysis: Analysis | None) -> dict[str, 
     sentences = [_what_broke(request, cause)]
     if cause:
         sentences += [f"{verdict.capitalize()} cause: {case_against(cause)}.", _who_suffers(cause)]
+    elif analysis and (found := analysis.ranking.suspects) and found[0].is_one_of_many:
+        names = listed(sorted({found[0].entity, *found[0].twins}), 4)
+        change = _symptom(found[0].evidence[0])
+        sentences += ["No clear cause.", f"The same change is in {names}: {change}."]
     elif analysis:
         sentences.append(
             "No clear cause." if request.cause or request.incident else "Nothing stands out."
