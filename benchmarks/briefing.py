@@ -6,20 +6,23 @@ The events are request logs of 50 services, with as many again in the window bef
 requests to one service turn slow after a deploy, so every step of the search has work to do.
 
 Then the CPU that one firing and ten at once take, with half an hour of the spans of 200 services at
-three rates. One fails in one zone, just after a new version. Each is measured as a running server
-has it, with rollups of all but the last 15 seconds, and one firing also as just after a start.
+three rates, and at one of them with 900 log lines a second and 3,000 series of metrics. One fails
+in one zone, just after a new version. Each is measured as a running server has it, with rollups
+of all but the last 15 seconds, and one firing also as just after a start.
 """
 
 import json
 import random
 import resource
 import statistics
+import string
 import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
+from itertools import product
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -37,7 +40,9 @@ from wakeline.services.tracing import Tracer
 from wakeline.store.events.store import EventStore
 
 NOW, WINDOW, BATCH = 1_800_000_000 * SECOND, 15 * MINUTE, 20_000
-SPANS_A_SECOND = (100, 1000, 3000)
+TELEMETRY = ((100, False), (1000, False), (3000, False), (1000, True))  # spans/s, and whether mixed
+LINES_A_SECOND, METRICS = 900, 15
+SERVICES = ["front", *(f"middle-{n}" for n in range(19)), *(f"leaf-{n}" for n in range(180))]
 SERVICE = Label(name="service", field="service", primary=True)
 SOURCES = (
     SourceView(
@@ -104,6 +109,26 @@ def brief(path: Path) -> tuple[float, float]:
     return statistics.median(took), peak / (2**20 if sys.platform == "darwin" else 2**10)
 
 
+def resource_of(service: str, moment: int) -> dict[str, str]:
+    is_new = service == "leaf-117" and moment > NOW - 5 * MINUTE
+    return {"service": service, "version": "2.0" if is_new else "1.9"}
+
+
+def log_line(draw: random.Random, moment: int) -> Event:
+    service, level = draw.choice(SERVICES), "info"
+    text = f"{draw.choice(['cache miss for', 'served', 'queued'])} item {draw.randrange(10**6)}"
+    if service == "leaf-117" and moment > NOW - 260 * SECOND and draw.random() < 0.3:
+        level, text = "error", "KeyError: 'EUR'"
+    labels = resource_of(service, moment) | {"level": level}
+    return Event("otlp", moment, level.upper(), service, text, labels, {}, json.dumps(labels))
+
+
+def point(draw: random.Random, moment: int, service: str, metric: str) -> Event:
+    labels, value = resource_of(service, moment) | {"metric": metric}, draw.gauss(40, 4)
+    text = f"{metric}={value}"
+    return Event("otlp", moment, metric, service, text, labels, {"value": value}, "{}")
+
+
 def trace(draw: random.Random, moment: int) -> list[Event]:
     leaf, zone = draw.randrange(180), draw.choice(["a", "b", "c"])
     is_bad = leaf == 117 and zone == "b" and moment > NOW - 260 * SECOND
@@ -112,11 +137,9 @@ def trace(draw: random.Random, moment: int) -> list[Event]:
     ids, spans = {"trace_id": f"{draw.getrandbits(128):032x}"}, []
     text = f"GET ({took:.1f}ms)" + " ERROR" * (status == "error")
     for service in ("front", f"middle-{leaf % 19}", f"leaf-{leaf}"):
-        version = "2.0" if service == "leaf-117" and moment > NOW - 5 * MINUTE else "1.9"
         ids["span_id"] = f"{draw.getrandbits(64):016x}"
         labels = {
-            "service": service,
-            "version": version,
+            **resource_of(service, moment),
             "operation": "GET",
             "status": status,
             **ids,
@@ -129,14 +152,20 @@ def trace(draw: random.Random, moment: int) -> list[Event]:
     return spans
 
 
-def fill_with_spans(path: Path, rate: int) -> None:
+def fill_with_telemetry(path: Path, rate: int, is_mixed: bool) -> None:
     draw, position = random.Random(1), 1
+    metrics = [f"pool.{letter}.size" for letter in string.ascii_lowercase[:METRICS]]
     with closing(EventStore(path)) as store:
         for start in range(NOW - 2 * WINDOW, NOW, 15 * SECOND):
             moments = range(start, start + 15 * SECOND, 3 * SECOND // rate)
-            spans = [span for moment in moments for span in trace(draw, moment)]
-            store.log.append(sorted(spans, key=lambda span: span.key), position, NOW)
-            position += len(spans)
+            spans = (span for moment in moments for span in trace(draw, moment))
+            events = sorted(spans, key=lambda span: span.key)
+            if is_mixed:
+                moments = range(start, start + 15 * SECOND, SECOND // LINES_A_SECOND)
+                events += (log_line(draw, moment) for moment in moments)
+                events += (point(draw, start, *series) for series in product(SERVICES, metrics))
+            store.log.append(events, position, NOW)
+            position += len(events)
 
 
 def brief_at_once(path: Path) -> dict[str, float]:
@@ -179,11 +208,12 @@ def measure() -> dict[str, float]:
             seconds, megabytes = fresh.submit(brief, path).result()
             figures[f"briefing of {events:,} events, ms"] = 1000 * seconds
             figures[f"briefing of {events:,} events, peak MB"] = megabytes
-        for rate in SPANS_A_SECOND:
-            path = Path(directory, f"spans-{rate}.duckdb")
-            fresh.submit(fill_with_spans, path, rate).result()
+        for rate, is_mixed in TELEMETRY:
+            case = f"{rate:,} spans/s" + ", logs and metrics" * is_mixed
+            path = Path(directory, f"spans-{rate}-{is_mixed}.duckdb")
+            fresh.submit(fill_with_telemetry, path, rate, is_mixed).result()
             for name, seconds in fresh.submit(brief_at_once, path).result().items():
-                figures[f"{rate:,} spans/s: {name}, CPU s"] = seconds
+                figures[f"{case}: {name}, CPU s"] = seconds
     return figures
 
 

@@ -65,12 +65,14 @@ class Stage:
         by_resource = defaultdict(list)
         for resource, span in spans:
             by_resource[resource].append(span)
+        for (service, version), own in by_resource.items():
+            self.otlp("traces", *own, service=service, **{"service.version": version})
+
+    def otlp(self, signal, *items, **resource):
         reader = Reader()
         self.views["otlp"] = view = reader.connector.view()
-        for (service, version), own in by_resource.items():
-            body = export("traces", *own, service=service, **{"service.version": version})
-            records = reader.body("traces", json.dumps(body).encode())
-            self.waiting += Mapper(view, 0).events(records, reader.problems, NOW)
+        records = reader.body(signal, json.dumps(export(signal, *items, **resource)).encode())
+        self.waiting += Mapper(view, 0).events(records, reader.problems, NOW)
 
     def request_trace(self, time, call, parent="", trace=None):
         """The spans of one request, for `spans`."""

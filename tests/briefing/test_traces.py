@@ -92,6 +92,19 @@ def test_the_version_and_the_zone_are_named_in_a_source_of_any_size(stage, monke
     assert "since T-4m" in section(briefing, "What changed").splitlines()[2]
 
 
+def test_errors_that_are_logged_as_well_leave_the_fault_its_beginning(stage):
+    spans = zoned_failures(stage)
+    stage.spans(*spans)
+    failed = (span for (service, _), span in spans if service == "payments" and "status" in span)
+    line = {"severityText": "ERROR", "body": {"stringValue": "the charge failed"}}
+    logs = [line | {"timeUnixNano": span["startTimeUnixNano"] - 1000} for span in failed]
+    stage.otlp("logs", *logs, service="payments", **{"service.version": "2.0"})
+    stage.alert("front")
+    briefing = stage.brief("front")
+    assert briefing.headline.endswith("after deploy 2.0")
+    assert "the trouble began at 07:55:" in briefing.text
+
+
 def test_firings_of_different_triggers_at_one_moment_share_one_scan(stage, monkeypatch):
     monkeypatch.setattr(mixes, "BUSY", 100)
     stage.spans(*zoned_failures(stage))

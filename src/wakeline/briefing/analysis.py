@@ -1,7 +1,7 @@
 """Everything in a briefing beyond the plain timeline, for a batch of entities."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from wakeline.briefing import vocabulary
 from wakeline.briefing.detectors.labels import FEWEST, dimensions, standing_out
@@ -9,11 +9,14 @@ from wakeline.briefing.detectors.traces import of_origin
 from wakeline.briefing.evidence import Evidence, Kind
 from wakeline.briefing.ranking.rank import rank
 from wakeline.briefing.ranking.suspects import Focus, Ranking
+from wakeline.briefing.ranking.weights import LIKELY
 from wakeline.briefing.reading.related import Link, Notes, links, notes
+from wakeline.briefing.reading.scope import BUSY
 from wakeline.briefing.reading.timeline import Timeline, firing_events, subject_of
 from wakeline.briefing.request import BriefingRequest
 from wakeline.briefing.scan import AnomalyScan
 from wakeline.model.deadline import Deadline
+from wakeline.model.durations import MINUTE
 from wakeline.model.outlines import Origin, Outline
 from wakeline.model.selection import Selection
 from wakeline.store.events.reads import ValueChanges
@@ -70,12 +73,12 @@ def _behind_firing(
     marking = firing_events(first.cause.trigger) if first.cause else None
     # Where a symptom's own events were compared, or a callee is to blame, there is no more to say.
     explained = {one.entity for one in scan.details}
-    explained |= {
-        one.evidence.entity
-        for one in scan.symptoms
-        if one.follows
-        or (not one.evidence.marking and one.evidence.kind in (Kind.ORIGIN, Kind.LABEL))
-    }
+    for one in scan.symptoms:
+        symptom = one.evidence
+        if one.follows or (not symptom.marking and symptom.kind in (Kind.ORIGIN, Kind.LABEL)):
+            explained.add(symptom.entity)
+        if symptom.kind is Kind.ORIGIN and symptom.score >= LIKELY and not symptom.until:
+            explained.update(symptom.victims)
     asked = [
         index
         for index, timeline in enumerate(timelines)
@@ -93,8 +96,12 @@ def _behind_firing(
         if not fields:
             continue
         subjects = [subject_of(requests[index]) for index in asked]
+        selection = scope.selection(name)
+        if source.events > BUSY:  # as many events again are enough to compare with
+            since = min(one.marked_until for one in subjects) - 2 * max(marking.window, MINUTE)
+            selection = replace(selection, start=max(source.start, since))
         contrasts = store.relations.contrasts(
-            scope.selection(name), subjects, list(first.selector), marking, fields, deadline.left()
+            selection, subjects, list(first.selector), marking, fields, deadline.left()
         )
         for index, subject, own in zip(asked, subjects, contrasts, strict=True):
             entity, onset = name_of(requests[index].entity), subject.marked_until - marking.window

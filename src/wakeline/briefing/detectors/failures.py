@@ -116,8 +116,13 @@ def _until(pattern: Pattern, episode: Episode, now: Micros, setting: Setting) ->
     return last if now - last > max(3 * gap, grid.width, 20 * SECOND) else None
 
 
-def _in_order(failure: _Failure) -> tuple[str, Micros, int]:
-    return failure.pattern.source, failure.onset, failure.pattern.first_position
+def _stream(failure: _Failure) -> tuple[str, bool]:
+    """Failing spans stay apart from the errors that are logged, as they date a fault in traces."""
+    return failure.pattern.source, failure.pattern.event_type == "span"
+
+
+def _in_order(failure: _Failure) -> tuple[object, ...]:
+    return _stream(failure), failure.onset, failure.pattern.first_position
 
 
 def _together(failures: list[_Failure]) -> list[list[_Failure]]:
@@ -125,7 +130,7 @@ def _together(failures: list[_Failure]) -> list[list[_Failure]]:
     groups: list[list[_Failure]] = []
     for one in failures:
         last = groups[-1][-1] if groups else None
-        if last and last.pattern.source == one.pattern.source and one.onset - last.onset <= SECOND:
+        if last and _stream(last) == _stream(one) and one.onset - last.onset <= SECOND:
             groups[-1].append(one)
         else:
             groups.append([one])

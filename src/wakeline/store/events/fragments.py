@@ -22,6 +22,7 @@ FAMILY = f"hash({_WORD}, {_SPACES})"
 SITE = r"""CASE WHEN contains(text, '#') OR contains(text, ':') THEN regexp_extract(
     text, '(?:[A-Za-z]#|\.(?:go|py|java|kt|rb|rs|js|ts|cs|cc|cpp|php):)\d{1,4}\b') ELSE '' END"""
 _SHAPES_KEPT, _POOLS = 500, 128
+_VECTOR = 2048  # the rows that DuckDB unpacks together
 # One integer that orders events by time, then by arrival, so that `min` needs no tie-break.
 POSITIONS = 2**63
 STAMP = f"(event_time::HUGEINT * {POSITIONS} + position)"
@@ -76,13 +77,14 @@ def among(query: Query, expression: str, values: Collection[str]) -> str:
 
 
 def is_at(query: Query, positions: Collection[Position]) -> str:
-    """A subquery, as DuckDB applies a plain list only after it has unpacked whole row groups."""
+    """DuckDB applies a list only after unpacking whole row groups, and a subquery before."""
     first, last = min(positions), max(positions)
-    if first == last:
-        return f"position = {first:d}"
-    listed = query.bind(msgspec.json.encode([*positions]).decode())
-    return f"""position BETWEEN {first:d} AND {last:d}
-               AND position IN (SELECT unnest(from_json({listed}, '["BIGINT"]')))"""
+    if last - first < _VECTOR:  # a list is quicker to plan
+        test = f"position IN ({', '.join(f'{one:d}' for one in positions)})"
+    else:
+        listed = query.bind(msgspec.json.encode([*positions]).decode())
+        test = f"""position IN (SELECT unnest(from_json({listed}, '["BIGINT"]')))"""
+    return f"position BETWEEN {first:d} AND {last:d} AND {test}"
 
 
 def tone_of(query: Query, regexes: Sequence[str]) -> str:
@@ -135,11 +137,15 @@ def joined(query: Query, subjects: Sequence[Subject], values: Sequence[str]) -> 
 def is_marked(query: Query, marking: Marking | None) -> str:
     if marking is None:
         return "false"
+    # Another source may have a filter's field in its payload, and all payloads would be unpacked.
+    whole = query.selection
+    [query.selection] = only([whole], marking.sources.__contains__)
     tests = [
         f"source IN ({', '.join(map(query.bind, marking.sources))})",
         f"event_time > marked_until - {marking.window:d} AND event_time <= marked_until",
         *map(query.test, marking.filters),
     ]
+    query.selection = whole
     if marking.shapes:
         tests.append(f"shape IN ({', '.join(f'{shape:d}::UBIGINT' for shape in marking.shapes)})")
     return f"coalesce({' AND '.join(tests)}, false)"

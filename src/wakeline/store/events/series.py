@@ -259,22 +259,25 @@ def _values(query: Query, numbers: Numbers, covers: Mapping[str, Cover]) -> str:
     with_spans = {*numbers.with_spans, *covers.keys() & numbers.by_labels}
     events = _events_of(query, selections, names - with_spans - covers.keys())
     if with_spans:
-        # Each test is of one column, so that the engine skips the spans' other columns.
+        # Each test is of one column, so that the engine skips the others of what fails it.
         mixed = _events_of(query, selections, with_spans)
         events = f"(FROM {events} UNION ALL FROM {mixed} WHERE event_type != 'span')"
-    values = f"SELECT {columns}, labels, {EACH_NUMBER} FROM {_thinned(query, events, numbers)}"
+    values = f"""SELECT {columns}, labels, {EACH_NUMBER} FROM {_thinned(query, events, numbers)}
+                 WHERE cardinality(numbers) > 0"""
     split = "''"
     by_series = f"list_contains({query.bind(list(numbers.by_series))}::VARCHAR[], source)"
     derived = f"{by_series} AND name != 'value' AND labels['metric'] IS NOT NULL"
     if numbers.by_labels:
         ignored = query.bind(list(numbers.ignored_labels))
+        separator = f"chr({ord(_SEPARATOR)})"
+        named = f"""concat_ws({separator}, 'metric=' || labels['metric'],
+                              'series=' || labels['series'])"""
+        labelled = f"""array_to_string(list_sort([
+            label.key || '=' || label.value FOR label IN map_entries(labels)
+            IF NOT list_contains({ignored}::VARCHAR[], label.key)]), {separator})"""
         split = f"""CASE WHEN source IN ({", ".join(map(query.bind, numbers.by_labels))})
                           AND lower(name) IN ({", ".join(map(query.bind, numbers.plain))})
-            THEN array_to_string(list_sort([
-                label.key || '=' || label.value FOR label IN map_entries(labels)
-                IF if({by_series}, label.key IN ('metric', 'series'),
-                      NOT list_contains({ignored}::VARCHAR[], label.key))
-            ]), chr({ord(_SEPARATOR)})) ELSE '' END"""
+                         THEN if({by_series}, {named}, {labelled}) ELSE '' END"""
     parts = [
         f"SELECT {columns}, {split} AS split, name, value FROM ({values}) WHERE NOT ({derived})"
     ]

@@ -23,6 +23,7 @@ _PATTERN = "concat('(?-s)', {1})"
 # `{0}` is the first argument, and `{all}` is all of them.
 FUNCTIONS = {name: name + "({all})" for name in _SAME} | {
     "array_to_string": "arrayStringConcat({0}, {1})",
+    "cardinality": "length({0})",
     "chr": "char({0})",
     "concat_ws": "arrayStringConcat([{rest}], {0})",
     "contains": "(position({0}, {1}) > 0)",
