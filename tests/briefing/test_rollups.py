@@ -5,12 +5,13 @@ from time import sleep
 
 import pytest
 
-from tests.briefing.stage import NOW, SERVICES, Stage
+from tests.briefing.stage import NOW, SERVICES, Stage, section
 from tests.briefing.test_traces import zoned_failures
 from tests.services.traces import send_shop
 from tests.support.event_stores import ENGINES
 from tests.support.server import eventually
 from wakeline.briefing import roller
+from wakeline.briefing.reading import readings
 from wakeline.model.durations import HOUR, MINUTE, SECOND
 from wakeline.model.errors import QueryTooCostly
 from wakeline.model.filters import Filter
@@ -79,6 +80,32 @@ def test_the_cause_is_named_as_it_is_from_the_events(stage, monkeypatch):
     assert "otlp" in stage.roll_up(monkeypatch, least_gain=1)
     briefing = stage.brief("front")
     assert briefing.headline == "payments: KeyError for cloud.zone=west after deploy 2.0"
+
+
+def gauges(stage, service, names, times, value=1):
+    for time in times:
+        point = {"timeUnixNano": (NOW + time * SECOND) * 1000, "asDouble": value}
+        metrics = [{"name": name, "gauge": {"dataPoints": [point]}} for name in names]
+        version = {"service.version": "2.0" if time > -300 else "1.0"}
+        stage.otlp("metrics", *metrics, service=service, **version)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_many_series_of_metrics_crowd_out_no_other_line(new_event_store, monkeypatch, engine):
+    monkeypatch.setattr(readings, "MAX_SHAPES", 20)
+    stage = Stage(new_event_store(engine))
+    stage.spans(*zoned_failures(stage))
+    names = [f"pool.{stage.word()}.size" for _ in range(30)]
+    gauges(stage, "payments", names, range(-900, 0, 15))
+    gauges(stage, "payments", ["retries.failed.total"], range(-60, 0, 15))
+    stage.alert("payments")
+    from_events = section(stage.brief("payments"), "Timeline")
+    assert "otlp" in stage.roll_up(monkeypatch)
+    briefing = stage.brief("payments")
+    assert briefing.headline == "payments: KeyError for cloud.zone=west after deploy 2.0"
+    assert "line shapes" not in briefing.text
+    assert "retries.failed.total" in section(briefing, "What changed")
+    assert section(briefing, "Timeline") == from_events and "first of 59 alike" in from_events
 
 
 @pytest.mark.parametrize("in_payload", [False, True])

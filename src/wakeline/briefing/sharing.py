@@ -139,7 +139,7 @@ class Scanner:
             replace(asked, start=early, end=late, upto=first),
         )
         mixes = self._store.activity.mixes(
-            between, outcome_labels(scan.scope.views), deadline.left()
+            between, outcome_labels(scan.scope.views), scan.scope.points, deadline.left()
         )
         return all(
             source in scan.mixes and scan.mixes[source].is_like(counts)

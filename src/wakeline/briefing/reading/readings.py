@@ -73,6 +73,7 @@ class Readings:
             outcome_labels(scope.views),
             vocabulary.TONES,
             pooled={name for name, source in scope.sources.items() if source.is_varied},
+            points=scope.points,
         )
         shapes, total = self._store.activity.shapes(scope.selections(), shaping, self._left())
         self._note("line shapes", total - len(shapes))

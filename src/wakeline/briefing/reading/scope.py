@@ -1,6 +1,7 @@
 """What a scan looks at: which stretch of each source, in what buckets, and with what fields."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -15,6 +16,7 @@ from wakeline.model.selection import Selection, SourceView
 from wakeline.services.fields import SPAN, call_fields, is_otlp, payload_of, snake_case
 from wakeline.store.events.activity import Variety, Volume
 from wakeline.store.events.fragments import Grid
+from wakeline.store.events.points import Points
 from wakeline.store.events.rollups import before_slot, slot_for
 from wakeline.store.events.store import EventStore
 
@@ -127,6 +129,12 @@ class Scope:
     def views(self) -> tuple[SourceView, ...]:
         return tuple(source.view for source in self.sources.values())
 
+    @property
+    def points(self) -> Points:
+        """Those of a small source stay lines of their own."""
+        large = (one for one in self.sources.values() if one.is_large or one.rolled_up)
+        return points_of(one.view for one in large if one.spans < one.events)
+
     @cached_property
     def window_buckets(self) -> int:
         return self.grid.bucket(self.since + 1) + 1
@@ -190,12 +198,17 @@ def with_variety(store: EventStore, scope: Scope, deadline: Deadline) -> Scope:
     """Counts keys and shapes, unless there are too few events for those to be too many."""
     if all(source.events <= _MAX_KEYS for source in scope.sources.values()):
         return scope
-    counts = store.activity.variety(scope.selections(), deadline.left())
+    counts = store.activity.variety(scope.selections(), scope.points, deadline.left())
     sources = {
         name: replace(source, variety=counts.get(name, _UNCOUNTED))
         for name, source in scope.sources.items()
     }
     return replace(scope, sources=sources)
+
+
+def points_of(views: Iterable[SourceView]) -> Points:
+    with_series = tuple(view.name for view in views if SERIES in view.own)
+    return Points(with_series, vocabulary.TONES[vocabulary.Tone.FAILURE])
 
 
 def outcome_labels(views: tuple[SourceView, ...]) -> tuple[tuple[str, bool], ...]:

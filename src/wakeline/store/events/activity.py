@@ -19,6 +19,7 @@ from wakeline.store.events.fragments import (
     stored_value,
     tone_of,
 )
+from wakeline.store.events.points import Points, with_points_merged
 from wakeline.store.events.rollups import EventRollups
 from wakeline.store.events.sql import Query
 
@@ -50,6 +51,7 @@ class Shaping:
     outcomes: Sequence[tuple[str, bool]]  # (label, is a number) whose values stay apart
     tones: Sequence[str]  # regexes for lower-case text
     pooled: Collection[str]  # sources of such variety that only the frequent keys and shapes stay
+    points: Points
 
 
 class Shape(NamedTuple):
@@ -88,13 +90,17 @@ class EventActivity:
         return sorted(Volume(*row) for row in rows)
 
     def mixes(
-        self, selections: Sequence[Selection], outcomes: Sequence[tuple[str, bool]], seconds: float
+        self,
+        selections: Sequence[Selection],
+        outcomes: Sequence[tuple[str, bool]],
+        points: Points,
+        seconds: float,
     ) -> dict[str, dict[tuple[int, str], int]]:
         """By source, the number of events of each shape and outcome."""
         query = Query(selections[0])
         rows = self._database.rows(
             f"""SELECT source, shape, {_outcome(query, outcomes)} AS outcome, count(*)
-                FROM {lines_of(query, selections, {})} GROUP BY ALL""",
+                FROM {_merged_lines(query, selections, {}, points)} GROUP BY ALL""",
             query.parameters,
             seconds,
         )
@@ -112,13 +118,15 @@ class EventActivity:
         parts = -(-events // size)
         return [first + (last - first) * part // parts for part in range(1, parts + 1)]
 
-    def variety(self, selections: Sequence[Selection], seconds: float) -> dict[str, Variety]:
+    def variety(
+        self, selections: Sequence[Selection], points: Points, seconds: float
+    ) -> dict[str, Variety]:
         query, covers = Query(selections[0]), self._rollups.covers(selections)
         rows = self._database.rows(
             f"""SELECT source, count(*), sum(shapes) FROM (
                     SELECT source, hash(key), count(*) AS shapes
                     FROM (SELECT DISTINCT source, hash(key) AS key, shape
-                          FROM {lines_of(query, selections, covers)}) GROUP BY ALL)
+                          FROM {_merged_lines(query, selections, covers, points)}) GROUP BY ALL)
                 GROUP BY source""",
             query.parameters,
             seconds,
@@ -175,10 +183,10 @@ def _lines(
     exact = only(selections, lambda name: name not in shaping.pooled)
     parts = [
         f"""SELECT {same}, key, {SITE} AS site, shape, NULL::UBIGINT AS pool
-            FROM {lines_of(query, exact, covers)}"""
+            FROM {_merged_lines(query, exact, covers, shaping.points)}"""
     ]
     for name in sorted(shaping.pooled):
-        lines = lines_of(query, only(selections, name.__eq__), covers)
+        lines = _merged_lines(query, only(selections, name.__eq__), covers, shaping.points)
         keys = f"""SELECT key FROM {lines} GROUP BY key HAVING sum(events) > 2
                    ORDER BY sum(events) DESC, key LIMIT {_KEYS_KEPT}"""
         pool = f"""CASE WHEN shape NOT IN ({_notable(query, lines, shaping)})
@@ -189,6 +197,12 @@ def _lines(
                 FROM (SELECT *, {pool} AS pool FROM {lines})"""
         )
     return " UNION ALL ".join(parts)
+
+
+def _merged_lines(
+    query: Query, selections: Sequence[Selection], covers: Mapping[str, Cover], points: Points
+) -> str:
+    return with_points_merged(query, lines_of(query, selections, covers), points)
 
 
 def _outcome(query: Query, outcomes: Sequence[tuple[str, bool]]) -> str:

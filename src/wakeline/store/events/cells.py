@@ -1,13 +1,14 @@
 """The SQL of rollups: summing events up into cells, and reading cells and events as one table."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from wakeline.model.durations import Micros
 from wakeline.model.events import Position
 from wakeline.model.selection import Selection
 from wakeline.store.events.fragments import SITE, STAMP, only
+from wakeline.store.events.points import MERGED, Points, is_merged, with_points_merged
 from wakeline.store.events.sql import Query
 
 TAIL = 0.95
@@ -27,6 +28,7 @@ class Recipe:
     coded: tuple[str, ...]  # numbers whose values stay apart, such as an HTTP status
     measured: Literal["all", "spans", "none"]  # the events whose numbers are summed up
     from_payload: tuple[str, ...] = ()  # number fields that no label holds
+    points: Points = field(default_factory=Points)
 
     @property
     def fields(self) -> set[str]:
@@ -42,6 +44,7 @@ class Cover(NamedTuple):
     upto: Position
     slot: Micros
     recipe: Recipe
+    has_points: bool  # which are merged
 
     def gaps(self, selection: Selection) -> Iterator[Selection]:
         """The selected events that no cell stands for."""
@@ -71,7 +74,7 @@ def line_cells(query: Query, recipe: Recipe, slot: Micros) -> str:
                      min(text) AS line, count(*) AS events,
                      min(event_time) AS first_time, arg_min(position, {STAMP}) AS first_position,
                      max(event_time) AS last_time, arg_max(position, {STAMP}) AS last_position
-              FROM {query.events()} GROUP BY ALL)"""
+              FROM {with_points_merged(query, query.events(), recipe.points)} GROUP BY ALL)"""
 
 
 def number_cells(query: Query, recipe: Recipe, slot: Micros) -> str | None:
@@ -96,12 +99,18 @@ def number_cells(query: Query, recipe: Recipe, slot: Micros) -> str | None:
               WHERE value IS NOT NULL GROUP BY ALL)"""
 
 
-def lines_of(query: Query, selections: Sequence[Selection], covers: Mapping[str, Cover]) -> str:
+def lines_of(
+    query: Query,
+    selections: Sequence[Selection],
+    covers: Mapping[str, Cover],
+    *,
+    each_point: bool = False,
+) -> str:
     """The selected events, of which some are summed up. An event is a cell of one.
 
     Its columns: source, key, event_type, shape, text, labels, numbers and payload; `events`; the
     earliest one's event_time and position, and the latest one's last_time and last_position; and
-    `slot`, the time by which to put it in a bucket.
+    `slot`, the time by which to put it in a bucket. With `each_point`, no metric points are merged.
     """
     own, parts = query.selection, []
     for selection in selections:
@@ -110,17 +119,27 @@ def lines_of(query: Query, selections: Sequence[Selection], covers: Mapping[str,
         if query.selection.sources or not selection.sources:
             rows.append(f"SELECT {_ALIKE}, {_AS_A_CELL}, event_time AS slot FROM {query.events()}")
         for view in (one for one in selection.sources if one.name in covers):
-            cover = covers[view.name]
-            slot = f"{cover.slot_of(selection)} AS slot"
-            rows.append(f"SELECT {_ALIKE}, {_OF_A_CELL}, {slot} FROM {cover.lines}")
-            for query.selection in cover.gaps(replace(unfiltered, sources=(view,))):
-                rows.append(f"SELECT {_ALIKE}, {_AS_A_CELL}, {slot} FROM {query.events()}")
+            own_events = replace(unfiltered, sources=(view,))
+            rows += _covered(query, own_events, covers[view.name], each_point)
         # What a field means depends on all the sources, so the filters come last.
         query.selection = selection
         tests = " AND ".join(map(query.test, selection.filters)) or "true"
         parts.append(f"FROM ({' UNION ALL '.join(rows)}) WHERE {tests}")
     query.selection = own
     return f"({' UNION ALL '.join(parts)})"
+
+
+def _covered(query: Query, selection: Selection, cover: Cover, each_point: bool) -> Iterator[str]:
+    slot = f"{cover.slot_of(selection)} AS slot"
+    cells = f"SELECT {_ALIKE}, {_OF_A_CELL}, {slot} FROM {cover.lines}"
+    events = f"SELECT {_ALIKE}, {_AS_A_CELL}, {slot} FROM"
+    if each_point and cover.has_points:
+        query.selection = replace(selection, start=cover.since, upto=cover.upto)
+        yield f"{events} {query.events()} WHERE {is_merged(query, cover.recipe.points)}"
+        cells += f" WHERE NOT {MERGED}"
+    yield cells
+    for query.selection in cover.gaps(selection):
+        yield f"{events} {query.events()}"
 
 
 def numbers_of(query: Query, selection: Selection, cover: Cover) -> str:

@@ -1,7 +1,7 @@
 """Timelines in which repeats are folded, for many entities at once."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -69,11 +69,12 @@ class EventFolds:
         Every kind of event (by source, type, outcome and tone) gets a turn before any gets a
         second, so no flood can push a rare one out.
         """
-        query, covers = Query(selection), self._covers(selection, subjects, folding)
+        query = Query(selection)
+        every = lines_of(query, [selection], self._covers(selection, subjects, folding))
         rows = self._database.rows(
             f"""SELECT subject, source, sum(events), count(DISTINCT shape), max(stamp),
                        bool_or(marked)
-                FROM ({_subjects_lines(query, subjects, folding, covers)})
+                FROM ({_subjects_lines(query, subjects, folding, every)})
                 GROUP BY ALL ORDER BY ALL""",
             query.parameters,
             seconds,
@@ -117,10 +118,10 @@ class EventFolds:
         seconds: float,
     ) -> Iterator[tuple[int, Fold]]:
         query, covers = Query(selection), self._covers(selection, subjects, folding)
-        lines = f"({_subjects_lines(query, subjects, folding, covers)})"
+        every = lines_of(query, [selection], covers, each_point=True)
+        lines = f"({_subjects_lines(query, subjects, folding, every)})"
         pool = "NULL"
         if pooled:
-            every = lines_of(query, [selection], covers)
             recent = f"(FROM {every} WHERE event_time > {folding.since:d})"
             pool = pooled_shape(query, recent, folding.tones)
         kind = "subject, source, event_type, marked, apart, tone"
@@ -165,9 +166,8 @@ class EventFolds:
 
 
 def _subjects_lines(
-    query: Query, subjects: Sequence[Subject], folding: Folding, covers: Mapping[str, Cover]
+    query: Query, subjects: Sequence[Subject], folding: Folding, events: str
 ) -> str:
-    events = lines_of(query, [query.selection], covers)
     if None in folding.fields:
         values = "list_distinct(list_append(map_values(labels), key))"
         events = f"(SELECT *, unnest({values}) AS any_label FROM {events})"

@@ -16,6 +16,7 @@ from wakeline.model.events import Position
 from wakeline.model.selection import Selection, SourceView
 from wakeline.store.events.cells import Cover, Recipe, line_cells, number_cells
 from wakeline.store.events.database import Database
+from wakeline.store.events.points import MERGED
 from wakeline.store.events.sql import Query
 
 # Each divides the one before, so finer cells add up to coarser ones.
@@ -45,6 +46,7 @@ class Stretch(NamedTuple):
     events: int
     cells: int
     size: int  # in bytes, roughly
+    has_points: bool
 
 
 @dataclass(frozen=True)
@@ -134,15 +136,16 @@ class EventRollups:
                 sql = f"SELECT {rollup.id:d} AS rollup_id, {upto:d} AS upto, * FROM ({cells})"
                 tables.insert(table, sql, query.parameters)
         new = f"WHERE rollup_id = {rollup.id:d} AND upto = {upto:d}"
-        [(first, newest, events, count, characters)] = self._database.rows(
-            f"""SELECT min(position), max(last_time), sum(events), count(*), sum(strlen(text))
+        [(first, newest, events, count, characters, has_points)] = self._database.rows(
+            f"""SELECT min(position), max(last_time), sum(events), count(*), sum(strlen(text)),
+                       bool_or({MERGED})
                 FROM {tables.lines} {new}"""
         )
         if not count:
             return replace(rollup, upto=upto)
         [(numbers,)] = self._database.rows(f"SELECT count(*) FROM {tables.numbers} {new}")
         size = count * _BYTES_A_LINE + characters + numbers * _BYTES_A_NUMBER
-        stretch = Stretch(upto, slot, first, newest, events, count, size)
+        stretch = Stretch(upto, slot, first, newest, events, count, size, has_points)
         return replace(rollup, upto=upto, stretches=(*rollup.stretches, stretch))
 
     def publish(self, rollup: Rollup) -> None:
@@ -172,4 +175,5 @@ class EventRollups:
             f"(FROM {table} WHERE {test} AND event_time > {since:d})"
             for table in (self._tables.lines, self._tables.numbers)
         )
-        return Cover(lines, numbers, since, usable[-1].upto, slot, rollup.recipe)
+        has_points = any(one.has_points for one in usable)
+        return Cover(lines, numbers, since, usable[-1].upto, slot, rollup.recipe, has_points)
