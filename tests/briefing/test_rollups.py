@@ -11,7 +11,7 @@ from tests.services.traces import send_shop
 from tests.support.event_stores import ENGINES
 from tests.support.server import eventually
 from wakeline.briefing import roller
-from wakeline.briefing.reading import readings
+from wakeline.briefing.reading import numbers, readings
 from wakeline.model.durations import HOUR, MINUTE, SECOND
 from wakeline.model.errors import QueryTooCostly
 from wakeline.model.filters import Filter
@@ -82,10 +82,11 @@ def test_the_cause_is_named_as_it_is_from_the_events(stage, monkeypatch):
     assert briefing.headline == "payments: KeyError for cloud.zone=west after deploy 2.0"
 
 
-def gauges(stage, service, names, times, value=1):
+def gauges(stage, service, names, times, level=40):
     for time in times:
-        point = {"timeUnixNano": (NOW + time * SECOND) * 1000, "asDouble": value}
-        metrics = [{"name": name, "gauge": {"dataPoints": [point]}} for name in names]
+        at = {"timeUnixNano": (NOW + time * SECOND) * 1000}
+        points = {name: at | {"asDouble": stage.around(level)} for name in names}
+        metrics = [{"name": name, "gauge": {"dataPoints": [one]}} for name, one in points.items()]
         version = {"service.version": "2.0" if time > -300 else "1.0"}
         stage.otlp("metrics", *metrics, service=service, **version)
 
@@ -106,6 +107,19 @@ def test_many_series_of_metrics_crowd_out_no_other_line(new_event_store, monkeyp
     assert "line shapes" not in briefing.text
     assert "retries.failed.total" in section(briefing, "What changed")
     assert section(briefing, "Timeline") == from_events and "first of 59 alike" in from_events
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_crowd_of_series_is_thinned_to_the_same_ones(new_event_store, monkeypatch, engine):
+    monkeypatch.setattr(readings, "MAX_SERIES", 3)
+    stage = Stage(new_event_store(engine))
+    gauges(stage, "cart", [f"pool.{stage.word()}.size" for _ in range(9)], range(-1800, 0, 30))
+    gauges(stage, "cart", ["queue.depth"], range(-1800, -200, 30))
+    gauges(stage, "cart", ["queue.depth"], range(-180, 0, 30), level=900)
+    in_one_step = section(stage.read("cart"), "What changed")
+    assert "queue.depth rose" in in_one_step and "7 more series" in in_one_step
+    monkeypatch.setattr(numbers, "_CROWD", 0)
+    assert section(stage.read("cart"), "What changed") == in_one_step
 
 
 @pytest.mark.parametrize("in_payload", [False, True])

@@ -30,7 +30,7 @@ DETECTORS: dict[str, Callable[[Readings], Iterable[Evidence]]] = {
     "locks": locks.detect,
     "states and versions": states.detect,
     "failure rates by label": segments.detect,
-    "shifted numbers": shifts.detect,
     "failing and slow traces": traces.detect,
     "added load": load.detect,
+    "shifted numbers": shifts.detect,  # last, as it is the likeliest to use up the time
 }

@@ -4,6 +4,8 @@ from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import msgspec
+
 from wakeline.model.durations import Micros
 from wakeline.model.events import Position
 from wakeline.model.filters import one_of
@@ -18,6 +20,7 @@ _MAX_SUBTOTALS = 2_000
 # Scrambled, as senders take turns and every nth position would be the same one's.
 _LOT = "position % 1000003 * 618041 % 1000003"
 _SEPARATOR = "\x1f"
+_NAME = "source, key, event_type, name, split"
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,7 @@ class Numbers:
     from_payload: Mapping[str, Sequence[str]]  # source to number fields that no label holds
     payloads_one_in: Mapping[str, int]  # as `one_in`, for those
     with_spans: Sequence[str]  # sources whose spans are read apart, without their labels
+    is_crowded: bool  # there may be too many series to hold the buckets of each
 
 
 class SeriesName(NamedTuple):
@@ -120,11 +124,17 @@ class EventSeries:
             if name not in numbers.keyless
             if cover.recipe.measured == ("spans" if name in numbers.by_labels else "all")
         }
+        values, passed_over = _values(query, numbers, covers), 0
+        if numbers.is_crowded:
+            chosen, passed_over = self._most_moved(
+                numbers, covers, since, min_buckets, limit, seconds
+            )
+            values += f" SEMI JOIN {_table_of(query, chosen)} AS chosen USING ({_NAME})"
         cells = [
             f"""SELECT source, key, event_type, name, split, {bucket_of(grid)} AS bucket,
                        max(event_time) AS time, count(*) AS events,
                        quantile_disc(value, [0.5, {TAIL}]) AS levels
-                FROM {_values(query, numbers, covers)} GROUP BY ALL"""
+                FROM {values} GROUP BY ALL"""
         ]
         for name, cover in covers.items():
             [selection] = only(numbers.selections, name.__eq__)
@@ -158,7 +168,31 @@ class EventSeries:
             Series(SeriesName(*name), [*map(int, p[::4])], [*map(int, p[1::4])], p[2::4], p[3::4])
             for *name, p, _ in rows
         ]
-        return series, rows[0][-1] if rows else 0
+        return series, passed_over + (rows[0][-1] if rows else 0)
+
+    def _most_moved(
+        self,
+        numbers: Numbers,
+        covers: Mapping[str, Cover],
+        since: Micros,
+        fewest: int,
+        limit: int,
+        seconds: float,
+    ) -> tuple[list[SeriesName], int]:
+        """The choice that `of` makes, from single values, and how many series it leaves out."""
+        query, earlier = Query(numbers.selections[0]), f"FILTER (event_time <= {since:d})"
+        rows = self._database.rows(
+            f"""SELECT {_NAME}, count(*) OVER () FROM (
+                    SELECT {_NAME}, max(value) - min(value) AS whole_range,
+                           max(value) {earlier} - min(value) {earlier} AS earlier_range
+                    FROM {_values(query, numbers, covers)} GROUP BY ALL
+                    HAVING count(*) >= {fewest:d} AND max(event_time) > {since:d}
+                       AND whole_range > 0)
+                ORDER BY earlier_range / whole_range NULLS LAST, {_NAME} LIMIT {limit:d}""",
+            query.parameters,
+            seconds,
+        )
+        return [SeriesName(*row[:-1]) for row in rows], rows[0][-1] - len(rows) if rows else 0
 
     def crossings(
         self, numbers: Numbers, crossings: Sequence[Crossing], seconds: float
@@ -234,6 +268,13 @@ class EventSeries:
             )
             for key, field, value, flat, excesses, example in rows
         ]
+
+
+def _table_of(query: Query, names: Sequence[SeriesName]) -> str:
+    columns = (f"n[{place}] AS {one}" for place, one in enumerate(_NAME.split(", "), 1))
+    listed = query.bind(msgspec.json.encode(names).decode())
+    return f"""(SELECT {", ".join(columns)}
+                FROM unnest(from_json({listed}, '[["VARCHAR"]]')) AS listed(n))"""
 
 
 def _thinned(query: Query, events: str, numbers: Numbers) -> str:
