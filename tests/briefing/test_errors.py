@@ -130,3 +130,12 @@ def test_calls_to_a_bare_address_are_laid_on_the_service_that_is_down(stage, log
         logs(time, "web", "rpc error: dial tcp 10.0.3.7:7070: connection refused")
     stage.alert()
     assert suspects(stage.brief())[0] == "ledger"
+
+
+@pytest.mark.parametrize("began", [-269, -271, -275])
+def test_an_error_is_new_wherever_in_a_bucket_it_began(stage, began):
+    stage.noise()
+    for half in range(2 * began, 0):
+        stage.add("logs", half / 2, "cart", "KeyError: 'EUR'")
+    stage.alert()
+    assert f"new error, {-2 * began} times and none before" in stage.brief().text

@@ -5,7 +5,7 @@ from time import sleep
 
 import pytest
 
-from tests.briefing.stage import NOW, SERVICES, Stage, section
+from tests.briefing.stage import NOW, SERVICES, Stage, changes, section
 from tests.briefing.test_traces import zoned_failures
 from tests.services.traces import send_shop
 from tests.support.event_stores import ENGINES
@@ -148,6 +148,27 @@ def test_a_young_source_gets_slots_for_its_narrow_buckets(stage, monkeypatch):
         stage.add("app", -60 + number / 50, "web", "GET /")
     [stretch] = stage.roll_up(monkeypatch)["app"].stretches
     assert (stretch.slot, stretch.cells) == (SECOND, 60)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_lines_that_differ_in_a_name_are_one_crowd_and_hide_no_error(
+    new_event_store, monkeypatch, engine
+):
+    def sign_ins(start, end):
+        for half in range(2 * start, 2 * end):
+            stage.add("app", half / 2, "web", f"user {stage.word()} signed in")
+
+    stage = Stage(new_event_store(engine))
+    sign_ins(-1200, -100)
+    stage.add("app", -110, "web", "user root was denied")
+    [stretch] = stage.roll_up(monkeypatch)["app"].stretches
+    sign_ins(-100, 0)
+    stage.alert()
+    briefing = stage.brief()
+    assert stretch.events == 2201 and stretch.cells < 100
+    [change] = changes(briefing)
+    assert "user root was denied" in change["text"]
+    assert " similar, " in section(briefing, "Timeline") and " alike" not in briefing.text
 
 
 def test_a_source_whose_lines_all_differ_gets_no_rollup(stage, monkeypatch):

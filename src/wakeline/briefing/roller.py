@@ -168,7 +168,9 @@ class Roller:
             if vocabulary.is_setting(name) or vocabulary.is_state(name) or name == view.key_label
         }
         coded = tuple(name for name, is_number in outcomes if is_number)
-        recipe = Recipe(tuple(sorted(labels)), coded, "spans", points=points_of([view]))
+        recipe = Recipe(
+            tuple(sorted(labels)), coded, "spans", tones=vocabulary.TONES, points=points_of([view])
+        )
         if is_otlp(view):
             return recipe
         if any(map(vocabulary.is_metric_name, view.types.keys() - {view.key_label})):

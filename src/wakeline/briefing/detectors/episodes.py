@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from wakeline.briefing.detectors.counts import FEW, SURGE, Setting, steepest_rise
 from wakeline.briefing.reading.patterns import Pattern
+from wakeline.briefing.reading.scope import MIN_BEFORE
 from wakeline.briefing.reading.severity import Severity
 
 # What is left of the surprise, by how many episodes as bad there were before.
@@ -33,6 +34,8 @@ def episode_of(pattern: Pattern, history: int, setting: Setting) -> Episode | No
     if not (rise := steepest_rise(counts, history, max(window - 1, history // 2))):
         return None
     onset = _start_of_last({b: n for b, n in counts.items() if b <= rise.onset})
+    if max(counts) == onset + 1 and history - onset - 2 >= MIN_BEFORE:
+        onset += 1  # it began late in that bucket, which therefore holds few
     own = {bucket: count for bucket, count in counts.items() if bucket <= onset}
     events, peak = sum(own.values()), max(own.values())
     last = min(_main_buckets(own))

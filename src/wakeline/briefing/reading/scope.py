@@ -29,7 +29,7 @@ BUSY = 50_000
 PAYLOADS = 20_000
 MAX_SHAPES = 5_000
 _MAX_KEYS = 1_000
-_UNCOUNTED = Variety(0, 0)
+_UNCOUNTED = Variety(0, 0, has_crowds=False)
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,8 @@ class ScannedSource:
 
     @property
     def is_varied(self) -> bool:
-        return self.variety.shapes > MAX_SHAPES or self.variety.keys > _MAX_KEYS
+        keys, shapes, has_crowds = self.variety
+        return has_crowds or shapes > MAX_SHAPES or keys > _MAX_KEYS
 
     @property
     def has_many_spans(self) -> bool:

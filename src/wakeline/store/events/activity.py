@@ -11,6 +11,7 @@ from wakeline.store.events.cells import Cover, lines_of
 from wakeline.store.events.database import Database
 from wakeline.store.events.fragments import (
     FAMILY,
+    IS_CROWD,
     SITE,
     Grid,
     bucket_of,
@@ -41,6 +42,7 @@ class Volume(NamedTuple):
 class Variety(NamedTuple):
     keys: int
     shapes: int  # each counted once for each key that has it
+    has_crowds: bool  # which stand for more shapes than can be counted
 
 
 @dataclass(frozen=True)
@@ -123,8 +125,8 @@ class EventActivity:
     ) -> dict[str, Variety]:
         query, covers = Query(selections[0]), self._rollups.covers(selections)
         rows = self._database.rows(
-            f"""SELECT source, count(*), sum(shapes) FROM (
-                    SELECT source, hash(key), count(*) AS shapes
+            f"""SELECT source, count(*), sum(shapes), bool_or(has_crowds) FROM (
+                    SELECT source, hash(key), count(*) AS shapes, bool_or({IS_CROWD}) AS has_crowds
                     FROM (SELECT DISTINCT source, hash(key) AS key, shape
                           FROM {_merged_lines(query, selections, covers, points)}) GROUP BY ALL)
                 GROUP BY source""",

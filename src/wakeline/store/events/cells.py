@@ -7,13 +7,24 @@ from typing import Literal, NamedTuple
 from wakeline.model.durations import Micros
 from wakeline.model.events import Position
 from wakeline.model.selection import Selection
-from wakeline.store.events.fragments import SITE, STAMP, only
+from wakeline.store.events.fragments import (
+    CROWD,
+    CROWDS,
+    FAMILY,
+    POSITIONS,
+    RARE,
+    SITE,
+    STAMP,
+    only,
+    tone_of,
+)
 from wakeline.store.events.points import MERGED, Points, is_merged, with_points_merged
 from wakeline.store.events.sql import Query
 
 TAIL = 0.95
 EACH_NUMBER = "unnest(map_keys(numbers)) AS name, unnest(map_values(numbers)) AS value"
 _LONGEST_TEXT = 1000
+_MANY_RARE = 1000  # lines of one step; with fewer, a briefing can look at each
 _ALIKE = "source, key, event_type, shape, text, labels, numbers, event_time, position"
 _AS_A_CELL = "payload, 1::BIGINT AS events, event_time AS last_time, position AS last_position"
 _OF_A_CELL = "'{}' AS payload, events, last_time, last_position"
@@ -28,6 +39,7 @@ class Recipe:
     coded: tuple[str, ...]  # numbers whose values stay apart, such as an HTTP status
     measured: Literal["all", "spans", "none"]  # the events whose numbers are summed up
     from_payload: tuple[str, ...] = ()  # number fields that no label holds
+    tones: tuple[str, ...] = ()  # regexes for lower-case text; the first one's lines join no crowd
     points: Points = field(default_factory=Points)
 
     @property
@@ -65,16 +77,39 @@ def line_cells(query: Query, recipe: Recipe, slot: Micros) -> str:
         own = [f"{column}_{index}" for index in range(len(names))]
         columns += [(f"{column}[{query.bind(n)}]", one) for n, one in zip(names, own, strict=True)]
         maps.append(f"map([{', '.join(map(query.bind, names))}], [{', '.join(own)}]) AS {column}")
+    exact = f"""
+        SELECT source, key, event_type, shape, {SITE} AS site, event_time // {slot:d} AS slot,
+               {", ".join(f"{value} AS {name}" for value, name in columns)},
+               min(text) AS text, count(*) AS events,
+               min(event_time) AS first_time, arg_min(position, {STAMP}) AS first_position,
+               max(event_time) AS last_time, arg_max(position, {STAMP}) AS last_position
+        FROM {with_points_merged(query, query.events(), recipe.points)} GROUP BY ALL"""
+    first, last = (
+        f"{one}_time::HUGEINT * {POSITIONS} + {one}_position" for one in ("first", "last")
+    )
     return f"""
-        SELECT source, key, event_type, shape, left(line, {_LONGEST_TEXT}) AS text,
-               {", ".join(maps)}, first_time AS event_time, first_position AS position,
-               events, last_time, last_position
-        FROM (SELECT source, key, event_type, shape, {SITE} AS site, event_time // {slot:d} AS slot,
-                     {", ".join(f"{value} AS {name}" for value, name in columns)},
-                     min(text) AS line, count(*) AS events,
-                     min(event_time) AS first_time, arg_min(position, {STAMP}) AS first_position,
-                     max(event_time) AS last_time, arg_max(position, {STAMP}) AS last_position
-              FROM {with_points_merged(query, query.events(), recipe.points)} GROUP BY ALL)"""
+        SELECT source, key, event_type, coalesce(crowd, shape) AS shape,
+               left(line, {_LONGEST_TEXT}) AS text, {", ".join(maps)},
+               earliest AS event_time, position, weight AS events, latest AS last_time,
+               newest AS last_position
+        FROM (SELECT source, key, event_type, crowd, if(crowd IS NULL, shape, NULL) AS shape,
+                     site, slot, {", ".join(name for _, name in columns)},
+                     min(text) AS line, sum(events)::BIGINT AS weight,
+                     min(first_time) AS earliest, arg_min(first_position, {first}) AS position,
+                     max(last_time) AS latest, arg_max(last_position, {last}) AS newest
+              FROM ({_with_crowds(query, exact, recipe.tones)}) GROUP BY ALL)"""
+
+
+def _with_crowds(query: Query, cells: str, tones: Sequence[str]) -> str:
+    """Adds `crowd`, a shape for the many lines that differ in a name. No failure gets one."""
+    is_rare = f"sum(events) OVER (PARTITION BY shape) <= {RARE}"
+    toned = f"""SELECT *, CASE WHEN is_rare THEN {tone_of(query, tones)} END AS tone
+                FROM (SELECT *, {is_rare} AS is_rare FROM ({cells}))"""
+    kind = f"CASE WHEN tone > 0 THEN (1 + hash({FAMILY}, tone) % {CROWDS})::UBIGINT END"
+    return f"""SELECT *, CASE WHEN count(kind) OVER () > {_MANY_RARE}
+                               AND count(kind) OVER (PARTITION BY kind) > {CROWD}
+                              THEN kind END AS crowd
+               FROM (SELECT *, {kind} AS kind FROM ({toned}))"""
 
 
 def number_cells(query: Query, recipe: Recipe, slot: Micros) -> str | None:

@@ -11,8 +11,11 @@ from wakeline.model.selection import Selection
 from wakeline.store.events.cells import Cover, lines_of
 from wakeline.store.events.database import Database
 from wakeline.store.events.fragments import (
+    CROWD,
     FAMILY,
+    IS_CROWD,
     POSITIONS,
+    RARE,
     STAMP,
     Marking,
     Subject,
@@ -26,8 +29,7 @@ from wakeline.store.events.rollups import EventRollups
 from wakeline.store.events.sql import Query
 
 NEWEST = 3
-# With more than _CROWD rare shapes in a family, they differ in names and not in meaning.
-_RARE, _CROWD = "events <= 2", 20
+_RARE = f"events <= {RARE}"
 _TOO_VARIED = 10_000  # shapes of one subject
 
 
@@ -129,7 +131,7 @@ class EventFolds:
             f"""WITH shapes AS (
                     SELECT subject, source, event_type, marked, apart,
                            coalesce({pool}, shape) AS line, sum(events) AS events,
-                           min(shape) != max(shape) AS varied,
+                           min(shape) != max(shape) OR bool_or({IS_CROWD}) AS varied,
                            min(stamp) AS first, max(last_stamp, {NEWEST}) AS newest,
                            min(text) AS text, min(key) AS key
                     FROM {lines} GROUP BY ALL
@@ -142,12 +144,12 @@ class EventFolds:
                            sum(events) AS events, min(first) AS first,
                            count(*) > 1 OR bool_or(varied) AS varied,
                            arg_max(newest, newest[1]) AS newest
-                    FROM (SELECT *, {_RARE} AND {_CROWD} < count(*) FILTER ({_RARE})
+                    FROM (SELECT *, {_RARE} AND {CROWD} < count(*) FILTER ({_RARE})
                                     OVER (PARTITION BY {kind}, family) AS crowded FROM families)
                     GROUP BY ALL
                 ), turns AS (
                     SELECT *, row_number() OVER (
-                        PARTITION BY {kind} ORDER BY events > {_CROWD} DESC, newest[1] DESC) AS turn
+                        PARTITION BY {kind} ORDER BY events > {CROWD} DESC, newest[1] DESC) AS turn
                     FROM folds
                 )
                 SELECT subject, source, events, first, newest, marked, varied,

@@ -22,6 +22,11 @@ FAMILY = f"hash({_WORD}, {_SPACES})"
 SITE = r"""CASE WHEN contains(text, '#') OR contains(text, ':') THEN regexp_extract(
     text, '(?:[A-Za-z]#|\.(?:go|py|java|kt|rb|rs|js|ts|cs|cc|cpp|php):)\d{1,4}\b') ELSE '' END"""
 _SHAPES_KEPT, _POOLS = 500, 128
+# A rollup gives a crowd of rare lines one of these shapes, which no hash is likely to be.
+CROWDS = 2**20
+IS_CROWD = f"shape BETWEEN 1 AND {CROWDS}"
+# With more than CROWD rare shapes in a family, they differ in names and not in meaning.
+RARE, CROWD = 2, 20
 _VECTOR = 2048  # the rows that DuckDB unpacks together
 # One integer that orders events by time, then by arrival, so that `min` needs no tie-break.
 POSITIONS = 2**63
@@ -105,7 +110,8 @@ def pooled_shape(query: Query, lines: str, tones: Sequence[str]) -> str:
 
     Grouping by this bounds memory when a million lines are all different.
     """
-    frequent = f"""SELECT shape FROM {lines} GROUP BY shape HAVING sum(events) > 2
+    frequent = f"""SELECT shape FROM {lines} WHERE NOT {IS_CROWD}
+                   GROUP BY shape HAVING sum(events) > {RARE}
                    ORDER BY sum(events) DESC, min(position) LIMIT {_SHAPES_KEPT}"""
     # Which families share a pool shows in a briefing, and MD5 is the same on every engine.
     family = f"(md5_number_upper({_WORD}) % {_POOLS} + {_SPACES}) % {_POOLS}"
