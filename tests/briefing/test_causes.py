@@ -3,6 +3,7 @@
 import pytest
 
 from tests.briefing.stage import changes, section, suspects
+from wakeline.briefing import analysis
 
 CHAIN = ["web", "cart", "ledger"]
 SLOW = {"aggregate": "max", "field": "latency_ms", "predicate": "> 1000", "window": "1m"}
@@ -125,6 +126,16 @@ def test_the_tenant_is_found_among_the_firing_events_when_there_is_no_history(st
     assert order in section(briefing, "Timeline")
 
 
+def test_a_busy_source_compares_the_firing_events_with_its_oldest(stage, monkeypatch):
+    monkeypatch.setattr(analysis, "BUSY", 100)
+    for half in range(-3600, 0):
+        tenant = "acme" if half > -600 and half % 10 else stage.random.choice("abcde")
+        stage.add("requests", half / 2, "web", "query served", tenant=tenant)
+    many = {"aggregate": "count", "predicate": "> 10", "window": "1m"}
+    briefing = stage.brief(condition=many, sources=["requests"])
+    assert "tenant=acme is on 91% of the 119 firing events (0% of all before)" in briefing.text
+
+
 def test_a_value_that_everything_shares_links_nothing(stage):
     for number in range(50):
         stage.add("orders", -number, f"o{number}", "order", by="id", stack="blue", lines="3")
@@ -186,14 +197,14 @@ def test_another_services_alert_just_before_is_not_a_likely_cause_of_this_one(st
     )
 
 
-def all_alike(stage, fault):
+def all_alike(stage, fault, **fields):
     for time in range(-1200, 0, 10):
         for number in range(4):
             trouble = fault if time > -400 else None
             text = "ERROR cannot connect" if trouble == "errors" else "GET / served"
             took = stage.around(900 if trouble == "slow" else 30)
             if trouble != "silent":
-                stage.add("app", time + number / 100, f"s{number}", text, took_ms=took)
+                stage.add("app", time + number / 100, f"s{number}", text, took_ms=took, **fields)
     stage.add("app", 0, "web", "GET / served", took_ms=30)
     stage.alert()
 
@@ -206,6 +217,14 @@ def test_of_several_that_changed_alike_none_is_the_cause(stage, fault, change):
     all_alike(stage, fault)
     summary = stage.brief().data["summary"]
     assert f"No clear cause. The same change is in s0, s1, s2 and s3: {change}" in summary
+
+
+def test_a_caller_of_them_all_sets_none_apart(stage):
+    all_alike(stage, "slow", caller="web")
+    for time in range(-1200, 0, 10):
+        took = stage.around(1000 if time > -400 else 60)
+        stage.add("app", time, "web", "GET / served", took_ms=took, caller="edge")
+    assert "The same change is in s0, s1, s2 and s3" in stage.brief().data["summary"]
 
 
 def test_a_deploy_sets_one_of_them_apart(stage):

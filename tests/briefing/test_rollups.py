@@ -1,6 +1,7 @@
 """Rollups change what a briefing costs, and not what it says."""
 
 from dataclasses import replace
+from itertools import pairwise
 from time import sleep
 
 import pytest
@@ -11,11 +12,12 @@ from tests.services.traces import send_shop
 from tests.support.event_stores import ENGINES
 from tests.support.server import eventually
 from wakeline.briefing import roller
-from wakeline.briefing.reading import numbers, readings
+from wakeline.briefing.reading import numbers, readings, scope
 from wakeline.model.durations import HOUR, MINUTE, SECOND
 from wakeline.model.errors import QueryTooCostly
 from wakeline.model.filters import Filter
 from wakeline.model.labels import Label
+from wakeline.store.events import routine
 from wakeline.store.events.folds import Folding
 from wakeline.store.events.fragments import Grid, Marking, Subject
 from wakeline.store.events.log import DeleteFilter
@@ -107,6 +109,18 @@ def test_many_series_of_metrics_crowd_out_no_other_line(new_event_store, monkeyp
     assert "line shapes" not in briefing.text
     assert "retries.failed.total" in section(briefing, "What changed")
     assert section(briefing, "Timeline") == from_events and "first of 59 alike" in from_events
+    assert "first of 59 alike" in stage.compose(stage.reading({"event_type": names[0]})).text
+
+
+def test_a_counter_of_failed_requests_is_merged_with_no_other_points(stage, monkeypatch):
+    monkeypatch.setattr(scope, "PAYLOADS", 10)
+    for time in range(-1800, 0, 15):
+        for status in ("200", "503")[: 1 + (time > -100)]:
+            fields = {"metric": "requests_total", "status": status, "value": 5}
+            stage.add("counters", time, "cart", "cart requests_total=5", **fields)
+    [view] = stage.everything().sources
+    briefing = stage.brief("cart", views=(replace(view, own={"series": "string"}),))
+    assert "new error (503)" in section(briefing, "What changed")
 
 
 @pytest.mark.parametrize("engine", ENGINES)
@@ -116,9 +130,12 @@ def test_a_crowd_of_series_is_thinned_to_the_same_ones(new_event_store, monkeypa
     gauges(stage, "cart", [f"pool.{stage.word()}.size" for _ in range(9)], range(-1800, 0, 30))
     gauges(stage, "cart", ["queue.depth"], range(-1800, -200, 30))
     gauges(stage, "cart", ["queue.depth"], range(-180, 0, 30), level=900)
+    for half in range(-3600, 0):  # one early timeout must not count as its usual range
+        took = 30_000 if half == -3000 else stage.around(900 if half > -400 else 50)
+        stage.add("app", half / 2, "cart", "GET /", latency_ms=took)
     in_one_step = section(stage.read("cart"), "What changed")
-    assert "queue.depth rose" in in_one_step and "7 more series" in in_one_step
-    monkeypatch.setattr(numbers, "_CROWD", 0)
+    assert all(one in in_one_step for one in ("depth rose", "latency_ms rose", "8 more series"))
+    monkeypatch.setattr(numbers, "_MANY_READINGS", 0)
     assert section(stage.read("cart"), "What changed") == in_one_step
 
 
@@ -150,25 +167,53 @@ def test_a_young_source_gets_slots_for_its_narrow_buckets(stage, monkeypatch):
     assert (stretch.slot, stretch.cells) == (SECOND, 60)
 
 
-@pytest.mark.parametrize("engine", ENGINES)
-def test_lines_that_differ_in_a_name_are_one_crowd_and_hide_no_error(
-    new_event_store, monkeypatch, engine
-):
-    def sign_ins(start, end):
-        for half in range(2 * start, 2 * end):
-            stage.add("app", half / 2, "web", f"user {stage.word()} signed in")
+def sign_ins(stage, start, end, **fields):
+    for half in range(2 * start, 2 * end):
+        stage.add("app", half / 2, "web", f"user {stage.word()} signed in", **fields)
 
+
+@pytest.mark.parametrize(
+    ("engine", "line", "level"),
+    [
+        (ENGINES[1], "user root was denied", None),
+        (ENGINES[0], "user GET /cart 500", None),
+        (ENGINES[0], "user table is locked", "error"),
+    ],
+)
+def test_lines_that_differ_in_a_name_are_one_crowd_and_hide_no_error(
+    new_event_store, monkeypatch, engine, line, level
+):
     stage = Stage(new_event_store(engine))
-    sign_ins(-1200, -100)
-    stage.add("app", -110, "web", "user root was denied")
+    sign_ins(stage, -1200, -100)
+    stage.add("app", -110, "web", line, **({"level": level} if level else {}))
     [stretch] = stage.roll_up(monkeypatch)["app"].stretches
-    sign_ins(-100, 0)
+    sign_ins(stage, -100, 0)
     stage.alert()
     briefing = stage.brief()
     assert stretch.events == 2201 and stretch.cells < 100
     [change] = changes(briefing)
-    assert "user root was denied" in change["text"]
+    assert line in change["text"]
     assert " similar, " in section(briefing, "Timeline") and " alike" not in briefing.text
+
+
+@pytest.mark.parametrize("times", [range(-1790, 0, 40), [-1500, *range(-800, 0, 40)]])
+def test_a_crowd_makes_no_line_of_its_family_gone_or_new(stage, monkeypatch, times):
+    monkeypatch.setattr(routine, "_MANY_RARE", 50)
+    for start, end in pairwise([-1800, -900, *range(-600, 1, 60)]):
+        sign_ins(stage, start, end)
+        for time in (one for one in times if start <= one < end):
+            stage.add("app", time, "web", "user table was refreshed")
+        stage.roll_up(monkeypatch)
+    stage.alert()
+    briefing = stage.brief()
+    assert changes(briefing) == []
+    assert f"first of {sum(one > -900 for one in times)} alike" in section(briefing, "Timeline")
+
+
+def test_lines_that_a_cell_would_cut_join_no_crowd(stage, monkeypatch):
+    monkeypatch.setattr(routine, "LONGEST_TEXT", 20)
+    sign_ins(stage, -1200, 0)
+    assert stage.roll_up(monkeypatch) == {}
 
 
 def test_a_source_whose_lines_all_differ_gets_no_rollup(stage, monkeypatch):

@@ -6,6 +6,7 @@ from decimal import Decimal
 import pytest
 
 from tests.support.event_stores import ENGINES, empty_store
+from wakeline.briefing.reading.scope import routine_of
 from wakeline.model.durations import DAY
 from wakeline.model.errors import QueryTooCostly, Unavailable
 from wakeline.model.events import Event, StoredEvent
@@ -13,7 +14,6 @@ from wakeline.model.filters import Filter
 from wakeline.model.labels import Label
 from wakeline.model.selection import Selection, SourceView
 from wakeline.store.events.log import DeleteFilter, SourceTotal
-from wakeline.store.events.points import Points
 
 T = 20_000 * DAY
 ODD = "it's \\ \"$1\" {p0:String} %s \n\t\0 ; -- \\N \\' \u00a0\u2028 é🔥"
@@ -194,7 +194,7 @@ def test_events_move_between_engines_and_export_alike(new_event_store, tmp_path,
     assert [new.copies.load(path) for _ in old.copies.as_stored(100_000, path, after=3)] == [1]
     assert new.log.identities("app", limit=9) == [(-4, T)]
     new.log.append([event(text="took 99ms")], 100_001, T + DAY)
-    assert new.activity.variety([everything], Points(), 20)["app"].shapes == 3
+    assert new.activity.variety([everything], routine_of((), ()), 20)["app"].shapes == 3
     exports = [
         [path.read_text() for _ in store.copies.as_ndjson(Selection((APP,), upto=3), path)]
         for store in (old, new)

@@ -10,7 +10,7 @@ from tests.briefing.test_traces import zoned_failures
 from tests.support.event_stores import ENGINES, empty_store
 from wakeline.briefing.compose import Briefer
 from wakeline.briefing.reading import scope
-from wakeline.briefing.reading.scope import MAX_SHAPES, outcome_labels, points_of
+from wakeline.briefing.reading.scope import MAX_SHAPES, routine_of
 from wakeline.model.conditions import Predicate
 from wakeline.model.durations import DAY, HOUR, MINUTE
 from wakeline.model.events import Event
@@ -96,9 +96,7 @@ def test_briefings_are_identical(new_event_store, monkeypatch, has_rollups):
         assert embedded.text == clustered.text
         assert repr(embedded.data) == repr(clustered.data)
     whole = stage.everything()
-    mixes = store.activity.mixes(
-        [whole], outcome_labels(whole.sources), points_of(whole.sources), 9
-    )
+    mixes = store.activity.mixes([whole], routine_of(whole.sources, whole.sources), 9)
     assert mixes.keys() == stage.labels.keys() | {"otlp"}
     assert any(outcome for counts in mixes.values() for _, outcome in counts)
     unasked = questions(store, BRIEFING_PARTS) - asked

@@ -11,12 +11,12 @@ from wakeline.briefing.ranking.rank import rank
 from wakeline.briefing.ranking.suspects import Focus, Ranking
 from wakeline.briefing.ranking.weights import LIKELY
 from wakeline.briefing.reading.related import Link, Notes, links, notes
-from wakeline.briefing.reading.scope import BUSY
+from wakeline.briefing.reading.scope import BUSY, ScannedSource, Scope
 from wakeline.briefing.reading.timeline import Timeline, firing_events, subject_of
 from wakeline.briefing.request import BriefingRequest
 from wakeline.briefing.scan import AnomalyScan
 from wakeline.model.deadline import Deadline
-from wakeline.model.durations import MINUTE
+from wakeline.model.durations import MINUTE, Micros
 from wakeline.model.outlines import Origin, Outline
 from wakeline.model.selection import Selection
 from wakeline.store.events.reads import ValueChanges
@@ -96,17 +96,28 @@ def _behind_firing(
         if not fields:
             continue
         subjects = [subject_of(requests[index]) for index in asked]
-        selection = scope.selection(name)
-        if source.events > BUSY:  # as many events again are enough to compare with
-            since = min(one.marked_until for one in subjects) - 2 * max(marking.window, MINUTE)
-            selection = replace(selection, start=max(source.start, since))
+        since = min(one.marked_until for one in subjects) - marking.window
         contrasts = store.relations.contrasts(
-            selection, subjects, list(first.selector), marking, fields, deadline.left()
+            _to_compare(scope, source, since),
+            subjects,
+            list(first.selector),
+            marking,
+            fields,
+            deadline.left(),
         )
         for index, subject, own in zip(asked, subjects, contrasts, strict=True):
             entity, onset = name_of(requests[index].entity), subject.marked_until - marking.window
             found[index] += standing_out(own, entity, "firing", onset)
     return found
+
+
+def _to_compare(scope: Scope, source: ScannedSource, since: Micros) -> list[Selection]:
+    """Of a busy source, the events that fired and as many of its oldest, which are the calmest."""
+    whole = scope.selection(source.name)
+    calm_until = source.oldest + max(scope.at - since, MINUTE)
+    if source.events <= BUSY or calm_until >= since:
+        return [whole]
+    return [replace(whole, end=calm_until), replace(whole, start=since)]
 
 
 def _origins(

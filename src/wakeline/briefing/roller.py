@@ -9,7 +9,13 @@ from dataclasses import replace
 
 from wakeline.briefing import vocabulary
 from wakeline.briefing.reading.numbers import in_payload
-from wakeline.briefing.reading.scope import BUCKETS, BUSY, outcome_labels, points_of, scanned_source
+from wakeline.briefing.reading.scope import (
+    BUCKETS,
+    BUSY,
+    outcome_labels,
+    routine_of,
+    scanned_source,
+)
 from wakeline.catalog.catalog import Catalog
 from wakeline.catalog.entries import Project, Source
 from wakeline.model.deadline import Deadline
@@ -168,9 +174,7 @@ class Roller:
             if vocabulary.is_setting(name) or vocabulary.is_state(name) or name == view.key_label
         }
         coded = tuple(name for name, is_number in outcomes if is_number)
-        recipe = Recipe(
-            tuple(sorted(labels)), coded, "spans", tones=vocabulary.TONES, points=points_of([view])
-        )
+        recipe = Recipe(tuple(sorted(labels)), coded, routine_of((view,), [view]), "spans")
         if is_otlp(view):
             return recipe
         if any(map(vocabulary.is_metric_name, view.types.keys() - {view.key_label})):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeVar
 
 from wakeline.briefing.reading.readings import Readings
-from wakeline.briefing.reading.scope import outcome_labels, scope_of, with_variety
+from wakeline.briefing.reading.scope import scope_of, with_variety
 from wakeline.briefing.reading.timeline import Timeline, firing_events, subject_of, timelines
 from wakeline.briefing.request import BriefingRequest
 from wakeline.briefing.scan import AnomalyScan, scan_of
@@ -138,9 +138,7 @@ class Scanner:
             replace(asked, start=None, end=late, after=first, upto=last),
             replace(asked, start=early, end=late, upto=first),
         )
-        mixes = self._store.activity.mixes(
-            between, outcome_labels(scan.scope.views), scan.scope.points, deadline.left()
-        )
+        mixes = self._store.activity.mixes(between, scan.scope.routine, deadline.left())
         return all(
             source in scan.mixes and scan.mixes[source].is_like(counts)
             for source, counts in mixes.items()

@@ -4,6 +4,7 @@ import re
 from enum import IntEnum, StrEnum
 from functools import lru_cache
 
+from wakeline.model.events import FAILED_STATUS
 from wakeline.services.fields import snake_case
 
 
@@ -27,6 +28,9 @@ TONES = (
     r"|unhealthy|degraded|outage)",
     _CHANGES,
 )
+# These two run there on text of any case. They err towards trouble, which only costs time.
+ANY_TROUBLE = rf"(?i:{TONES[Tone.FAILURE]}|\b(?:warn|err\b|crit))|\b[WEF]\d{{4}} |{FAILED_STATUS}"
+WENT_WELL = r"(?i)^(?: ?(?:trace|debug|info|notice|ok|success|[123](?:\d\d|xx)))*$"
 # Whole names only: an alert's type is its name, such as `DeploymentStuck`.
 _CHANGE_TYPE = re.compile(r"commit|push|workflow_run|deployment(?:_status|\.[\w.-]+)?")
 _FAILED_OUTCOME = re.compile(rf"{TONES[Tone.FAILURE]}|\b(?:5\d\d|5xx|429|err|crit|down|false)\b")

@@ -24,10 +24,11 @@ from wakeline.briefing.reading.scope import MIN_BEFORE
 from wakeline.briefing.reading.severity import Severity
 from wakeline.briefing.wording import safe
 from wakeline.model.values import counted
-from wakeline.store.events.fragments import Marking
+from wakeline.store.events.fragments import RARE, Marking
 
 _NEW, _SURGING = 0.3, 0.3  # against an error, which is about 1
 _COMPANIONS = 20
+_NEVER_RARE = 3 * RARE  # events a bucket; a line with fewer may at times be counted in a crowd
 
 
 def detect(readings: Readings) -> Iterator[Evidence]:
@@ -36,6 +37,7 @@ def detect(readings: Readings) -> Iterator[Evidence]:
         one
         for one in readings.patterns
         if not one.is_reading and not sources[one.source].holds_alerts
+        if not sources[one.source].variety.has_crowds or one.events > _NEVER_RARE * len(one.counts)
     ]
     for own in by_entity(lines).values():
         for pattern in own:

@@ -118,7 +118,10 @@ def _suspect(
     follows = next((one.follows for one in current if not _is_traffic(one.evidence)), None)
     main = (one for (one, _), sign in zip(timed, signs, strict=True) if 4 * sign >= signs[0])
     twins = set(top.alike).intersection(*(one.alike for one in main))
-    return Suspect(entity, score, telling, follows, followers - focus.elsewhere, top.alike, twins)
+    followers -= focus.elsewhere
+    # It accounts for a caller no better than a twin does that is called too.
+    twins = twins.intersection(*map(scan.calls.below, followers & scan.calls.entities))
+    return Suspect(entity, score, telling, follows, followers, top.alike, twins)
 
 
 def _is_traffic(evidence: Evidence) -> bool:

@@ -6,6 +6,7 @@ from enum import StrEnum
 
 from wakeline.briefing.evidence import Evidence, Kind
 from wakeline.briefing.ranking.origins import MANY
+from wakeline.briefing.ranking.weights import POSSIBLE
 from wakeline.model.durations import MINUTE, Micros
 from wakeline.model.events import Position
 
@@ -51,7 +52,7 @@ class Suspect:
     def is_one_of_many(self) -> bool:
         """Whether nothing sets it apart from several others."""
         has_label = any(one.kind is Kind.LABEL for one in self.evidence)
-        return len(self.twins) + 1 >= MANY and not (self.followers or self.set_off_by or has_label)
+        return len(self.twins) + 1 >= MANY and not (self.set_off_by or has_label)
 
     @property
     def onset(self) -> Micros | None:
@@ -74,6 +75,13 @@ class Ranking:
     @property
     def cause(self) -> Suspect | None:
         return None if self.verdict is Verdict.UNCLEAR else self.suspects[0]
+
+    @property
+    def one_of_many(self) -> Suspect | None:
+        """The first suspect, if only its twins keep it from being the cause."""
+        first = next(iter(self.suspects), None)
+        is_plain = first and first.is_one_of_many and first.symptoms[0].score >= POSSIBLE
+        return first if is_plain else None
 
 
 def by_score(suspects: Collection[Suspect]) -> list[Suspect]:

@@ -11,7 +11,7 @@ from wakeline.store.events.series import Numbers
 MAX_SERIES = 1_500
 _MAX_KEYS = 5_000
 _MAX_VALUES = 3_000_000  # exact quantiles hold them all in memory
-_CROWD = 500_000  # readings, which may be of thousands of series
+_MANY_READINGS = 500_000  # which may be of thousands of series
 _MAX_PAYLOAD_NUMBERS = 3
 
 
@@ -39,7 +39,7 @@ def numbers_of(scope: Scope, watched: str | None) -> Numbers:
             name: math.ceil(source.events / PAYLOADS) for name, source in scope.sources.items()
         },
         with_spans=[name for name, source in scope.sources.items() if source.has_many_spans],
-        is_crowded=sum(map(read_singly, named)) > _CROWD,
+        has_many_metrics=sum(map(read_singly, named)) > _MANY_READINGS,
     )
 
 

@@ -68,7 +68,7 @@ def _words(text: str) -> list[str]:
 
 def _with_status(shape: Shape) -> Shape:
     """An access log gives a request's outcome only in its text."""
-    found = _STATUS.search(shape.text) if shape.shape is not None else None
+    found = _STATUS.search(shape.text)
     if not found or found[1] in shape.outcome:
         return shape
     return shape._replace(outcome=f"{shape.outcome} {found[1]}".lstrip())

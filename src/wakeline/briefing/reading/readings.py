@@ -6,10 +6,9 @@ from concurrent.futures import Executor
 from dataclasses import replace
 from functools import cache, cached_property
 
-from wakeline.briefing import vocabulary
 from wakeline.briefing.reading.numbers import MAX_SERIES, numbers_of, read_singly
 from wakeline.briefing.reading.patterns import Pattern, mine
-from wakeline.briefing.reading.scope import MAX_SHAPES, MIN_BEFORE, Scope, outcome_labels
+from wakeline.briefing.reading.scope import MAX_SHAPES, MIN_BEFORE, Scope
 from wakeline.briefing.wording import safe
 from wakeline.connectors.conventions import DURATION_MS, SERVICE
 from wakeline.model.deadline import Deadline
@@ -70,10 +69,8 @@ class Readings:
             scope.grid,
             scope.since,
             MAX_SHAPES,
-            outcome_labels(scope.views),
-            vocabulary.TONES,
+            scope.routine,
             pooled={name for name, source in scope.sources.items() if source.is_varied},
-            points=scope.points,
         )
         shapes, total = self._store.activity.shapes(scope.selections(), shaping, self._left())
         self._note("line shapes", total - len(shapes))
@@ -197,14 +194,13 @@ class Readings:
         return replace(self.scope.selection(source), filters=tuple(filters))
 
     def _newest(self, selection: Selection, marking: Marking | None, size: int) -> Samples:
-        """A large source is read back only as far as it takes to fill half of each sample."""
+        """A large source is read back only until each sample that it has is half full."""
         [source], relations, end = selection.sources, self._store.relations, selection.end or 0
         length = MINUTE
         while self.scope.sources[source.name].is_large and end - length > (selection.start or 0):
             stretch = replace(selection, start=end - length)
             marked, others = relations.samples(stretch, marking, size, self._left())
             fewest = len((marked if marking else others).positions)
-            # Where every event is marked, others are not to be had.
             fewest = min(fewest, len(others.positions) or fewest)
             if 2 * fewest >= size:
                 return Samples(marked._replace(has_more=True), others)

@@ -16,8 +16,8 @@ from wakeline.model.selection import Selection, SourceView
 from wakeline.services.fields import SPAN, call_fields, is_otlp, payload_of, snake_case
 from wakeline.store.events.activity import Variety, Volume
 from wakeline.store.events.fragments import Grid
-from wakeline.store.events.points import Points
 from wakeline.store.events.rollups import before_slot, slot_for
+from wakeline.store.events.routine import Routine
 from wakeline.store.events.store import EventStore
 
 BUCKETS = 20  # in the window
@@ -130,11 +130,11 @@ class Scope:
     def views(self) -> tuple[SourceView, ...]:
         return tuple(source.view for source in self.sources.values())
 
-    @property
-    def points(self) -> Points:
-        """Those of a small source stay lines of their own."""
+    @cached_property
+    def routine(self) -> Routine:
+        """The metric points of a small source stay lines of their own."""
         large = (one for one in self.sources.values() if one.is_large or one.rolled_up)
-        return points_of(one.view for one in large if one.spans < one.events)
+        return routine_of(self.views, [one.view for one in large if one.spans < one.events])
 
     @cached_property
     def window_buckets(self) -> int:
@@ -199,7 +199,7 @@ def with_variety(store: EventStore, scope: Scope, deadline: Deadline) -> Scope:
     """Counts keys and shapes, unless there are too few events for those to be too many."""
     if all(source.events <= _MAX_KEYS for source in scope.sources.values()):
         return scope
-    counts = store.activity.variety(scope.selections(), scope.points, deadline.left())
+    counts = store.activity.variety(scope.selections(), scope.routine, deadline.left())
     sources = {
         name: replace(source, variety=counts.get(name, _UNCOUNTED))
         for name, source in scope.sources.items()
@@ -207,9 +207,15 @@ def with_variety(store: EventStore, scope: Scope, deadline: Deadline) -> Scope:
     return replace(scope, sources=sources)
 
 
-def points_of(views: Iterable[SourceView]) -> Points:
-    with_series = tuple(view.name for view in views if SERIES in view.own)
-    return Points(with_series, vocabulary.TONES[vocabulary.Tone.FAILURE])
+def routine_of(views: tuple[SourceView, ...], merged: Iterable[SourceView]) -> Routine:
+    """`merged` are those whose metric points, if they have any, count as one kind of line."""
+    return Routine(
+        tuple(view.name for view in merged if SERIES in view.own),
+        outcome_labels(views),
+        vocabulary.WENT_WELL,
+        vocabulary.ANY_TROUBLE,
+        vocabulary.TONES,
+    )
 
 
 def outcome_labels(views: tuple[SourceView, ...]) -> tuple[tuple[str, bool], ...]:

@@ -15,12 +15,15 @@ _AT_ONCE, _NEARLY_ALL = 2 * MINUTE, 0.9
 def summarise(request: BriefingRequest, analysis: Analysis | None) -> dict[str, str]:
     verdict = analysis.ranking.verdict if analysis else Verdict.UNCLEAR
     cause = analysis.ranking.cause if analysis else None
-    sentences = [_what_broke(request, cause)]
+    shared = analysis.ranking.one_of_many if analysis else None
+    sentences = [_what_broke(request, cause or shared)]
     if cause:
         sentences += [f"{verdict.capitalize()} cause: {case_against(cause)}.", _who_suffers(cause)]
-    elif analysis and (found := analysis.ranking.suspects) and found[0].is_one_of_many:
-        names = listed(sorted({found[0].entity, *found[0].twins}), 4)
-        change = _symptom(found[0].evidence[0])
+    elif shared:
+        names, change = (
+            listed(sorted({shared.entity, *shared.twins}), 4),
+            _symptom(shared.symptoms[0]),
+        )
         sentences += ["No clear cause.", f"The same change is in {names}: {change}."]
     elif analysis:
         sentences.append(

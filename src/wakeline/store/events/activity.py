@@ -16,12 +16,12 @@ from wakeline.store.events.fragments import (
     Grid,
     bucket_of,
     only,
+    outcome_of,
     pooled_shape,
-    stored_value,
     tone_of,
 )
-from wakeline.store.events.points import Points, with_points_merged
 from wakeline.store.events.rollups import EventRollups
+from wakeline.store.events.routine import Routine, with_points_merged
 from wakeline.store.events.sql import Query
 
 _KEYS_KEPT = 1_000
@@ -50,10 +50,8 @@ class Shaping:
     grid: Grid
     since: Micros  # shapes first seen after this are the last to be cut
     limit: int
-    outcomes: Sequence[tuple[str, bool]]  # (label, is a number) whose values stay apart
-    tones: Sequence[str]  # regexes for lower-case text
+    routine: Routine  # its outcomes and tones stay apart
     pooled: Collection[str]  # sources of such variety that only the frequent keys and shapes stay
-    points: Points
 
 
 class Shape(NamedTuple):
@@ -94,15 +92,14 @@ class EventActivity:
     def mixes(
         self,
         selections: Sequence[Selection],
-        outcomes: Sequence[tuple[str, bool]],
-        points: Points,
+        routine: Routine,
         seconds: float,
     ) -> dict[str, dict[tuple[int, str], int]]:
         """By source, the number of events of each shape and outcome."""
         query = Query(selections[0])
         rows = self._database.rows(
-            f"""SELECT source, shape, {_outcome(query, outcomes)} AS outcome, count(*)
-                FROM {_merged_lines(query, selections, {}, points)} GROUP BY ALL""",
+            f"""SELECT source, shape, {outcome_of(query, routine.outcomes)} AS outcome, count(*)
+                FROM {_merged_lines(query, selections, {}, routine)} GROUP BY ALL""",
             query.parameters,
             seconds,
         )
@@ -121,14 +118,14 @@ class EventActivity:
         return [first + (last - first) * part // parts for part in range(1, parts + 1)]
 
     def variety(
-        self, selections: Sequence[Selection], points: Points, seconds: float
+        self, selections: Sequence[Selection], routine: Routine, seconds: float
     ) -> dict[str, Variety]:
         query, covers = Query(selections[0]), self._rollups.covers(selections)
         rows = self._database.rows(
             f"""SELECT source, count(*), sum(shapes), bool_or(has_crowds) FROM (
                     SELECT source, hash(key), count(*) AS shapes, bool_or({IS_CROWD}) AS has_crowds
                     FROM (SELECT DISTINCT source, hash(key) AS key, shape
-                          FROM {_merged_lines(query, selections, covers, points)}) GROUP BY ALL)
+                          FROM {_merged_lines(query, selections, covers, routine)}) GROUP BY ALL)
                 GROUP BY source""",
             query.parameters,
             seconds,
@@ -162,7 +159,7 @@ class EventActivity:
                 )
                 SELECT source, key, event_type, outcome, tone,
                        site, shape, text, last_time, first, newest, counts, count(*) OVER ()
-                FROM (SELECT *, {tone_of(query, shaping.tones)} AS tone FROM shapes)
+                FROM (SELECT *, {tone_of(query, shaping.routine.tones)} AS tone FROM shapes)
                 ORDER BY row_number() OVER (
                     PARTITION BY source, event_type, outcome, tone
                     ORDER BY first_time > {shaping.since:d} DESC, events DESC, first DESC), first
@@ -181,18 +178,18 @@ def _lines(
     query: Query, selections: Sequence[Selection], shaping: Shaping, covers: Mapping[str, Cover]
 ) -> str:
     same = f"""source, event_type, text, slot, events, event_time, position, last_time,
-               last_position, {_outcome(query, shaping.outcomes)} AS outcome"""
+               last_position, {outcome_of(query, shaping.routine.outcomes)} AS outcome"""
     exact = only(selections, lambda name: name not in shaping.pooled)
     parts = [
         f"""SELECT {same}, key, {SITE} AS site, shape, NULL::UBIGINT AS pool
-            FROM {_merged_lines(query, exact, covers, shaping.points)}"""
+            FROM {_merged_lines(query, exact, covers, shaping.routine)}"""
     ]
     for name in sorted(shaping.pooled):
-        lines = _merged_lines(query, only(selections, name.__eq__), covers, shaping.points)
+        lines = _merged_lines(query, only(selections, name.__eq__), covers, shaping.routine)
         keys = f"""SELECT key FROM {lines} GROUP BY key HAVING sum(events) > 2
                    ORDER BY sum(events) DESC, key LIMIT {_KEYS_KEPT}"""
         pool = f"""CASE WHEN shape NOT IN ({_notable(query, lines, shaping)})
-                        THEN {pooled_shape(query, lines, shaping.tones)} END"""
+                        THEN {pooled_shape(query, lines, shaping.routine.tones)} END"""
         parts.append(
             f"""SELECT {same}, CASE WHEN key IN ({keys}) THEN key END,
                        if(pool IS NULL, {SITE}, ''), if(pool IS NULL, shape, NULL), pool
@@ -202,20 +199,15 @@ def _lines(
 
 
 def _merged_lines(
-    query: Query, selections: Sequence[Selection], covers: Mapping[str, Cover], points: Points
+    query: Query, selections: Sequence[Selection], covers: Mapping[str, Cover], routine: Routine
 ) -> str:
-    return with_points_merged(query, lines_of(query, selections, covers), points)
-
-
-def _outcome(query: Query, outcomes: Sequence[tuple[str, bool]]) -> str:
-    labels = ", ".join(stored_value(query, *label) for label in outcomes) or "''"
-    return f"concat_ws(' ', {labels})"
+    return with_points_merged(query, lines_of(query, selections, covers), routine)
 
 
 def _notable(query: Query, lines: str, shaping: Shaping) -> str:
     """The shapes of the first tone, such as errors: one that is rare must not vanish in a pool."""
     return f"""SELECT shape FROM (
                    SELECT shape, min(text) AS text, max(last_position) AS last FROM {lines}
-                   WHERE {tone_of(query, shaping.tones[:1])} = 0 GROUP BY shape)
+                   WHERE {tone_of(query, shaping.routine.tones[:1])} = 0 GROUP BY shape)
                QUALIFY count(*) OVER (PARTITION BY {FAMILY}) <= {_ALIKE}
                ORDER BY last DESC LIMIT {_NOTABLE_KEPT}"""

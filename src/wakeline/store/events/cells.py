@@ -1,30 +1,25 @@
 """The SQL of rollups: summing events up into cells, and reading cells and events as one table."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from wakeline.model.durations import Micros
 from wakeline.model.events import Position
 from wakeline.model.selection import Selection
-from wakeline.store.events.fragments import (
-    CROWD,
-    CROWDS,
-    FAMILY,
-    POSITIONS,
-    RARE,
-    SITE,
-    STAMP,
-    only,
-    tone_of,
+from wakeline.store.events.fragments import LAST_STAMP, SITE, STAMP, only, outcome_of, stamp_of
+from wakeline.store.events.routine import (
+    IS_MERGED_POINT,
+    LONGEST_TEXT,
+    Routine,
+    is_routine_point,
+    with_crowds,
+    with_points_merged,
 )
-from wakeline.store.events.points import MERGED, Points, is_merged, with_points_merged
 from wakeline.store.events.sql import Query
 
 TAIL = 0.95
 EACH_NUMBER = "unnest(map_keys(numbers)) AS name, unnest(map_values(numbers)) AS value"
-_LONGEST_TEXT = 1000
-_MANY_RARE = 1000  # lines of one step; with fewer, a briefing can look at each
 _ALIKE = "source, key, event_type, shape, text, labels, numbers, event_time, position"
 _AS_A_CELL = "payload, 1::BIGINT AS events, event_time AS last_time, position AS last_position"
 _OF_A_CELL = "'{}' AS payload, events, last_time, last_position"
@@ -37,14 +32,9 @@ class Recipe:
 
     labels: tuple[str, ...]  # whose values stay apart
     coded: tuple[str, ...]  # numbers whose values stay apart, such as an HTTP status
+    routine: Routine
     measured: Literal["all", "spans", "none"]  # the events whose numbers are summed up
     from_payload: tuple[str, ...] = ()  # number fields that no label holds
-    tones: tuple[str, ...] = ()  # regexes for lower-case text; the first one's lines join no crowd
-    points: Points = field(default_factory=Points)
-
-    @property
-    def fields(self) -> set[str]:
-        return {*self.labels, *self.coded}
 
 
 class Cover(NamedTuple):
@@ -69,8 +59,11 @@ class Cover(NamedTuple):
         return f"greatest(event_time - event_time % {self.slot:d}, {start:d})"
 
 
-def line_cells(query: Query, recipe: Recipe, slot: Micros) -> str:
-    """One for each slot and kind of line, with its earliest and its latest event."""
+def line_cells(query: Query, recipe: Recipe, slot: Micros, earlier: str) -> str:
+    """One for each slot and kind of line, with its earliest and its latest event.
+
+    `earlier` is a subquery of the cells that the rollup has so far.
+    """
     columns, maps = [], []
     for column, names in (("labels", recipe.labels), ("numbers", recipe.coded)):
         names = names or ("",)  # an empty list has no type
@@ -80,36 +73,23 @@ def line_cells(query: Query, recipe: Recipe, slot: Micros) -> str:
     exact = f"""
         SELECT source, key, event_type, shape, {SITE} AS site, event_time // {slot:d} AS slot,
                {", ".join(f"{value} AS {name}" for value, name in columns)},
+               {outcome_of(query, recipe.routine.outcomes)} AS outcome,
                min(text) AS text, count(*) AS events,
                min(event_time) AS first_time, arg_min(position, {STAMP}) AS first_position,
                max(event_time) AS last_time, arg_max(position, {STAMP}) AS last_position
-        FROM {with_points_merged(query, query.events(), recipe.points)} GROUP BY ALL"""
-    first, last = (
-        f"{one}_time::HUGEINT * {POSITIONS} + {one}_position" for one in ("first", "last")
-    )
+        FROM {with_points_merged(query, query.events(), recipe.routine)} GROUP BY ALL"""
+    first = stamp_of("first_time", "first_position")
     return f"""
         SELECT source, key, event_type, coalesce(crowd, shape) AS shape,
-               left(line, {_LONGEST_TEXT}) AS text, {", ".join(maps)},
+               left(line, {LONGEST_TEXT}) AS text, {", ".join(maps)},
                earliest AS event_time, position, weight AS events, latest AS last_time,
                newest AS last_position
         FROM (SELECT source, key, event_type, crowd, if(crowd IS NULL, shape, NULL) AS shape,
                      site, slot, {", ".join(name for _, name in columns)},
                      min(text) AS line, sum(events)::BIGINT AS weight,
                      min(first_time) AS earliest, arg_min(first_position, {first}) AS position,
-                     max(last_time) AS latest, arg_max(last_position, {last}) AS newest
-              FROM ({_with_crowds(query, exact, recipe.tones)}) GROUP BY ALL)"""
-
-
-def _with_crowds(query: Query, cells: str, tones: Sequence[str]) -> str:
-    """Adds `crowd`, a shape for the many lines that differ in a name. No failure gets one."""
-    is_rare = f"sum(events) OVER (PARTITION BY shape) <= {RARE}"
-    toned = f"""SELECT *, CASE WHEN is_rare THEN {tone_of(query, tones)} END AS tone
-                FROM (SELECT *, {is_rare} AS is_rare FROM ({cells}))"""
-    kind = f"CASE WHEN tone > 0 THEN (1 + hash({FAMILY}, tone) % {CROWDS})::UBIGINT END"
-    return f"""SELECT *, CASE WHEN count(kind) OVER () > {_MANY_RARE}
-                               AND count(kind) OVER (PARTITION BY kind) > {CROWD}
-                              THEN kind END AS crowd
-               FROM (SELECT *, {kind} AS kind FROM ({toned}))"""
+                     max(last_time) AS latest, arg_max(last_position, {LAST_STAMP}) AS newest
+              FROM ({with_crowds(query, exact, earlier, recipe.routine)}) GROUP BY ALL)"""
 
 
 def number_cells(query: Query, recipe: Recipe, slot: Micros) -> str | None:
@@ -145,7 +125,8 @@ def lines_of(
 
     Its columns: source, key, event_type, shape, text, labels, numbers and payload; `events`; the
     earliest one's event_time and position, and the latest one's last_time and last_position; and
-    `slot`, the time by which to put it in a bucket. With `each_point`, no metric points are merged.
+    `slot`, the time by which to put it in a bucket. With `each_point`, the cells in which
+    metric points are merged give way to their events.
     """
     own, parts = query.selection, []
     for selection in selections:
@@ -170,8 +151,8 @@ def _covered(query: Query, selection: Selection, cover: Cover, each_point: bool)
     events = f"SELECT {_ALIKE}, {_AS_A_CELL}, {slot} FROM"
     if each_point and cover.has_points:
         query.selection = replace(selection, start=cover.since, upto=cover.upto)
-        yield f"{events} {query.events()} WHERE {is_merged(query, cover.recipe.points)}"
-        cells += f" WHERE NOT {MERGED}"
+        yield f"{events} {query.events()} WHERE {is_routine_point(query, cover.recipe.routine)}"
+        cells += f" WHERE NOT {IS_MERGED_POINT}"
     yield cells
     for query.selection in cover.gaps(selection):
         yield f"{events} {query.events()}"

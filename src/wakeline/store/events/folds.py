@@ -14,6 +14,7 @@ from wakeline.store.events.fragments import (
     CROWD,
     FAMILY,
     IS_CROWD,
+    LAST_STAMP,
     POSITIONS,
     RARE,
     STAMP,
@@ -177,7 +178,7 @@ def _subjects_lines(
     apart = ", ".join(stored_value(query, *label) for label in folding.apart_by) or "0"
     return f"""
         SELECT subject, source, event_type, shape, key, text, events, {STAMP} AS stamp,
-               last_time::HUGEINT * {POSITIONS} + last_position AS last_stamp,
+               {LAST_STAMP} AS last_stamp,
                {is_marked(query, folding.marking)} AS marked, hash({apart}) AS apart
         FROM {events} {joined(query, subjects, fields)}
         WHERE event_time > {folding.since:d} OR marked"""

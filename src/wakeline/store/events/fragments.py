@@ -7,7 +7,7 @@ from typing import NamedTuple
 import msgspec
 
 from wakeline.model.durations import Micros
-from wakeline.model.events import Position
+from wakeline.model.events import FAILED_STATUS, Position
 from wakeline.model.filters import Filter
 from wakeline.model.selection import Selection
 from wakeline.store.events.sql import Query
@@ -23,14 +23,20 @@ SITE = r"""CASE WHEN contains(text, '#') OR contains(text, ':') THEN regexp_extr
     text, '(?:[A-Za-z]#|\.(?:go|py|java|kt|rb|rs|js|ts|cs|cc|cpp|php):)\d{1,4}\b') ELSE '' END"""
 _SHAPES_KEPT, _POOLS = 500, 128
 # A rollup gives a crowd of rare lines one of these shapes, which no hash is likely to be.
-CROWDS = 2**20
-IS_CROWD = f"shape BETWEEN 1 AND {CROWDS}"
+CROWD_SHAPES = 2**20
+IS_CROWD = f"shape BETWEEN 1 AND {CROWD_SHAPES}"
 # With more than CROWD rare shapes in a family, they differ in names and not in meaning.
 RARE, CROWD = 2, 20
 _VECTOR = 2048  # the rows that DuckDB unpacks together
-# One integer that orders events by time, then by arrival, so that `min` needs no tie-break.
 POSITIONS = 2**63
-STAMP = f"(event_time::HUGEINT * {POSITIONS} + position)"
+
+
+def stamp_of(time: str, position: str) -> str:
+    """One integer that orders events by time, then by arrival, so that `min` needs no tie-break."""
+    return f"({time}::HUGEINT * {POSITIONS} + {position})"
+
+
+STAMP, LAST_STAMP = stamp_of("event_time", "position"), stamp_of("last_time", "last_position")
 
 
 class Grid(NamedTuple):
@@ -77,6 +83,14 @@ def only(selections: Sequence[Selection], is_wanted: Callable[[str], bool]) -> l
     return [one for one in narrowed if one.sources] or narrowed[:1]
 
 
+def events_of(query: Query, selections: Sequence[Selection]) -> str:
+    """As one table. The query is left with the last selection."""
+    parts = []
+    for query.selection in selections:
+        parts.append(f"FROM {query.events()}")
+    return f"({' UNION ALL '.join(parts)})"
+
+
 def among(query: Query, expression: str, values: Collection[str]) -> str:
     return f"{expression} IN ({', '.join(map(query.bind, sorted(values)))})" if values else "false"
 
@@ -106,7 +120,7 @@ def tone_of(query: Query, regexes: Sequence[str]) -> str:
 
 
 def pooled_shape(query: Query, lines: str, tones: Sequence[str]) -> str:
-    """NULL for a line of a frequent shape; for another, one of few pools, by family and tone.
+    """NULL for a line of a frequent shape; for another, a pool by family, tone and status.
 
     Grouping by this bounds memory when a million lines are all different.
     """
@@ -115,7 +129,8 @@ def pooled_shape(query: Query, lines: str, tones: Sequence[str]) -> str:
                    ORDER BY sum(events) DESC, min(position) LIMIT {_SHAPES_KEPT}"""
     # Which families share a pool shows in a briefing, and MD5 is the same on every engine.
     family = f"(md5_number_upper({_WORD}) % {_POOLS} + {_SPACES}) % {_POOLS}"
-    pool = f"hash({family}, {tone_of(query, tones)})"
+    status = f"regexp_extract(text, {query.bind(FAILED_STATUS)}, 1)"
+    pool = f"hash({family}, {tone_of(query, tones)}, {status})"
     return f"CASE WHEN shape NOT IN ({frequent}) THEN {pool} END"
 
 
@@ -124,6 +139,12 @@ def stored_value(query: Query, name: str, numeric: bool = False) -> str:
     if numeric:
         return f"try_cast(numbers[{query.bind(name)}] AS BIGINT)::VARCHAR"
     return f"labels[{query.bind(name)}]"
+
+
+def outcome_of(query: Query, outcomes: Sequence[tuple[str, bool]]) -> str:
+    """The values of these labels, with spaces between them."""
+    labels = ", ".join(stored_value(query, *label) for label in outcomes) or "''"
+    return f"concat_ws(' ', {labels})"
 
 
 def joined(query: Query, subjects: Sequence[Subject], values: Sequence[str]) -> str:

@@ -13,6 +13,7 @@ from wakeline.store.events.fragments import (
     Marking,
     Subject,
     bucket_of,
+    events_of,
     is_marked,
     joined,
 )
@@ -100,7 +101,7 @@ class EventRelations:
 
     def contrasts(
         self,
-        selection: Selection,
+        selections: Sequence[Selection],
         subjects: Sequence[Subject],
         subject_fields: Sequence[str],
         marking: Marking,
@@ -109,7 +110,8 @@ class EventRelations:
     ) -> list[list[Contrast]]:
         """For each subject, the values that a quarter or more of its marked events have, and that
         are more common among those than among its other events. The widest gap comes first."""
-        query = Query(selection)
+        query = Query(selections[0])
+        events = events_of(query, selections)
         values = ", ".join(["''", *map(query.text, fields)])
         rows = self._database.rows(
             f"""WITH counts AS (
@@ -121,7 +123,7 @@ class EventRelations:
                                  event_time <= marked_until - {marking.window:d} AS is_before,
                                  unnest(range({len(fields) + 1})) AS field,
                                  unnest([{values}]) AS value
-                          FROM {query.events()}
+                          FROM {events}
                           {joined(query, subjects, [*map(query.text, subject_fields)])})
                     WHERE value IS NOT NULL GROUP BY subject, source, field, value
                 )

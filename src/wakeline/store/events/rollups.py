@@ -16,13 +16,12 @@ from wakeline.model.events import Position
 from wakeline.model.selection import Selection, SourceView
 from wakeline.store.events.cells import Cover, Recipe, line_cells, number_cells
 from wakeline.store.events.database import Database
-from wakeline.store.events.points import MERGED
+from wakeline.store.events.routine import IS_MERGED_POINT
 from wakeline.store.events.sql import Query
 
 # Each divides the one before, so finer cells add up to coarser ones.
 SLOTS = (15 * SECOND, 5 * SECOND, SECOND)
 _SLOTS_A_BUCKET = 3  # as the newest slot is still filling
-_IN_EVERY_CELL = {"key_value", "event_type", "source"}
 _BYTES_A_LINE, _BYTES_A_NUMBER = 100, 60  # of a cell, besides its text and before compression
 
 
@@ -60,6 +59,16 @@ class Rollup:
     generation: int
     upto: Position = 0
     stretches: tuple[Stretch, ...] = ()
+
+    @property
+    def has_points(self) -> bool:
+        return any(one.has_points for one in self.stretches)
+
+    @property
+    def fields(self) -> set[str]:
+        """Those that every cell has. Merged points have lost their type."""
+        types = () if self.has_points else ("event_type",)
+        return {"key_value", "source", *types, *self.recipe.labels, *self.recipe.coded}
 
     def after(self, since: Micros) -> "Rollup":
         since = max(self.since, before_slot(since))
@@ -112,10 +121,10 @@ class EventRollups:
         slot = slot_for(width) if width else SLOTS[0]
         rollups, found = self.current(), {}
         for selection in selections if not (width and width % slot) else ():
-            needed = {*fields, *(one.field for one in selection.filters)} - _IN_EVERY_CELL
+            needed = {*fields, *(one.field for one in selection.filters)}
             for view in selection.sources if not (selection.words or selection.after) else ():
                 rollup = rollups.get(view.name)
-                if rollup and rollup.view == view and needed <= rollup.recipe.fields:
+                if rollup and rollup.view == view and needed <= rollup.fields:
                     end = min(filter(None, (selection.end, until.get(view.name))), default=None)
                     if cover := self._cover(rollup, replace(selection, end=end), slot):
                         found[view.name] = cover
@@ -130,21 +139,25 @@ class EventRollups:
         """If this raises, some cells may have been stored, so the rollup has to be dropped."""
         selection = Selection((rollup.view,), rollup.since, after=rollup.upto, upto=upto)
         tables = self._tables
-        for table, cells_of in ((tables.lines, line_cells), (tables.numbers, number_cells)):
-            query = Query(selection)
-            if cells := cells_of(query, rollup.recipe, slot):
+        lines, numbers = Query(selection), Query(selection)
+        earlier = f"(FROM {tables.lines} WHERE rollup_id = {rollup.id:d})"
+        for table, query, cells in (
+            (tables.lines, lines, line_cells(lines, rollup.recipe, slot, earlier)),
+            (tables.numbers, numbers, number_cells(numbers, rollup.recipe, slot)),
+        ):
+            if cells:
                 sql = f"SELECT {rollup.id:d} AS rollup_id, {upto:d} AS upto, * FROM ({cells})"
                 tables.insert(table, sql, query.parameters)
         new = f"WHERE rollup_id = {rollup.id:d} AND upto = {upto:d}"
         [(first, newest, events, count, characters, has_points)] = self._database.rows(
             f"""SELECT min(position), max(last_time), sum(events), count(*), sum(strlen(text)),
-                       bool_or({MERGED})
+                       bool_or({IS_MERGED_POINT})
                 FROM {tables.lines} {new}"""
         )
         if not count:
             return replace(rollup, upto=upto)
-        [(numbers,)] = self._database.rows(f"SELECT count(*) FROM {tables.numbers} {new}")
-        size = count * _BYTES_A_LINE + characters + numbers * _BYTES_A_NUMBER
+        [(measured,)] = self._database.rows(f"SELECT count(*) FROM {tables.numbers} {new}")
+        size = count * _BYTES_A_LINE + characters + measured * _BYTES_A_NUMBER
         stretch = Stretch(upto, slot, first, newest, events, count, size, has_points)
         return replace(rollup, upto=upto, stretches=(*rollup.stretches, stretch))
 
@@ -175,5 +188,4 @@ class EventRollups:
             f"(FROM {table} WHERE {test} AND event_time > {since:d})"
             for table in (self._tables.lines, self._tables.numbers)
         )
-        has_points = any(one.has_points for one in usable)
-        return Cover(lines, numbers, since, usable[-1].upto, slot, rollup.recipe, has_points)
+        return Cover(lines, numbers, since, usable[-1].upto, slot, rollup.recipe, rollup.has_points)

@@ -12,7 +12,7 @@ from wakeline.model.filters import one_of
 from wakeline.model.selection import Selection
 from wakeline.store.events.cells import EACH_NUMBER, TAIL, Cover, numbers_of
 from wakeline.store.events.database import Database
-from wakeline.store.events.fragments import Grid, among, bucket_of, only
+from wakeline.store.events.fragments import Grid, among, bucket_of, events_of, only
 from wakeline.store.events.rollups import EventRollups
 from wakeline.store.events.sql import Query
 
@@ -40,7 +40,7 @@ class Numbers:
     from_payload: Mapping[str, Sequence[str]]  # source to number fields that no label holds
     payloads_one_in: Mapping[str, int]  # as `one_in`, for those
     with_spans: Sequence[str]  # sources whose spans are read apart, without their labels
-    is_crowded: bool  # there may be too many series to hold the buckets of each
+    has_many_metrics: bool  # perhaps too many series of them to hold the buckets of each
 
 
 class SeriesName(NamedTuple):
@@ -125,11 +125,12 @@ class EventSeries:
             if cover.recipe.measured == ("spans" if name in numbers.by_labels else "all")
         }
         values, passed_over = _values(query, numbers, covers), 0
-        if numbers.is_crowded:
+        if numbers.has_many_metrics:
             chosen, passed_over = self._most_moved(
                 numbers, covers, since, min_buckets, limit, seconds
             )
-            values += f" SEMI JOIN {_table_of(query, chosen)} AS chosen USING ({_NAME})"
+            values = f"""(FROM {values} WHERE NOT ({_is_metric(query, numbers)})
+                          OR ({_NAME}) IN {_table_of(query, chosen)})"""
         cells = [
             f"""SELECT source, key, event_type, name, split, {bucket_of(grid)} AS bucket,
                        max(event_time) AS time, count(*) AS events,
@@ -179,13 +180,17 @@ class EventSeries:
         limit: int,
         seconds: float,
     ) -> tuple[list[SeriesName], int]:
-        """The choice that `of` makes, from single values, and how many series it leaves out."""
+        """The metrics whose single values went furthest, and how many others vary.
+
+        The numbers of requests are no part of it, as one slow request would hide a later shift.
+        """
         query, earlier = Query(numbers.selections[0]), f"FILTER (event_time <= {since:d})"
         rows = self._database.rows(
             f"""SELECT {_NAME}, count(*) OVER () FROM (
                     SELECT {_NAME}, max(value) - min(value) AS whole_range,
                            max(value) {earlier} - min(value) {earlier} AS earlier_range
-                    FROM {_values(query, numbers, covers)} GROUP BY ALL
+                    FROM {_values(query, numbers, covers)} WHERE {_is_metric(query, numbers)}
+                    GROUP BY ALL
                     HAVING count(*) >= {fewest:d} AND max(event_time) > {since:d}
                        AND whole_range > 0)
                 ORDER BY earlier_range / whole_range NULLS LAST, {_NAME} LIMIT {limit:d}""",
@@ -270,6 +275,10 @@ class EventSeries:
         ]
 
 
+def _is_metric(query: Query, numbers: Numbers) -> str:
+    return f"{among(query, 'source', numbers.by_labels)} AND event_type != 'span'"
+
+
 def _table_of(query: Query, names: Sequence[SeriesName]) -> str:
     columns = (f"n[{place}] AS {one}" for place, one in enumerate(_NAME.split(", "), 1))
     listed = query.bind(msgspec.json.encode(names).decode())
@@ -287,10 +296,7 @@ def _thinned(query: Query, events: str, numbers: Numbers) -> str:
 
 
 def _events_of(query: Query, selections: Sequence[Selection], sources: Container[str]) -> str:
-    parts = []
-    for query.selection in only(selections, sources.__contains__):
-        parts.append(f"FROM {query.events()}")
-    return f"({' UNION ALL '.join(parts)})"
+    return events_of(query, only(selections, sources.__contains__))
 
 
 def _values(query: Query, numbers: Numbers, covers: Mapping[str, Cover]) -> str:
