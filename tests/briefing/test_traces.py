@@ -56,14 +56,15 @@ def test_a_database_is_the_suspect_with_its_query_and_the_row_that_blocks_it(sta
     assert "span_id" not in briefing.text
 
 
-def test_a_caller_that_asks_for_six_times_as_much_is_the_cause_of_its_callees_load(stage):
+@pytest.mark.parametrize("since", [-40, -5])
+def test_a_caller_that_asks_for_six_times_as_much_is_the_cause_of_its_callees_load(stage, since):
     def call_at(time):
-        times, took = (6, 700) if time > -40 else (1, stage.around(20))
+        times, took = (6, 700) if time > since else (1, stage.around(20))
         reserve = (Call("stock", "reserve", took),) * times
         return Call("web", "buy", times * took + 9, (Call("cart", "order", times * took, reserve),))
 
     stage.spans(*requests(stage, call_at))
-    stage.add("flags", -45, "cart", "split-shipments on")
+    stage.add("flags", since - 5, "cart", "split-shipments on")
     stage.alert()
     briefing = stage.brief()
     assert briefing.headline == "cart: 6 times the calls to stock after split-shipments on"

@@ -63,7 +63,8 @@ def _in_fields(readings: Readings) -> Iterator[Evidence]:
 def _in_traces(fault: Fault, readings: Readings) -> Evidence | None:
     """The first call on the way to the fault that a request now makes many more times."""
     origin, entry = fault.origin, fault.path[0]
-    now = _repeats(readings.traces_with(entry, origin.since - 1, origin.last, _TRACES))
+    began = min(origin.since, entry.time)  # a request begins before its calls turn slow
+    now = _repeats(readings.traces_with(entry, began - 1, origin.last, _TRACES))
     repeated = [span for span in fault.path if now.get(span.operation, 0) >= _MORE_CALLS]
     if not repeated:
         return None
