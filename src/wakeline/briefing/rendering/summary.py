@@ -20,10 +20,8 @@ def summarise(request: BriefingRequest, analysis: Analysis | None) -> dict[str, 
     if cause:
         sentences += [f"{verdict.capitalize()} cause: {case_against(cause)}.", _who_suffers(cause)]
     elif shared:
-        names, change = (
-            listed(sorted({shared.entity, *shared.twins}), 4),
-            _symptom(shared.symptoms[0]),
-        )
+        names = listed(sorted({shared.entity, *shared.twins}), 4)
+        change = _symptom(shared.symptoms[0])
         sentences += ["No clear cause.", f"The same change is in {names}: {change}."]
     elif analysis:
         sentences.append(

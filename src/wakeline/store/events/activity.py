@@ -90,10 +90,7 @@ class EventActivity:
         return sorted(Volume(*row) for row in rows)
 
     def mixes(
-        self,
-        selections: Sequence[Selection],
-        routine: Routine,
-        seconds: float,
+        self, selections: Sequence[Selection], routine: Routine, seconds: float
     ) -> dict[str, dict[tuple[int, str], int]]:
         """By source, the number of events of each shape and outcome."""
         query = Query(selections[0])
