@@ -1,6 +1,6 @@
 """SQL that the queries behind a briefing share."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -93,6 +93,13 @@ def events_of(query: Query, selections: Sequence[Selection]) -> str:
 
 def among(query: Query, expression: str, values: Collection[str]) -> str:
     return f"{expression} IN ({', '.join(map(query.bind, sorted(values)))})" if values else "false"
+
+
+def text_table(query: Query, columns: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """The rows as a subquery. One JSON parameter binds far faster than a list of lists."""
+    listed = query.bind(msgspec.json.encode(list(rows)).decode())
+    named = ", ".join(f"g[{place}] AS {name}" for place, name in enumerate(columns, 1))
+    return f"""(SELECT {named} FROM unnest(from_json({listed}, '[["VARCHAR"]]')) AS listed(g))"""
 
 
 def is_at(query: Query, positions: Collection[Position]) -> str:

@@ -3,14 +3,13 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-import msgspec
-
 from wakeline.model.conditions import Aggregate, Predicate
 from wakeline.model.durations import Micros
 from wakeline.model.episodes import Group
 from wakeline.model.events import Position
 from wakeline.model.filters import Filter
 from wakeline.model.selection import Selection, SourceView
+from wakeline.store.events.fragments import text_table
 from wakeline.store.events.sql import Query
 
 
@@ -109,7 +108,4 @@ def candidates(query: Query, rule: Rule, *extra: str) -> str:
 
 
 def table_of(query: Query, rule: Rule, groups: Iterable[Group]) -> str:
-    """The groups as a subquery. One JSON parameter binds far faster than a list of lists."""
-    listed = query.bind(msgspec.json.encode(list(groups)).decode())
-    columns = ", ".join(f"g[{index + 1}] AS group_{index}" for index in range(len(rule.group_by)))
-    return f"""(SELECT {columns} FROM unnest(from_json({listed}, '[["VARCHAR"]]')) AS listed(g))"""
+    return text_table(query, rule.groups.split(", "), groups)

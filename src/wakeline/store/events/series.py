@@ -4,15 +4,13 @@ from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-import msgspec
-
 from wakeline.model.durations import Micros
 from wakeline.model.events import Position
 from wakeline.model.filters import one_of
 from wakeline.model.selection import Selection
 from wakeline.store.events.cells import EACH_NUMBER, TAIL, Cover, numbers_of
 from wakeline.store.events.database import Database
-from wakeline.store.events.fragments import Grid, among, bucket_of, events_of, only
+from wakeline.store.events.fragments import Grid, among, bucket_of, events_of, only, text_table
 from wakeline.store.events.rollups import EventRollups
 from wakeline.store.events.sql import Query
 
@@ -130,7 +128,7 @@ class EventSeries:
                 numbers, covers, since, min_buckets, limit, seconds
             )
             values = f"""(FROM {values} WHERE NOT ({_is_metric(query, numbers)})
-                          OR ({_NAME}) IN {_table_of(query, chosen)})"""
+                          OR ({_NAME}) IN {text_table(query, _NAME.split(", "), chosen)})"""
         cells = [
             f"""SELECT source, key, event_type, name, split, {bucket_of(grid)} AS bucket,
                        max(event_time) AS time, count(*) AS events,
@@ -277,13 +275,6 @@ class EventSeries:
 
 def _is_metric(query: Query, numbers: Numbers) -> str:
     return f"{among(query, 'source', numbers.by_labels)} AND event_type != 'span'"
-
-
-def _table_of(query: Query, names: Sequence[SeriesName]) -> str:
-    columns = (f"n[{place}] AS {one}" for place, one in enumerate(_NAME.split(", "), 1))
-    listed = query.bind(msgspec.json.encode(names).decode())
-    return f"""(SELECT {", ".join(columns)}
-                FROM unnest(from_json({listed}, '[["VARCHAR"]]')) AS listed(n))"""
 
 
 def _thinned(query: Query, events: str, numbers: Numbers) -> str:

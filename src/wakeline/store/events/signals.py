@@ -3,14 +3,12 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-import msgspec
-
 from wakeline.model.durations import Micros
 from wakeline.model.episodes import Group, Observation
 from wakeline.model.events import Position
 from wakeline.model.selection import Selection
 from wakeline.store.events.database import Database
-from wakeline.store.events.fragments import is_at
+from wakeline.store.events.fragments import is_at, text_table
 from wakeline.store.events.rules import Rule, Slice, candidates, query_of, timely
 from wakeline.store.events.sql import Query
 
@@ -125,13 +123,12 @@ class EventSignals:
     ) -> dict[str, Heard]:
         """What had arrived of these alerts after `since`, and before the slice."""
         query = Query(Selection(rule.senders, upto=events.upto))
-        listed = query.bind(msgspec.json.encode([[one] for one in sorted(ids)]).decode())
+        wanted = text_table(query, ["id"], ([one] for one in sorted(ids)))
         rows = self._database.rows(
             f"""SELECT id, event_time, status = 'firing', min(arrival)
                 FROM (SELECT position, event_time, {rule.arrival} AS arrival, {_SAID}
                       FROM {query.events()})
-                JOIN (SELECT g[1] AS id FROM unnest(from_json({listed}, '[["VARCHAR"]]')) AS t(g))
-                     USING (id)
+                JOIN {wanted} USING (id)
                 WHERE arrival > {since:d} AND NOT {events.is_new()}
                   AND (status = 'resolved' OR (status = 'firing' AND event_time < arrival))
                 GROUP BY id, event_time, status ORDER BY id, event_time, status""",
